@@ -8,7 +8,7 @@ import yaml
 
 from jittensor.schema.signature import MAX_SIGNATURE_LENGTH, SchemaError
 
-# PyTorch 2.13's file has 0.6 MB and about 22,000 values, and nests 3 deep.
+# PyTorch 2.13's file has 0.6 MB and about 28,000 values, and nests 3 deep.
 MAX_FILE_BYTES = 8 * 2**20
 MAX_VALUES = 300_000
 MAX_DEPTH = 16
