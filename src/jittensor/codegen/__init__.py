@@ -1,0 +1,1 @@
+"""Python functions to machine code: the kernel vocabulary, the compiler and its cache."""

@@ -1,0 +1,1 @@
+"""Launching compiled kernels, and the threads that run them."""
