@@ -15,7 +15,7 @@ from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from llvmlite import ir
-from numba.core import base, compiler, errors, funcdesc, lowering, ssa, targetconfig, typeinfer, typing
+from numba.core import base, compiler, funcdesc, lowering, ssa, targetconfig, typeinfer, typing
 from numba.core import ir as numba_ir
 from numba.core.errors import TypingError
 
@@ -108,7 +108,7 @@ class _Statement:
 
 class _Inferer(typeinfer.TypeInferer):
     def __init__(self, func_ir: Any, argument_types: Sequence[Any]) -> None:
-        super().__init__(_TYPING, func_ir, errors.WarningsFixer(errors.NumbaWarning))
+        super().__init__(_TYPING, func_ir, warnings=None)
         self.argument_types = argument_types
         self.statements: list[_Statement] = []
         # For each reachable block: its statements, and for each edge that leaves it, the copies that replace phis.
@@ -154,7 +154,7 @@ class _Inferer(typeinfer.TypeInferer):
                 progressing |= statement(self)
         for statement in self.statements:
             if statement.error is not None:
-                raise TypingError(f"{statement.error.msg}\n{_describe(statement.loc)}", highlighting=False)
+                raise TypingError(f"{statement.error}\n{_describe(statement.loc)}", highlighting=False)
         typemap = {name: variable.type for name, variable in self.typevars.items() if variable.type is not None}
         written = {id(statement) for body in self.bodies.values() for statement in body}
         for statement in self.statements:
@@ -274,7 +274,9 @@ class Calls:
     def __init__(self) -> None:
         self.callees: list[Specialization] = []
 
-    def __call__(self, builder: Builder, function: Any, arguments: Sequence[Value], keywords: dict[str, Value]) -> Value:
+    def __call__(
+        self, builder: Builder, function: Any, arguments: Sequence[Value], keywords: dict[str, Value]
+    ) -> Value:
         def link(callee: Specialization, passed: list[Value]) -> Value:
             self.callees.append(callee)
             result = builder.external(callee.name, callee.prototype.return_type, *[each.ir for each in passed])

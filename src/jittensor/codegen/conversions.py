@@ -69,7 +69,9 @@ def _float_to_integer(builder: Builder, value: Value, to: Number) -> Any:
     fits = builder.fcmp_ordered("<", builder.intrinsic("fabs", value.ir), literal(value.ir.type, 2.0 ** (bits - 1)))
     beyond = literal(wide, -(1 << bits - 1))
     if to.dtype is dtypes.uint64:
-        beyond = builder.external(f"llvm.fptoui.sat.{values.suffix(wide)}.{values.suffix(value.ir.type)}", wide, value.ir)
+        beyond = builder.external(
+            f"llvm.fptoui.sat.{values.suffix(wide)}.{values.suffix(value.ir.type)}", wide, value.ir
+        )
     result = builder.select(fits, builder.fptosi(value.ir, wide), beyond)
     return builder.trunc(result, to.llvm)
 

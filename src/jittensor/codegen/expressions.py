@@ -38,13 +38,15 @@ from jittensor.core import dtypes
 
 _ONE = constant(1)
 _RANGE = ir.LiteralStructType([I64] * 3)
-_UNFOLDED = (range, slice, operator.invert, operator.setitem)
+_UNFOLDED = (range, slice, operator.setitem)
 
 
 def fold(function: Any, arguments: Sequence[Value]) -> Value | None:
     """The result of a builtin on constants, found by running it; None if that must be left to run time."""
     if function in _UNFOLDED or not all(is_static(argument.type) for argument in arguments):
         return None
+    if function is operator.invert and arguments[0].type in (Constant(True), Constant(False)):
+        function = operator.not_
     if isinstance(function, BuiltinFunctionType | type):
         with contextlib.suppress(ArithmeticError, ValueError, TypeError, LookupError):
             result = function(*[values.static_value(argument.type) for argument in arguments])

@@ -161,11 +161,11 @@ WEAK_FLOAT = number(dtypes.float64, 1, True)
 
 
 def is_tuple(of: Any) -> bool:
-    return isinstance(of, types.BaseTuple)
+    return isinstance(of, types.BaseTuple)  # type: ignore[attr-defined]
 
 
 def tuple_type(members: Sequence[Any], record: Any = tuple) -> Any:
-    return types.Tuple(members) if record is tuple else types.NamedTuple(members, record)
+    return types.Tuple(members) if record is tuple else types.NamedTuple(members, record)  # type: ignore[attr-defined]
 
 
 def record_of(of: Any) -> Any:

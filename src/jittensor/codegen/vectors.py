@@ -63,7 +63,9 @@ def _iota(builder: Builder, width: Value, dtype: Value = _INT64) -> Value:
 @implements("first_lanes")
 def first_lanes(builder: Builder, count: Value, width: Value) -> Value:
     bounded = builder.intrinsic("smax", builder.intrinsic("smin", as_index(builder, count), I64(_MAX_WIDTH)), I64(0))
-    return compare("<", builder, _iota(builder, width, _INT32), Value(number(dtypes.int32), builder.trunc(bounded, I32)))
+    return compare(
+        "<", builder, _iota(builder, width, _INT32), Value(number(dtypes.int32), builder.trunc(bounded, I32))
+    )
 
 
 def pick(builder: Builder, a: Value, b: Value, indices: Iterable[int]) -> Value:

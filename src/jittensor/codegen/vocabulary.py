@@ -9,7 +9,8 @@ A `width` is a constant number of lanes, or an example from which `lanes` takes 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any, Self, TypeAlias, TypeVar, cast as _static_cast
+from typing import Any, Self, TypeAlias, TypeVar
+from typing import cast as _static_cast
 
 from jittensor.core import dtypes
 
