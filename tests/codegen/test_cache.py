@@ -108,7 +108,7 @@ def test_clear_removes_only_entries(folder):
 
 
 def test_an_interrupted_compile_can_be_repeated(folder, monkeypatch, run):
-    from jittensor.codegen import values
+    from jittensor.codegen import arithmetic
 
     def kernel(start, stop, out):
         out[0] = abs(out[0]) + 41
@@ -118,7 +118,7 @@ def test_an_interrupted_compile_can_be_repeated(folder, monkeypatch, run):
 
     out = np.array([-1])
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setitem(values.PRIMITIVES, abs, interrupt)
+        patch.setitem(arithmetic.PRIMITIVES, abs, interrupt)
         run(kernel, 1, out)
     run(kernel, 1, out)
     assert out[0] == 42
