@@ -1,0 +1,182 @@
+"""The CPU's loop round a scalar function. One compiled kernel serves every shape, stride and broadcast.
+
+It walks planes of rows. Along a row an operand is either consecutive or one repeated value; any other is copied first.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from jittensor.codegen.arguments import Const, Scratch
+from jittensor.codegen.target import VECTOR_BYTES
+from jittensor.codegen.vocabulary import (
+    In,
+    divide_unsigned,
+    each,
+    is_tuple,
+    rolled,
+    splat,
+    vload,
+    vload_first,
+    vstore,
+    vstore_first,
+    where,
+)
+from jittensor.core import dtypes
+from jittensor.core.shapes import broadcast_strides, dense_strides, merge_dims
+from jittensor.core.spec import Spec
+from jittensor.dispatch.plan import Buffer, Plan
+
+# Up to this many strided elements are taken one to a row, which costs less than a copy.
+_FEW_ELEMENTS = 64
+_ROW_NANOSECONDS = 3.0
+
+
+class Planes(NamedTuple):
+    """The dimensions outside the rows, innermost first. There is at least one."""
+
+    rank: int
+    sizes: Any
+
+
+class Walk(NamedTuple):
+    pointer: Any
+    row_stride: int
+    plane_strides: Any
+    # All ones for consecutive elements. Zero for a repeated one, which is read from a copy in each lane of `spare`.
+    index_mask: int
+    spare: Any
+
+
+def plane_offset(plane: int, planes: Planes, strides: In) -> int:
+    offset = 0
+    for dim in rolled(planes.rank - 1):
+        outer = divide_unsigned(plane, planes.sizes[dim])
+        offset += (plane - outer * planes.sizes[dim]) * strides[dim]
+        plane = outer
+    return offset + plane * strides[planes.rank - 1]
+
+
+def _enter_plane(operand: Any, plane: int, planes: Planes) -> Any:
+    if is_tuple(operand):
+        return operand.pointer + plane_offset(plane, planes, operand.plane_strides)
+    return operand
+
+
+def _enter_row(operand: Any, base: Any, row: int, width: int) -> Any:
+    if is_tuple(operand):
+        first = base + row * operand.row_stride
+        vstore(operand.spare, 0, splat(first[0], width))
+        return where(operand.index_mask, first, operand.spare), operand.index_mask
+    return operand
+
+
+def _read(source: Any, index: int, width: int) -> Any:
+    return vload(source[0], index & source[1], width) if is_tuple(source) else source
+
+
+def _read_first(source: Any, index: int, count: int, width: int) -> Any:
+    # The unused lanes hold 1, which no function takes for an error or a slow case.
+    return vload_first(source[0], index & source[1], count, 1, width) if is_tuple(source) else source
+
+
+def map_rows(
+    start: int, stop: int, function: Any, width: int, planes: Planes, rows: int, columns: int, out: Any, *operands: Any
+) -> None:
+    row = divide_unsigned(start, columns)
+    plane = divide_unsigned(row, rows)
+    index, row = start - row * columns, row - plane * rows
+    left = stop - start
+    while left > 0:
+        first = out[0] + plane_offset(plane, planes, out[2])
+        bases = each(_enter_plane, operands, plane, planes)
+        while (row < rows) & (left > 0):
+            target = first + row * out[1]
+            sources = each(_enter_row, operands, bases, row, width)
+            end = min(columns, index + left)
+            left -= end - index
+            while index + width <= end:
+                vstore(target, index, splat(function(*each(_read, sources, index, width)), width))
+                index += width
+            if width > 1 and index < end:
+                result = function(*each(_read_first, sources, index, end - index, width))
+                vstore_first(target, index, splat(result, width), end - index)
+            index, row = 0, row + 1
+        row, plane = 0, plane + 1
+
+
+def _width(buffers: Sequence[Buffer]) -> int:
+    widest = 2
+    for buffer in buffers:
+        if buffer.dtype.is_complex:
+            return 1
+        widest = max(widest, buffer.dtype.itemsize, 4 if buffer.dtype.category == dtypes.FLOATING else 1)
+    return VECTOR_BYTES // widest
+
+
+def merged_layout(out: Buffer, *sources: Buffer) -> tuple[list[int], list[list[int]]]:
+    """The fewest dimensions that walk `out` through memory in order, with the strides of `out` and each source."""
+    count = out.numel
+    if out.is_contiguous and all([each.numel == 1 or (each.numel == count and each.is_contiguous) for each in sources]):
+        return [count], [[1], *[[int(each.numel == count)] for each in sources]]
+    shape = out.shape
+    strides = [out.strides, *[broadcast_strides(each.shape, each.strides, shape) for each in sources]]
+    if not out.is_contiguous:
+        order = _order(out)
+        shape, *strides = [tuple([each[dim] for dim in order]) for each in (shape, *strides)]
+    return merge_dims(shape, *strides)
+
+
+def _order(buffer: Buffer) -> list[int]:
+    return sorted(range(buffer.ndim), key=buffer.strides.__getitem__, reverse=True)
+
+
+def _temporary_like(plan: Plan, source: Buffer, model: Buffer, dtype: dtypes.dtype) -> Buffer:
+    """A dense buffer for the distinct elements of `source`, with its dimensions in the order of `model`'s."""
+    shape = distinct(source).shape
+    added = model.ndim - len(shape)
+    strides = dense_strides(shape, [dim - added for dim in _order(model) if dim >= added])
+    return plan.allocate(Spec.of(shape, dtype, plan.device, strides))
+
+
+def distinct(source: Buffer) -> Buffer:
+    """`source` with each expanded dimension cut to one element."""
+    if source.spec.is_dense:
+        return source
+    shape = [size if stride else 1 for size, stride in zip(source.shape, source.strides, strict=True)]
+    return source.as_strided(shape, source.strides)
+
+
+def launch_map(
+    plan: Plan, function: Callable[..., Any], out: Buffer, operands: Sequence[Any], cost: float, vectorised: bool
+) -> None:
+    sources = [each for each in operands if isinstance(each, Buffer)]
+    sizes, strides = merged_layout(out, *sources)
+    if any([each[-1] > 1 for each in strides]):
+        if out.numel <= _FEW_ELEMENTS:
+            sizes, strides = [*sizes, 1], [[*each, 1] for each in strides]
+        elif strides[0][-1] > 1:
+            result = _temporary_like(plan, out, out, out.dtype)
+            launch_map(plan, function, result, operands, cost, vectorised)
+            plan.copy(out, result)
+            return
+        else:
+            stepped = [source for source, each in zip(sources, strides[1:], strict=True) if each[-1] > 1]
+            copies = {each: plan.copy(_temporary_like(plan, each, out, each.dtype), distinct(each)) for each in stepped}
+            operands = [copies.get(each, each) for each in operands]
+            launch_map(plan, function, out, operands, cost, vectorised)
+            return
+    width = _width([out, *sources]) if vectorised else 1
+    missing = max(0, 3 - len(sizes))
+    columns, rows, *outer = sizes[::-1] + [1] * missing
+    steps = iter([each[::-1] + [0] * missing for each in strides])
+    _, row_stride, *plane_strides = next(steps)
+    arguments: list[Any] = [(out, row_stride, plane_strides)]
+    for operand in operands:
+        if isinstance(operand, Buffer):
+            step, row_stride, *plane_strides = next(steps)
+            operand = Walk(operand, row_stride, plane_strides, -1 if step else 0, Scratch(operand.dtype, width))
+        arguments.append(operand)
+    cost += _ROW_NANOSECONDS / columns
+    plan.launch(map_rows, out.numel, cost, function, Const(width), Planes(len(outer), outer), rows, columns, *arguments)

@@ -1,0 +1,184 @@
+"""Elementary functions of float32 and float64 scalars and Vecs. docs/accuracy.md gives their errors.
+
+They have no branches, so LLVM vectorises a plain loop that calls them; `sin` and `cos` have one, for huge arguments.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from jittensor.codegen.vocabulary import (
+    cast,
+    convert,
+    copysign,
+    fast_max,
+    fast_min,
+    fma,
+    from_bits,
+    is_float32,
+    like,
+    to_bits,
+    vany,
+    where,
+)
+from jittensor.core.dtypes import float64, int32
+from jittensor.kernels.pointwise.coefficients import COS, ERF, ERFC, EXP, EXPM1, LOG, SIN, TANH
+
+# Pairs hold a constant for float32 and one for float64.
+_FRACTION_BITS = (23, 52)
+_BIAS = (127, 1023)
+_SMALLEST_NORMAL = (2.0**-126, 2.0**-1022)
+# Adding this rounds a number to a whole one, which is then the low bits of the sum.
+_ROUNDER = (1.5 * 2.0**23, 1.5 * 2.0**52)
+_LOG2_E = 1.4426950408889634
+_LOG_2 = 0.6931471805599453
+# A constant in two parts. The first is short enough for its product with any exponent to be exact.
+_LOG_2_PARTS = ((0.693145751953125, 1.4286068203094173e-06), (0.6931471805601177, -1.7239444525614835e-13))
+_LOG10_2_PARTS = ((0.301025390625, 4.605038981195214e-06), (0.3010299956640665, -8.532344317057107e-14))
+# Here the first part is the nearest number to the constant.
+_LOG2_E_PARTS = ((1.4426950216293335, 1.9259629911266175e-08), (1.4426950408889634, 2.0355273740931033e-17))
+_LOG10_E_PARTS = ((0.4342944920063019, -1.0103050052231683e-08), (0.4342944819032518, 1.098319650216765e-17))
+# pi / 2 in parts, of which all but the last have 33 bits.
+_QUARTER_TURN = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)
+_LARGEST_REDUCED = 2.0**20
+
+
+def polynomial(x: Any, coefficients: Any) -> Any:
+    """`coefficients` is a pair of tuples, for float32 and for float64, each with the highest power first."""
+    chosen = coefficients[not is_float32(x)]
+    total = like(chosen[0], x)
+    for coefficient in chosen[1:]:
+        total = fma(total, x, coefficient)
+    return total
+
+
+def _whole_part(x: Any, scale: float) -> Any:
+    """The whole number n nearest to `x * scale`, and two factors of 2^n that are normal where it is not."""
+    wide = not is_float32(x)
+    rounder = _ROUNDER[wide] + 2 * _BIAS[wide]
+    shifted = fma(x, scale, rounder)
+    half = to_bits(shifted) >> 1
+    first = from_bits(half << _FRACTION_BITS[wide], x)
+    return shifted - rounder, first, from_bits((to_bits(shifted) - half) << _FRACTION_BITS[wide], x)
+
+
+def _reduce_exponent(x: Any) -> Any:
+    """r and two factors of 2^n, such that e^x = 2^n e^r."""
+    wide = not is_float32(x)
+    # At the lower bound both factors are zero, which spares the processor a slow underflow.
+    x = fast_max(-2 * _BIAS[wide] * _LOG_2, fast_min((_BIAS[wide] + 2) * _LOG_2, x))
+    n, first, second = _whole_part(x, _LOG2_E)
+    return fma(n, -_LOG_2_PARTS[wide][1], fma(n, -_LOG_2_PARTS[wide][0], x)), first, second
+
+
+def exp(x: Any) -> Any:
+    r, first, second = _reduce_exponent(x)
+    return fma(fma(polynomial(r, EXP), r, 1.0), r, 1.0) * first * second
+
+
+def exp2(x: Any) -> Any:
+    bias = _BIAS[not is_float32(x)]
+    x = fast_max(-2.0 * bias, fast_min(bias + 2.0, x))
+    n, first, second = _whole_part(x, 1.0)
+    r = (x - n) * _LOG_2
+    return fma(fma(polynomial(r, EXP), r, 1.0), r, 1.0) * first * second
+
+
+def expm1(x: Any) -> Any:
+    r, first, second = _reduce_exponent(fast_max(-40.0, x))
+    # 2^n (q + 1) - 1, with one factor of 2^n applied last, lest it overflow.
+    result = fma(first, fma(r * r, polynomial(r, EXPM1), r), first - 1.0 / second) * second
+    return where(x == 0, x, result)
+
+
+def sigmoid(x: Any) -> Any:
+    small = exp(-abs(x))
+    return where(x < 0, small, 1.0) / (1.0 + small)
+
+
+def tanh(x: Any) -> Any:
+    size, square = abs(x), x * x
+    near = fma(size * square, polynomial(square, TANH), size)
+    return copysign(where(size < 0.625, near, 1.0 - 2.0 / (exp(size + size) + 1.0)), x)
+
+
+def complement(size: Any) -> Any:
+    """1 - erf(size) for size >= 0. Its error is small beside 1, but not beside the result itself."""
+    return exp(size * (polynomial(fast_min(4.0 if is_float32(size) else 6.0, size), ERFC) - size))
+
+
+def erf(x: Any) -> Any:
+    size = abs(x)
+    return copysign(where(size < 1.0, fma(size, polynomial(x * x, ERF), size), 1.0 - complement(size)), x)
+
+
+def _split_logarithm(x: Any) -> Any:
+    """n, f and a small t, such that log(x) = n log(2) + f + t, for a positive and finite x."""
+    wide = not is_float32(x)
+    bits = _FRACTION_BITS[wide]
+    is_denormal = x < _SMALLEST_NORMAL[wide]
+    scaled = to_bits(where(is_denormal, x * 2.0**bits, x))
+    exponent = (scaled - to_bits(like(0.7071067811865476, x))) >> bits
+    f = from_bits(scaled - (exponent << bits), x) - 1.0
+    # log(1 + f) = 2 atanh(s), and 2 s = f - h + s h.
+    s, h = f / (2.0 + f), 0.5 * f * f
+    n = like(convert(exponent, int32), x)
+    return where(is_denormal, n - bits, n), f, fma(s, fma(s * s, polynomial(s * s, LOG), h), -h)
+
+
+def _within_domain(x: Any, logarithm: Any) -> Any:
+    return where(x > 0, where(x == math.inf, x, logarithm), where(x == 0, -math.inf, like(math.nan, x)))
+
+
+def log(x: Any) -> Any:
+    high, low = _LOG_2_PARTS[not is_float32(x)]
+    n, f, t = _split_logarithm(x)
+    return _within_domain(x, fma(n, high, f + fma(n, low, t)))
+
+
+def log1p(x: Any) -> Any:
+    high, low = _LOG_2_PARTS[not is_float32(x)]
+    total = 1.0 + x
+    n, f, t = _split_logarithm(total)
+    lost = (x - (total - 1.0)) / total
+    return where(x == 0, x, _within_domain(total, fma(n, high, f + (fma(n, low, lost) + t))))
+
+
+def _other_logarithm(x: Any, of_two: Any, of_e: Any) -> Any:
+    n, f, t = _split_logarithm(x)
+    small = fma(t, of_e[0], fma(f, of_e[1], n * of_two[1]))
+    return _within_domain(x, fma(n, of_two[0], fma(f, of_e[0], small)))
+
+
+def log2(x: Any) -> Any:
+    return _other_logarithm(x, (1.0, 0.0), _LOG2_E_PARTS[not is_float32(x)])
+
+
+def log10(x: Any) -> Any:
+    return _other_logarithm(x, _LOG10_2_PARTS[not is_float32(x)], _LOG10_E_PARTS[not is_float32(x)])
+
+
+def _sine(x: Any, quarter_turns: int) -> Any:
+    """sin(x + quarter_turns pi / 2), for a moderate x."""
+    rest = cast(x, float64)
+    shifted = fma(rest, 2 / math.pi, _ROUNDER[1])
+    n = shifted - _ROUNDER[1]
+    for part in _QUARTER_TURN:
+        rest = fma(n, -part, rest)
+    r = like(rest, x)
+    quadrant = convert(to_bits(shifted), int32) + quarter_turns
+    square = r * r
+    sine, cosine = fma(r * square, polynomial(square, SIN), r), fma(square, polynomial(square, COS), 1.0)
+    result = where(quadrant & 1 == 0, sine, cosine)
+    return where(quadrant & 2 == 0, result, -result)
+
+
+def sin(x: Any) -> Any:
+    result, is_huge = where(x == 0, x, _sine(x, 0)), abs(x) > _LARGEST_REDUCED
+    return where(is_huge, math.sin(x), result) if vany(is_huge) else result
+
+
+def cos(x: Any) -> Any:
+    result, is_huge = _sine(x, 1), abs(x) > _LARGEST_REDUCED
+    return where(is_huge, math.cos(x), result) if vany(is_huge) else result
