@@ -1,0 +1,7 @@
+"""What `import jittensor` offers: the operators as functions and methods, and what is written by hand around them.
+
+Importing these modules gives `Tensor` its methods.
+"""
+
+import jittensor.autograd  # noqa: F401
+from jittensor.api import construction, copying, indexing, numbers, numpy_exchange, operators  # noqa: F401

@@ -1,0 +1,82 @@
+"""Top-level functions that are not operators, or whose Python form differs from the operator's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from operator import index
+from typing import Any
+
+from jittensor.core import shapes, state
+from jittensor.core.random import Generator, default_generator
+from jittensor.core.tensor import Tensor
+from jittensor.dispatch import aten
+from jittensor.runtime import threads
+
+
+def is_tensor(obj: Any, /) -> bool:
+    """Whether `obj` is a tensor."""
+    return isinstance(obj, Tensor)
+
+
+def numel(input: Tensor) -> int:
+    """The number of elements."""
+    return input.numel()
+
+
+def is_floating_point(input: Tensor) -> bool:
+    """Whether the dtype is a real floating type."""
+    return input.is_floating_point()
+
+
+def is_complex(input: Tensor) -> bool:
+    """Whether the dtype is a complex type."""
+    return input.is_complex()
+
+
+def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
+    """Views of the tensors, broadcast to one shape."""
+    return aten.broadcast_tensors(tensors)
+
+
+def broadcast_shapes(*sizes: int | Sequence[int]) -> shapes.Size:
+    """The shape to which tensors of these shapes broadcast."""
+    given = [shapes.Size((size,) if isinstance(size, int) else size) for size in sizes]
+    if any(size < 0 for shape in given for size in shape):
+        raise RuntimeError(f"broadcast_shapes: negative dimension in {sizes}")
+    return shapes.Size(shapes.broadcast_shapes(*given))
+
+
+def split(tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+    """Views of consecutive parts along a dimension: of one size, but for the last, or of listed sizes."""
+    return aten.split(tensor, split_size_or_sections, dim)
+
+
+def manual_seed(seed: int) -> Generator:
+    """Seed the default generator, and return it."""
+    return default_generator.manual_seed(int(seed))
+
+
+def seed() -> int:
+    """Seed the default generator from the system's entropy, and return the seed."""
+    return default_generator.seed()
+
+
+def initial_seed() -> int:
+    """The seed of the default generator."""
+    return default_generator.initial_seed()
+
+
+def get_rng_state() -> Tensor:
+    """The state of the default generator."""
+    return default_generator.get_state()
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """Restore a state from `get_rng_state`."""
+    default_generator.set_state(new_state)
+
+
+def set_num_threads(count: int, /) -> None:
+    """Set the most threads that a kernel runs on. Results do not depend on it."""
+    threads.set_num_threads(index(count))
+    state.invalidate_plans()

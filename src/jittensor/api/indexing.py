@@ -1,0 +1,128 @@
+"""`x[...]`. Integers, slices, None and `...` make views; tensors and sequences then go to `index` or `index_put_`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from operator import index as as_integer
+from typing import Any
+
+from jittensor.api.construction import as_tensor, tensor
+from jittensor.api.numpy_exchange import is_array
+from jittensor.core import dtypes
+from jittensor.core.extend import method
+from jittensor.core.tensor import Tensor
+from jittensor.dispatch import aten, operator
+from jittensor.dispatch.conversions import number_class
+
+_select, _slice = operator("select.int"), operator("slice.Tensor")
+_PLAIN = {int, slice, type(None), type(...)}
+_MASKS = (dtypes.bool, dtypes.uint8)
+# A shorter list that holds more than numbers is read as a tuple of indices, as in PyTorch.
+_LONGEST_LIST_AS_TUPLE = 31
+
+
+def _normalised(item: Any, self: Tensor) -> Any:
+    """An int, slice, None, `...`, bool, or tensor with dimensions."""
+    if item.__class__ in _PLAIN:
+        return item
+    if is_array(item) or (isinstance(item, Sequence) and not isinstance(item, str | bytes)):
+        item = as_tensor(item) if is_array(item) else tensor(item)
+        item = item.long() if not item.numel() or item.dtype not in _MASKS and not item.is_floating_point() else item
+        item = item.to(self.device) if item.ndim else item
+    if isinstance(item, Tensor):
+        if item.dtype.category > dtypes.INTEGER:
+            raise IndexError(f"index: tensors used as indices must be long, int, byte or bool, not {item.dtype.name}")
+        return item if item.ndim else bool(item) if item.dtype in _MASKS else item.item()
+    if number_class(item.__class__) is bool:
+        return bool(item)
+    if not hasattr(item, "__index__"):
+        raise IndexError(
+            f"index: only integers, slices, ellipsis, None and integer or bool tensors are valid, got {type(item).__name__}"
+        )
+    return as_integer(item)
+
+
+def _dims_taken(item: Any) -> int:
+    if isinstance(item, Tensor):
+        return item.ndim if item.dtype in _MASKS else 1
+    return item.__class__ is int or item.__class__ is slice
+
+
+def _apply_views(self: Tensor, index: Any) -> tuple[Tensor, list[Tensor | None] | None]:
+    """The view that the basic parts of an index pick, and the tensors that index that view, if there are any."""
+    if index.__class__ is not tuple:
+        is_nested = isinstance(index, list) and len(index) <= _LONGEST_LIST_AS_TUPLE and any(map(_is_index_part, index))
+        index = tuple(index) if is_nested or isinstance(index, tuple) else (index,)
+    if not _PLAIN.issuperset(map(type, index)):
+        index = [_normalised(item, self) for item in index]
+    view, dim, tensors = self, 0, None
+    try:
+        for position, item in enumerate(index):
+            if item.__class__ is int:
+                view = _select.call(view, dim, item)
+            elif item.__class__ is slice:
+                start, stop, step = item.start, item.stop, item.step
+                if start is not None or stop is not None or step is not None or dim >= view._spec.ndim:
+                    view = _slice.call(view, dim, start, stop, 1 if step is None else as_integer(step))
+                dim += 1
+            elif item is None:
+                view, dim = view.unsqueeze(dim), dim + 1
+            elif item is ...:
+                dim = max(dim, view._spec.ndim - sum(map(_dims_taken, index[position + 1 :])))
+            else:
+                if item.__class__ is bool:
+                    view, item = view.unsqueeze(dim), aten.zeros(int(item), dtype=dtypes.int64, device=view.device)
+                tensors = tensors or []
+                tensors += [None] * (dim - sum([1 if each is None else _dims_taken(each) for each in tensors]))
+                tensors.append(item)
+                dim += _dims_taken(item)
+    except IndexError:
+        if sum(map(_dims_taken, index)) > self._spec.ndim:
+            raise IndexError(f"index: too many indices for a tensor of dimension {self._spec.ndim}") from None
+        raise
+    return view, tensors
+
+
+def _is_index_part(item: Any) -> bool:
+    return (
+        item is None or item is ... or isinstance(item, Tensor | slice | Sequence) or (is_array(item) and item.ndim > 0)
+    )
+
+
+@method
+def __getitem__(self: Tensor, index: Any) -> Tensor:
+    if index.__class__ is int:
+        return _select.call(self, 0, index)
+    view, tensors = _apply_views(self, index)
+    return aten.index(view, tensors) if tensors else aten.alias(self) if view is self else view
+
+
+@method
+def __setitem__(self: Tensor, index: Any, value: Any) -> None:
+    if not isinstance(value, Tensor) and number_class(value.__class__) is None:
+        raise TypeError(f"index_put_: can't assign a {type(value).__name__} to a tensor")
+    view, tensors = _apply_views(self, index)
+    if not isinstance(value, Tensor):
+        if not tensors:
+            view.fill_(value)
+            return
+        value = aten.scalar_tensor(value, dtype=self.dtype, device=self.device)
+    # Leading dimensions of size 1 do not count against the target's.
+    while value.ndim > (0 if tensors else view.ndim) and value.shape[0] == 1:
+        value = value.squeeze(0)
+    if tensors:
+        aten.index_put_(view, tensors, value)
+    else:
+        view.copy_(value)
+
+
+@method
+def __iter__(self: Tensor) -> Iterator[Tensor]:
+    if not self._spec.ndim:
+        raise TypeError("iteration over a 0-d tensor")
+    return iter(self.unbind(0))
+
+
+@method
+def __reversed__(self: Tensor) -> Tensor:
+    return self.flip(0) if self._spec.ndim else self

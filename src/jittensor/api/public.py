@@ -1,0 +1,60 @@
+"""The names in the `jittensor` namespace. Each is looked up when it is first used."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from jittensor.api.operators import offered
+from jittensor.core import dtypes
+from jittensor.dispatch.binding import bind_function
+
+SUBMODULES = ("autograd", "nn", "ops", "optim", "return_types")
+# Module -> the names taken from it. These come before operators of the same name.
+EXPORTS = {
+    "math": "e inf nan pi",
+    "jittensor.version": "__version__",
+    "jittensor.core.dtypes": "dtype",
+    "jittensor.core.devices": (
+        "device layout memory_format strided sparse_coo sparse_csr sparse_csc sparse_bsr sparse_bsc jagged "
+        "contiguous_format preserve_format channels_last channels_last_3d"
+    ),
+    "jittensor.core.memory": "OutOfMemoryError",
+    "jittensor.core.promotion": "can_cast promote_types",
+    "jittensor.core.random": "Generator default_generator",
+    "jittensor.core.shapes": "Size",
+    "jittensor.core.state": "get_default_dtype set_default_dtype",
+    "jittensor.core.storage": "UntypedStorage",
+    "jittensor.core.tensor": "Tensor",
+    "jittensor.runtime.threads": "get_num_threads",
+    "jittensor.autograd.grad_mode": (
+        "enable_grad inference_mode is_grad_enabled is_inference_mode_enabled no_grad set_grad_enabled"
+    ),
+    "jittensor.api.construction": "as_tensor tensor",
+    "jittensor.api.functions": (
+        "broadcast_shapes broadcast_tensors get_rng_state initial_seed is_complex is_floating_point is_tensor "
+        "manual_seed numel seed set_num_threads set_rng_state split"
+    ),
+    "jittensor.api.limits": "finfo iinfo",
+    "jittensor.api.numpy_exchange": "from_numpy",
+    "jittensor.api.printing": "set_printoptions",
+}
+DTYPES = dtypes.BY_NAME | dtypes.ALIASES
+MODULE_OF = {name: module for module, names in EXPORTS.items() for name in names.split()}
+FUNCTIONS = frozenset(offered("function")) - MODULE_OF.keys()
+
+
+def names() -> list[str]:
+    return sorted({*SUBMODULES, *MODULE_OF, *DTYPES, *FUNCTIONS})
+
+
+def look_up(name: str) -> Any:
+    if name in SUBMODULES:
+        return importlib.import_module(f"jittensor.{name}")
+    if name in MODULE_OF:
+        return getattr(importlib.import_module(MODULE_OF[name]), name)
+    if name in DTYPES:
+        return DTYPES[name]
+    if name in FUNCTIONS:
+        return bind_function(name, "function")
+    raise AttributeError(f"module 'jittensor' has no attribute {name!r}")

@@ -1,0 +1,61 @@
+"""Users' functions that run as the gradient passes a node."""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from jittensor.core.tensor import Tensor
+
+Hook = Callable[..., Any]
+_ids = itertools.count()
+
+
+class RemovableHandle:
+    """Removes a hook, with `remove()` or at the end of a `with` block."""
+
+    def __init__(self, *registries: dict[int, Any]) -> None:
+        self.id = next(_ids)
+        self._registries = registries
+
+    def remove(self) -> None:
+        for registry in self._registries:
+            registry.pop(self.id, None)
+
+    def __enter__(self) -> RemovableHandle:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.remove()
+
+
+def register(registry: dict[int, Hook], hook: Hook) -> RemovableHandle:
+    handle = RemovableHandle(registry)
+    registry[handle.id] = hook
+    return handle
+
+
+class Hooks:
+    __slots__ = ("after", "on_gradient", "retained")
+
+    def __init__(self) -> None:
+        self.on_gradient: dict[int, Hook] = {}
+        # Of a leaf, after its gradient is stored; of an operator, after its inputs' gradients are computed.
+        self.after: dict[int, Hook] = {}
+        self.retained: weakref.ref[Tensor] | None = None
+
+    def filter(self, gradient: Tensor) -> Tensor:
+        for hook in list(self.on_gradient.values()):
+            replacement = hook(gradient)
+            if replacement is None:
+                continue
+            if not isinstance(replacement, Tensor):
+                raise TypeError(f"backward: a hook must return a Tensor or None, not {type(replacement).__name__}")
+            if replacement._spec.new() is not gradient._spec.new():
+                raise RuntimeError(f"backward: a hook changed a gradient from {gradient._spec} to {replacement._spec}")
+            gradient = replacement
+        if self.retained is not None and (tensor := self.retained()) is not None:
+            tensor._grad = gradient.clone() if tensor._grad is None else tensor._grad + gradient
+        return gradient

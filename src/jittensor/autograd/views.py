@@ -1,0 +1,123 @@
+"""Views and in-place writes on the tape.
+
+A write to a view gives its base a new node. Other views notice when they are next used, and take a node that reads
+their region of the base.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from jittensor.autograd.nodes import AccumulateGrad, Edges, Node
+from jittensor.core import dtypes
+from jittensor.core.spec import Spec
+from jittensor.core.tensor import Tensor
+from jittensor.dispatch import aten
+
+
+def node_of(tensor: Tensor) -> Node | None:
+    """The node of a tensor's present value."""
+    base = tensor._base
+    if base is not None and base._node is not tensor._base_node:
+        previous, tensor._base_node = tensor._node, base._node
+        tensor._node = base._node and AsStridedBackward0((base._node,), tensor._spec, Region.of(tensor, base))
+        _move_retention(previous, tensor._node)
+    return tensor._node
+
+
+def check_writable(name: str, tensor: Tensor) -> None:
+    base = tensor._base
+    if isinstance((tensor if base is None else base)._node, AccumulateGrad):
+        subject = "a leaf tensor" if base is None else "a view of a leaf tensor"
+        raise RuntimeError(f"{name}: {subject} that requires grad is being used in an in-place operation")
+    if base is not None and base._node is not None and node_of(tensor) is None:
+        raise RuntimeError(f"{name}: a view that was made in no_grad mode is being modified with grad mode enabled")
+
+
+def rebase(tensor: Tensor, node: Node) -> None:
+    """Note that `tensor` was overwritten with the value of `node`."""
+    if (base := tensor._base) is not None:
+        tensor, node = base, CopySlices((base._node, node), base._spec, Region.of(tensor, base))
+    _move_retention(tensor._node, node)
+    tensor._node = node
+
+
+def _move_retention(old: Node | None, new: Node | None) -> None:
+    if old is not None and new is not None and old.hooks is not None and old.hooks.retained is not None:
+        new.ensure_hooks().retained, old.hooks.retained = old.hooks.retained, None
+
+
+class _Window:
+    """Where a tensor's elements lie in a flat tensor. With `in_parts`, a complex element is two real ones."""
+
+    def __init__(self, spec: Spec, offset_bytes: int, in_parts: bool) -> None:
+        self.is_split = in_parts and spec.dtype.is_complex
+        if self.is_split:
+            spec = Spec.of((*spec.shape, 2), spec.dtype.to_real(), spec.device, [2 * s for s in spec.strides] + [1])
+        self.spec, self.offset = spec, offset_bytes // spec.dtype.itemsize
+
+    def of(self, flat: Tensor) -> Tensor:
+        window = flat.as_strided(self.spec.shape, self.spec.strides, self.offset)
+        return aten.view_as_complex(window) if self.is_split else window
+
+    def add(self, flat: Tensor, values: Tensor) -> None:
+        """Add `values` to the window in a flat tensor of zeros."""
+        values, spec = aten.view_as_real(values) if self.is_split else values, self.spec
+        if spec.is_expanded:
+            values = values.sum([dim for dim, step in enumerate(spec.strides) if not step], keepdim=True)
+            spec = spec.restrided(values.shape, spec.strides)
+        if spec.may_overlap:
+            places = aten.arange(len(flat), dtype=dtypes.int64, device=spec.device)
+            flat.index_add_(0, places.as_strided(spec.shape, spec.strides, self.offset).reshape(-1), values.reshape(-1))
+        else:
+            flat.as_strided(spec.shape, spec.strides, self.offset).copy_(values)
+
+
+class Region:
+    """How a view lies in the memory of its base. Offsets are in bytes."""
+
+    def __init__(self, view: Spec, view_offset: int, base: Spec, base_offset: int) -> None:
+        start, in_parts = min(view_offset, base_offset), view.dtype is not base.dtype
+        if in_parts:  # keeps both windows' complex elements aligned
+            start -= start % max(view.dtype.itemsize, base.dtype.itemsize)
+        self.view = _Window(view, view_offset - start, in_parts)
+        self.base = _Window(base, base_offset - start, in_parts)
+
+    @staticmethod
+    def of(view: Tensor, base: Tensor) -> Region:
+        return Region(view._spec, view._offset, base._spec, base._offset)
+
+    def zeros(self) -> Tensor:
+        """A flat tensor that holds both windows."""
+        length = max([window.offset + window.spec.extent for window in (self.view, self.base)])
+        return aten.zeros(length, dtype=self.base.spec.dtype, device=self.base.spec.device)
+
+    def gradient_of_base(self, gradient: Tensor) -> Tensor:
+        flat = self.zeros()
+        self.view.add(flat, gradient)
+        if self.base.spec.may_overlap:  # elements that share memory share its gradient
+            counts = self.zeros()
+            self.base.add(counts, aten.ones_like(self.base.of(flat)))
+            flat = flat / aten.where(counts == 0, aten.ones_like(counts), counts)
+        return self.base.of(flat)
+
+
+class AsStridedBackward0(Node):
+    __slots__ = ()
+
+    def apply(self, gradient: Tensor, edges: Edges) -> Sequence[Any]:
+        return (self.saved.gradient_of_base(gradient),)
+
+
+class CopySlices(Node):
+    """A base after a write to a view. Its edges lead to the base before, and to the value that was written."""
+
+    __slots__ = ()
+
+    def apply(self, gradient: Tensor, edges: Edges) -> Sequence[Any]:
+        region, flat = self.saved, self.saved.zeros()
+        region.base.add(flat, gradient)
+        written = region.view.of(flat).clone()
+        region.view.of(flat).zero_()
+        return region.base.of(flat), written

@@ -1,0 +1,1 @@
+"""Tensors and what describes them: storage, dtype, device, layout and type promotion."""

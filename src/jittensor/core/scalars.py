@@ -1,0 +1,43 @@
+"""Python numbers to and from the bytes of elements in host memory."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+from typing import Any
+
+from jittensor.core import dtypes
+
+_CODES = {
+    "bool": "?", "uint8": "B", "uint16": "H", "uint32": "I", "uint64": "Q", "int8": "b", "int16": "h", "int32": "i",
+    "int64": "q", "float16": "e", "float32": "f", "float64": "d", "complex64": "f", "complex128": "d",
+}  # fmt: skip
+_LARGEST = {"float16": 65504.0, "bfloat16": 3.3895313892515355e38, "float32": 3.4028234663852886e38}
+
+
+def read_numbers(address: int, dtype: dtypes.dtype, count: int) -> list[Any]:
+    data = ctypes.string_at(address, count * dtype.itemsize)
+    if dtype is dtypes.bfloat16:
+        widened = struct.pack(f"{count}I", *[bits << 16 for bits in struct.unpack(f"{count}H", data)])
+        return list(struct.unpack(f"{count}f", widened))
+    if dtype.is_complex:
+        return [complex(*parts) for parts in struct.iter_unpack("2" + _CODES[dtype.name], data)]
+    return list(struct.unpack(f"{count}{_CODES[dtype.name]}", data))
+
+
+def fit_number(value: Any, dtype: dtypes.dtype) -> Any:
+    """`value` as the kind of Python number that `dtype` holds. It is an error if it is out of that type's range."""
+    if dtype is dtypes.bool:
+        return bool(value)
+    number = value.real if not dtype.is_complex and not value.imag else value
+    if dtype.category == dtypes.INTEGER:
+        lowest, highest = dtypes.integer_range(dtype)
+        # A negative integer wraps round into an unsigned type.
+        lowest = -highest if not dtype.is_signed and isinstance(value, int) else lowest
+        if not value.imag and lowest <= number <= highest:
+            return int(number)
+    elif dtype.is_complex or not value.imag:
+        largest = _LARGEST.get(dtype.to_real().name, float("inf"))
+        if not any(largest < abs(part) < float("inf") for part in (value.real, value.imag)):
+            return complex(number) if dtype.is_complex else float(number)
+    raise RuntimeError(f"value {value!r} cannot be converted to type {dtype.name} without overflow")

@@ -1,0 +1,93 @@
+"""The memory that a tensor and its views share."""
+
+from __future__ import annotations
+
+import ctypes
+
+from jittensor.core import devices
+from jittensor.core.memory import FOREIGN, Bin, bin_for
+
+
+class VersionCounter:
+    """Counts writes, so that the tape notices when a value that it saved has changed."""
+
+    __slots__ = ("version",)
+
+    def __init__(self) -> None:
+        self.version = 0
+
+
+class UntypedStorage(VersionCounter):
+    """A block of bytes on a device. It is also the version counter of most tensors on it, which saves an object."""
+
+    # `owner` is set only when the address must not change: it keeps foreign memory alive, or marks ours as lent.
+    __slots__ = ("address", "bin", "length", "owner")
+    address: int
+    bin: Bin
+    length: int
+    owner: object
+
+    def __init__(self, size: int = 0, *, device: devices.device | str | None = None) -> None:
+        self.address, self.bin, self.version, self.length = 0, FOREIGN, 0, 0
+        if size < 0:
+            raise RuntimeError(f"UntypedStorage: negative size {size}")
+        bin = bin_for(devices.CPU if device is None else devices.placement(devices.device(device)), size)
+        self.address, self.bin, self.length = bin.take(), bin, size
+
+    def __del__(self) -> None:
+        self.bin.append(self.address)
+
+    @property
+    def device(self) -> devices.device:
+        return self.bin.device
+
+    def data_ptr(self) -> int:
+        return self.address if self.length else 0
+
+    def nbytes(self) -> int:
+        return self.length
+
+    size = __len__ = nbytes
+
+    def resizable(self) -> bool:
+        return not hasattr(self, "owner")
+
+    def __reduce__(self) -> tuple[object, ...]:
+        data = ctypes.string_at(self.address, self.length) if self.address else None
+        return _restore, (self.length, self.device, data)
+
+    def __repr__(self) -> str:
+        return f"<UntypedStorage of {self.length} bytes on {self.device}>"
+
+
+def _restore(length: int, device: devices.device, data: bytes | None) -> UntypedStorage:
+    storage = UntypedStorage(length, device=device)
+    if data and storage.address:
+        ctypes.memmove(storage.address, data, min(length, len(data)))
+    return storage
+
+
+def borrow(address: int, length: int, owner: object) -> UntypedStorage:
+    """Storage in host memory that `owner` keeps alive."""
+    storage = object.__new__(UntypedStorage)
+    storage.address, storage.bin, storage.length, storage.version, storage.owner = address, FOREIGN, length, 0, owner
+    return storage
+
+
+def lend(storage: UntypedStorage) -> None:
+    """Note that another library holds the address, so it can no longer change."""
+    if storage.resizable():
+        storage.owner = None
+
+
+def enlarge(storage: UntypedStorage, length: int) -> None:
+    """Make room for `length` bytes and keep the contents. Storage never shrinks, so no view is left out of bounds."""
+    if length <= storage.length:
+        return
+    if not storage.resizable():
+        raise RuntimeError("the storage is shared with another library, so it cannot be resized")
+    larger = UntypedStorage(length, device=storage.device)
+    if storage.address:
+        ctypes.memmove(larger.address, storage.address, storage.length)
+    storage.address, larger.address, storage.bin, larger.bin = larger.address, storage.address, larger.bin, storage.bin
+    storage.length = length

@@ -1,0 +1,98 @@
+"""The operators that `kernels/*/*.yaml` declare, as plain records. Parsing is slow, so the records are cached."""
+
+from __future__ import annotations
+
+import marshal
+import os
+from functools import cache
+from typing import Any, NamedTuple
+
+from jittensor.codegen import cache as disk_cache
+from jittensor.dispatch import keys
+
+PACKAGE = os.path.dirname(os.path.dirname(__file__))
+KERNELS = os.path.join(PACKAGE, "kernels")
+
+
+class Entry(NamedTuple):
+    """One overload. A form without `dispatch` is computed by another form of the same operator."""
+
+    name: str  # with its namespace, unless that is aten
+    overload: str
+    signature: str
+    variants: tuple[str, ...]
+    dispatch: dict[str, str]
+    tags: tuple[str, ...]
+    python_module: str | None
+    comment: str
+    line: int
+    file: str
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.name}.{self.overload}" if self.overload else self.name
+
+    @property
+    def family(self) -> str:
+        return os.path.basename(os.path.dirname(self.file))
+
+    @property
+    def location(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@cache
+def entries() -> dict[str, dict[str, Entry]]:
+    """Every overload, by name and then by overload, in the order of declaration."""
+    table: dict[str, dict[str, Entry]] = {}
+    reader = disk_cache.digest(*map(_read, [__file__, keys.__file__, *_files(os.path.join(PACKAGE, "schema"), ".py")]))
+    for family in _files(KERNELS, ""):
+        for file in _files(family, ".yaml") if os.path.isdir(family) else ():
+            key = disk_cache.digest(reader.encode(), _read(file))
+            if (data := disk_cache.read(key)) is None:
+                disk_cache.write(key, data := marshal.dumps(read_records(file)))
+            for record in marshal.loads(data):
+                entry = Entry._make((*record, file))
+                first = table.setdefault(entry.name, {}).setdefault(entry.overload, entry)
+                if first is not entry:
+                    raise declaration_error(entry, f"it is declared at {first.location} too")
+    return table
+
+
+def declaration_error(entry: Entry, problem: str) -> Exception:
+    from jittensor.schema.signature import SchemaError
+
+    return SchemaError(f"{entry.location}: {entry.full_name}: {problem}")
+
+
+def _files(folder: str, suffix: str) -> list[str]:
+    return [os.path.join(folder, name) for name in sorted(os.listdir(folder)) if name.endswith(suffix)]
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def read_records(file: str) -> list[tuple[Any, ...]]:
+    """The fields of each `Entry` in a file, but for the file's name, which must not go into the cache."""
+    from jittensor.schema.declarations import read_declarations
+    from jittensor.schema.signature import SchemaError
+    from jittensor.schema.variants import derive
+
+    records = []
+    for declared in read_declarations(file, strict=True):
+        if unknown := [key for key in declared.dispatch if key not in keys.ALL]:
+            raise SchemaError(f"{declared.location}: unknown dispatch key {unknown[0]}; known: {', '.join(keys.ALL)}")
+        forms = [(declared.schema, declared.variants, dict(declared.dispatch))]
+        for name in declared.autogen:
+            schema = derive(declared.schema, name)
+            variants = ("function",) if schema.is_out else declared.variants
+            if "method" in variants:
+                variants = ("method",) if schema.is_inplace else ("function", "method")
+            forms.append((schema, variants, {}))
+        for schema, variants, dispatch in forms:
+            name = f"{schema.namespace}::{schema.name}" if schema.namespace else schema.name
+            shared = (declared.tags, declared.python_module, declared.comment, declared.line)
+            records.append((name, schema.overload, str(schema), variants, dispatch, *shared))
+    return records

@@ -1,0 +1,156 @@
+"""Kernels for the in-place, out and functional forms that a declaration leaves to another form of its operator."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from jittensor.core.promotion import can_cast
+from jittensor.core.spec import Spec
+from jittensor.core.state import thread
+from jittensor.core.tensor import Tensor
+from jittensor.dispatch import keys, table
+from jittensor.dispatch.catalog import declaration_error
+from jittensor.dispatch.conversions import default_of
+from jittensor.dispatch.overlap import separated
+from jittensor.dispatch.plan import Buffer, Plan
+from jittensor.dispatch.planning import leaves
+from jittensor.schema.signature import functional_name
+from jittensor.schema.variants import same_inputs
+
+if TYPE_CHECKING:
+    from jittensor.dispatch.operators import Operator
+
+Kernel = Callable[..., Any]
+
+
+def other_forms(operator: Operator) -> list[Operator]:
+    """The functional and in-place forms, in that order, but for `operator` itself."""
+    name = functional_name(operator.entry.name)
+    candidates = table.overloads(name) + table.overloads(f"__i{name[2:]}" if name.endswith("__") else name + "_")
+    return [
+        each
+        for each in candidates
+        if each is not operator and not each.schema.is_out and same_inputs(each.schema, operator.schema)
+    ]
+
+
+def source_of(operator: Operator) -> Operator:
+    for candidate in other_forms(operator):
+        if candidate.entry.dispatch or (operator.schema.is_out and not candidate.schema.is_inplace):
+            return candidate
+    raise declaration_error(operator.entry, "it has no kernel, and no other form of it has one")
+
+
+def kernels_of(operator: Operator, source: Operator) -> dict[str, Kernel]:
+    if source.schema.is_inplace:
+        functional = _functional(source)
+        if operator.schema.is_out:
+            return {keys.IMPLICIT: _out(operator, source, functional)}
+        return {keys.IMPLICIT if source.is_implicit else keys.EXPLICIT: functional}
+    if operator.schema.is_out:
+        return {keys.IMPLICIT: _out(operator, source, lambda *arguments: source.call(*arguments))}
+    if source.schema.is_view:
+        return {keys.IMPLICIT: _inplace_view(source)}
+    if "pointwise" in source.entry.tags and keys.META in source.backends:
+        planned = [key for key in source.backends if key in keys.DENSE]
+        return {key: _inplace_meta(source) if key == keys.META else _inplace_planner(source, key) for key in planned}
+    return {keys.IMPLICIT if source.is_implicit else keys.EXPLICIT: _inplace(source)}
+
+
+def _copy(target: Tensor, source: Tensor) -> Tensor:
+    return table.operator("copy_").call(target, source, False)
+
+
+def _clone(source: Tensor) -> Tensor:
+    return table.operator("clone").call(source, None)
+
+
+def _check_fits(result: Spec, target: Spec) -> None:
+    if result.shape != target.shape:
+        raise RuntimeError(f"output with shape {list(target.shape)} doesn't match the result's {list(result.shape)}")
+    if not can_cast(result.dtype, target.dtype):
+        raise RuntimeError(f"result type {result.dtype.name} can't be cast to the output type {target.dtype.name}")
+
+
+def _functional(inplace: Operator) -> Kernel:
+    return lambda self, *others: inplace.call(_clone(self), *others)
+
+
+def _inplace(functional: Operator) -> Kernel:
+    def kernel(self: Tensor, *others: Any) -> Tensor:
+        # The tape may save the input, which is about to change.
+        is_taped = thread.grad_enabled and any(each.requires_grad for each in _tensors((self, *others)))
+        result = functional.call(_clone(self) if is_taped else self, *others)
+        _check_fits(result._spec, self._spec)
+        return _copy(self, result)
+
+    return kernel
+
+
+def _inplace_meta(functional: Operator) -> Kernel:
+    return lambda self, *others: _check_fits(functional.kernel(keys.META)(self, *others), self)
+
+
+def _inplace_planner(functional: Operator, key: str) -> Kernel:
+    def planner(plan: Plan, self: Buffer, *others: Any) -> None:
+        specs = [each.spec if isinstance(each, Buffer) else each for each in others]
+        result = functional.kernel(keys.META)(self.spec, *specs)
+        out = self if result.dtype is self.dtype else plan.allocate(result)
+        functional.kernel(key)(plan, out, self, *others)
+        if out is not self:
+            plan.copy(self, out)
+
+    return planner
+
+
+def _inplace_view(view: Operator) -> Kernel:
+    def kernel(self: Tensor, *others: Any) -> Tensor:
+        self._become(view.call(self, *others))
+        return self
+
+    return kernel
+
+
+def _tensors(arguments: tuple[Any, ...]) -> list[Tensor]:
+    return [each for each in leaves(arguments) if isinstance(each, Tensor)]
+
+
+def _out(operator: Operator, source: Operator, compute: Kernel) -> Kernel:
+    names = [argument.name for argument in operator.schema.arguments]
+    out_names = [argument.name for argument in operator.schema.arguments if argument.is_out]
+    is_pointwise = "pointwise" in source.entry.tags
+
+    def kernel(*arguments: Any) -> Any:
+        given = dict(zip(names, arguments, strict=True))
+        outs = [given.pop(name) for name in out_names]
+        inputs, targets = _tensors(tuple(given.values())), _tensors(tuple(outs))
+        if thread.grad_enabled and any(each.requires_grad for each in inputs + targets):
+            raise RuntimeError("out= does not support automatic differentiation, but an argument requires grad")
+        if is_pointwise:
+            for tensor in inputs:
+                if tensor._storage is targets[0]._storage:
+                    separated(targets[0], tensor, is_pointwise)
+        if len(outs) == 1 and targets:
+            if given.get("dtype") not in (None, targets[0].dtype):
+                raise RuntimeError(f"dtype {given['dtype'].name} differs from that of out, {targets[0].dtype.name}")
+            given |= {"dtype": targets[0].dtype, "device": targets[0].device}
+        results = compute(*[given.get(each.name, default_of(each)) for each in source.schema.arguments])
+        for target, result in zip(targets, _tensors((results,)), strict=True):
+            _write_out(target, result)
+        return None if not operator.schema.returns else outs[0] if len(outs) == 1 else tuple(outs)
+
+    return kernel
+
+
+def _write_out(target: Tensor, result: Tensor) -> None:
+    if target.device is not result.device:
+        raise RuntimeError(f"expected out on {result.device}, but it is on {target.device}")
+    _check_fits(result._spec, target._spec.new(result.shape))
+    if target.shape != result.shape:
+        if target.numel():
+            message = f"an out tensor of shape {list(target.shape)} was resized to {list(result.shape)}"
+            warnings.warn(message, UserWarning, stacklevel=7)
+        table.operator("resize_").call(target, result._spec.shape, None)
+    _copy(target, result)

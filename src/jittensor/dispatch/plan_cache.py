@@ -1,0 +1,104 @@
+"""Each operator's runners, by the metadata of the call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from jittensor.dispatch import keys
+from jittensor.dispatch.errors import USER_ERRORS, name_operator
+from jittensor.dispatch.generated import as_tuple
+from jittensor.dispatch.plan import Scalar
+from jittensor.dispatch.planning import leaves, make_plan, varies
+from jittensor.dispatch.runner import make_runner
+from jittensor.schema.signature import Type
+
+if TYPE_CHECKING:
+    from jittensor.dispatch.operators import Operator
+
+Runner = Callable[..., Any]
+# For each operator. A full cache starts afresh.
+MAX_PLANS = 1024
+# Each is told of every call that is planned, with its arguments.
+observers: list[Callable[[Operator, tuple[Any, ...]], None]] = []
+
+
+def key_expression(operator: Operator) -> str:
+    pairs = zip(operator.schema.arguments, operator.parameters, strict=True)
+    parts = [part for argument, name in pairs if (part := _key_part(argument.type, name))]
+    return parts[0] if len(parts) == 1 else as_tuple(parts)
+
+
+def _key_part(type: Type, name: str) -> str | None:
+    if type.base != "Tensor" and not varies(type):
+        return name
+    if type.base == "Generator" or (type.base == "float" and not type.optional):
+        return None
+    if type.element is not None:
+        part = f"tuple([{_key_part(type.element, 'item')} for item in {name}])"
+    elif type.base == "Tensor":
+        part = f"{name}._spec"
+    else:
+        return f"{name}.__class__"
+    return f"(None if {name} is None else {part})" if type.optional else part
+
+
+class PlanCache:
+    def __init__(self, operator: Operator) -> None:
+        self.operator = operator
+        self.runners: dict[Any, Runner] = {}
+        self.count = 0
+
+    def clear(self) -> None:
+        self.runners.clear()
+        self.count = 0
+
+    def add(self, key: Any, arguments: tuple[Any, ...]) -> Runner:
+        """Plan a call, and keep its runner for the calls like it."""
+        try:
+            runner, decisions = self._choose(arguments)
+        except USER_ERRORS as error:
+            name_operator(error, self.operator.schema, arguments)
+            raise
+        if self.count >= MAX_PLANS:
+            self.clear()
+        self.count += 1
+        choices, choice = self.runners, key
+        for scalar, value in decisions:
+            branch = choices.setdefault(choice, _Branch(self, key, scalar))
+            assert isinstance(branch, _Branch), "a kernel must plan the same call in the same way"
+            choices, choice = branch.runners, value or repr(value)
+        choices[choice] = runner
+        return runner
+
+    def _choose(self, arguments: tuple[Any, ...]) -> tuple[Runner, list[tuple[Scalar, Any]]]:
+        operator = self.operator
+        pairs = zip(operator.schema.arguments, arguments, strict=True)
+        specs = [tensor._spec for each, value in pairs if each.type.base == "Tensor" for tensor in leaves(value)]
+        prefix = keys.layout_prefix(specs)
+        if prefix or keys.EXPLICIT in operator.backends:
+            key = prefix + keys.device_key(keys.common_device(specs))
+            if key not in operator.backends and keys.EXPLICIT in operator.backends:
+                key = keys.EXPLICIT
+            if key not in keys.DENSE:
+                return operator.kernel(key), []
+        plan = make_plan(operator, arguments)
+        for observer in observers:
+            observer(operator, arguments)
+        return make_runner(operator, plan), plan.decisions
+
+
+class _Branch:
+    """Chooses among the plans for one key by a value that their kernel looked at."""
+
+    def __init__(self, cache: PlanCache, key: Any, scalar: Scalar) -> None:
+        self.cache, self.key, self.scalar = cache, key, scalar
+        self.runners: dict[Any, Runner] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        try:
+            value = self.scalar.evaluate(arguments)
+            runner = self.runners.get(value or repr(value))  # by `repr`, -0.0 differs from 0.0
+        except USER_ERRORS:
+            runner = None  # planning raises the proper error
+        return (runner or self.cache.add(self.key, arguments))(*arguments)

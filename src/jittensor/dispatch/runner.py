@@ -1,0 +1,130 @@
+"""Turns a plan into a Python function of the operator's arguments, with no loop and no look-up left in it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from jittensor.core.memory import bin_for
+from jittensor.core.storage import UntypedStorage
+from jittensor.core.tensor import Tensor
+from jittensor.dispatch.errors import USER_ERRORS, name_operator
+from jittensor.dispatch.generated import as_tuple, constant, define, indent
+from jittensor.dispatch.overlap import separated
+from jittensor.dispatch.plan import Buffer, Failure, Origin, Plan, Scalar
+from jittensor.dispatch.planning import leaves
+from jittensor.runtime.launch import Launch, bind
+
+if TYPE_CHECKING:
+    from jittensor.dispatch.operators import Operator
+
+_SHARED_NAMES = {
+    "new": object.__new__, "Tensor": Tensor, "Storage": UntypedStorage, "separated": separated,
+    "USER_ERRORS": USER_ERRORS, "name_operator": name_operator,
+}  # fmt: skip
+
+
+def make_runner(operator: Operator, plan: Plan) -> Callable[..., Any]:
+    return _RunnerWriter(operator, plan).write()
+
+
+def _variable(origin: Origin) -> str:
+    return f"a{origin.position}" + ("" if origin.item is None else f"[{origin.item}]")
+
+
+class _RunnerWriter:
+    def __init__(self, operator: Operator, plan: Plan) -> None:
+        self.operator, self.plan = operator, plan
+        self.names: dict[str, Any] = {**_SHARED_NAMES, "schema": operator.schema}
+        self.lines: list[str] = []
+        self.variables: dict[object, str] = {}
+
+    def write(self) -> Callable[..., Any]:
+        for guard in self.plan.guards:
+            self.scalar(guard)
+        self.separate_overlaps()
+        for position in range(len(self.plan.allocations)):
+            self.allocate(position)
+        # Counted first, since a launch that fails may have written part of its result.
+        self.lines += [f"{_variable(buffer.origin)}._counter.version += 1" for buffer in self.plan.written]
+        for launch in self.plan.launches:
+            self.launch(launch)
+        results = [self.result(result) for result in self.plan.results]
+        self.lines.append("return " + (as_tuple(results) if len(results) > 1 else "".join(results)))
+        parameters = self.operator.parameters
+        handler = [f"name_operator(error, schema, {as_tuple(parameters)})", "raise"]
+        body = ["try:", *indent(self.lines), "except USER_ERRORS as error:", *indent(handler)]
+        return define(self.operator.name, parameters, body, self.names)
+
+    def remember(self, key: object, expression: str) -> str:
+        self.variables[key] = name = f"v{len(self.variables)}"
+        self.lines.append(f"{name} = {expression}")
+        return name
+
+    def scalar(self, scalar: Scalar) -> str:
+        if scalar.origin is not None:
+            return _variable(scalar.origin)
+        if not scalar.inputs:
+            return constant(self.names, scalar.evaluate(()))
+        inputs = ", ".join(map(self.scalar, scalar.inputs))
+        key = (scalar.function, inputs)
+        return self.variables.get(key) or self.remember(key, f"{constant(self.names, scalar.function)}({inputs})")
+
+    def address(self, buffer: Buffer) -> str:
+        origin = buffer.origin
+        if origin.is_argument:
+            tensor = _variable(origin)
+            start = self.variables.get(origin) or self.remember(origin, f"{tensor}._storage.address + {tensor}._offset")
+        else:
+            start = f"p{origin.position}"
+        return f"{start} + {constant(self.names, buffer.offset)}" if buffer.offset else start
+
+    def separate_overlaps(self) -> None:
+        is_pointwise = "pointwise" in self.operator.entry.tags
+        for target in self.plan.written:
+            for source in self.plan.inputs:
+                # Lists that are written go item by item with the lists that are read.
+                if target.origin.item is not None and source.origin.item not in (None, target.origin.item):
+                    continue
+                written, read, whole = _variable(target.origin), _variable(source.origin), f"a{source.origin.position}"
+                self.lines.append(f"if {read}._storage is {written}._storage:")
+                if source.origin.item is not None:
+                    self.lines.append(f"    {whole} = list({whole})")
+                self.lines.append(f"    {read} = separated({written}, {read}, {is_pointwise})")
+
+    def allocate(self, position: int) -> None:
+        spec = self.plan.allocations[position]
+        length = spec.extent * spec.dtype.itemsize
+        bin, address, storage = constant(self.names, bin_for(spec.device, length)), f"p{position}", f"s{position}"
+        self.lines += [
+            f"try: {address} = {bin}.pop()",
+            f"except IndexError: {address} = None",
+            f"if {address} is None: {address} = {bin}.grow()",
+            f"{storage} = new(Storage)",
+            f"{storage}.address = {address}; {storage}.bin = {bin}; {storage}.version = 0",
+            f"{storage}.length = {constant(self.names, length)}",
+        ]
+
+    def launch(self, launch: Launch) -> None:
+        function, placeholders = bind(launch)
+        values = [self.address(each) if isinstance(each, Buffer) else self.scalar(each) for each in placeholders]  # type: ignore[arg-type]
+        call = f"{constant(self.names, function)}({', '.join(values)})"
+        failure = next((each for each in leaves(launch.arguments) if isinstance(each, Failure)), None)
+        if failure is None:
+            self.lines.append(call)
+        else:
+            self.lines.append(f"if (status := {call}) is not None: raise {constant(self.names, failure.error)}(status)")
+
+    def result(self, result: Any) -> str:
+        if not isinstance(result, Buffer):
+            return "None" if result is None else as_tuple([self.result(item) for item in result])
+        if result.origin.is_argument:
+            return _variable(result.origin)
+        tensor = f"r{result.origin.position}"
+        self.lines += [
+            f"{tensor} = new(Tensor)",
+            f"{tensor}._spec = {constant(self.names, result.spec)}",
+            f"{tensor}._storage = {tensor}._counter = s{result.origin.position}",
+            f"{tensor}._offset = 0; {tensor}._node = {tensor}._base = None",
+        ]
+        return tensor

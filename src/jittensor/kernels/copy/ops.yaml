@@ -1,0 +1,141 @@
+# Overwrites the elements with those of `src`, broadcast and converted.
+- func: copy_(Tensor(a!) self, Tensor src, bool non_blocking=False) -> Tensor(a!)
+  variants: method
+  dispatch:
+    CPU: cpu.copy_
+    Meta: meta.copy_
+  tags: pointwise
+
+# Sets every element to one value.
+- func: fill_.Scalar(Tensor(a!) self, Scalar value) -> Tensor(a!)
+  variants: function, method
+  dispatch:
+    CPU: cpu.fill_
+    Meta: meta.fill_
+
+# A tensor like this one, with every element set to one value.
+- func: fill.Scalar(Tensor self, Scalar value) -> Tensor
+  tags: core
+
+- func: fill_.Tensor(Tensor(a!) self, Tensor value) -> Tensor(a!)
+  variants: function, method
+  dispatch:
+    CompositeImplicitAutograd: composite.fill_from_tensor_
+
+- func: fill.Tensor(Tensor self, Tensor value) -> Tensor
+
+# Sets every element to zero.
+- func: zero_(Tensor(a!) self) -> Tensor(a!)
+  variants: method, function
+  dispatch:
+    CompositeImplicitAutograd: composite.zero_
+
+# A copy, by default with its dimensions in the same order in memory.
+- func: clone(Tensor self, *, MemoryFormat? memory_format=None) -> Tensor
+  variants: function, method
+  dispatch:
+    CPU: portable.copy_into_new
+    Meta: meta.clone
+  autogen: clone.out
+  tags: core
+
+# A copy with another dtype, device or memory format.
+- func: _to_copy(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, bool non_blocking=False, MemoryFormat? memory_format=None) -> Tensor
+  dispatch:
+    CPU: portable.copy_into_new
+    Meta: meta.to_copy
+  autogen: _to_copy.out
+  tags: core
+
+# This tensor if it is in the memory format already, else a copy that is.
+- func: contiguous(Tensor(a) self, *, MemoryFormat memory_format=contiguous_format) -> Tensor(a)
+  variants: method
+  dispatch:
+    CompositeImplicitAutograd: composite.contiguous
+
+# This tensor if it has the dtype, device and memory format asked for, else a copy that has.
+- func: to.dtype(Tensor(a) self, ScalarType dtype, bool non_blocking=False, bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)
+  variants: method
+  dispatch:
+    CompositeImplicitAutograd: composite.to_dtype
+
+- func: to.device(Tensor(a) self, Device device, ScalarType dtype, bool non_blocking=False, bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)
+  variants: method
+  dispatch:
+    CompositeImplicitAutograd: composite.to_device
+
+- func: to.other(Tensor(a) self, Tensor other, bool non_blocking=False, bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)
+  variants: method
+  dispatch:
+    CompositeImplicitAutograd: composite.to_other
+
+- func: to.dtype_layout(Tensor(a) self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, bool non_blocking=False, bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)
+  variants: method
+  dispatch:
+    CompositeImplicitAutograd: composite.to
+
+# This tensor with the dtype and device of `other`.
+- func: type_as(Tensor self, Tensor other) -> Tensor
+  variants: method
+  dispatch:
+    CompositeImplicitAutograd: composite.type_as
+
+# The first element, as a Python number.
+- func: _local_scalar_dense(Tensor self) -> Scalar
+  dispatch:
+    CompositeExplicitAutograd: composite.first_element
+  tags: [core, data_dependent_output]
+
+# The only element, as a Python number.
+- func: item(Tensor self) -> Scalar
+  variants: method
+  dispatch:
+    CompositeImplicitAutograd: composite.item
+  tags: data_dependent_output
+
+# Whether the only element is not zero.
+- func: is_nonzero(Tensor self) -> bool
+  variants: function, method
+  dispatch:
+    CompositeImplicitAutograd: composite.is_nonzero
+
+# This tensor: conjugates are always computed at once.
+- func: resolve_conj(Tensor(a) self) -> Tensor(a)
+  variants: function, method
+  dispatch:
+    CompositeImplicitAutograd: composite.unchanged
+
+# This tensor: negations are always computed at once.
+- func: resolve_neg(Tensor(a) self) -> Tensor(a)
+  variants: function, method
+  dispatch:
+    CompositeImplicitAutograd: composite.unchanged
+
+# False: conjugates are always computed at once.
+- func: is_conj(Tensor self) -> bool
+  variants: function, method
+  dispatch:
+    CompositeImplicitAutograd: composite.never
+
+# False: negations are always computed at once.
+- func: is_neg(Tensor self) -> bool
+  variants: function, method
+  dispatch:
+    CompositeImplicitAutograd: composite.never
+
+# The dtype that arithmetic on two operands gives.
+- func: result_type.Tensor(Tensor tensor, Tensor other) -> ScalarType
+  dispatch:
+    CompositeImplicitAutograd: composite.result_type
+
+- func: result_type.Scalar(Tensor tensor, Scalar other) -> ScalarType
+  dispatch:
+    CompositeImplicitAutograd: composite.result_type
+
+- func: result_type.Scalar_Tensor(Scalar scalar, Tensor tensor) -> ScalarType
+  dispatch:
+    CompositeImplicitAutograd: composite.result_type
+
+- func: result_type.Scalar_Scalar(Scalar scalar1, Scalar scalar2) -> ScalarType
+  dispatch:
+    CompositeImplicitAutograd: composite.result_type

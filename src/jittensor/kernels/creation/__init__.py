@@ -1,0 +1,1 @@
+"""New tensors: empty, filled and ranges."""

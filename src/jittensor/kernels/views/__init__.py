@@ -1,0 +1,1 @@
+"""Other shapes and strides over the same storage."""

@@ -1,0 +1,33 @@
+from functools import partial
+
+from tests.operators.table import ALL, COMPLEXES, T, case
+
+view = partial(case, dtypes=ALL)
+
+view("view", lambda t, x: x.contiguous().view(-1, 6), T(2, 3, 4))
+view("view_as", lambda t, x, y: x.contiguous().view_as(y), T(2, 6), T(3, 4))
+case("view dtype", lambda t, x: x.contiguous().view(t.int16), T(3, 4), dtypes=["float32", "int64"], grad=0)
+view("reshape", lambda t, x: (x.reshape(4, 6), x.transpose(0, 2).reshape(-1), x[:0].reshape(0, 5)), T(2, 3, 4))
+view("reshape_as", lambda t, x, y: x.reshape_as(y), T(2, 6), T(3, 4))
+view("flatten", lambda t, x: (x.flatten(), x.flatten(1), x[0, 0, 0].flatten(), x.ravel()), T(2, 3, 4))
+view("unflatten", lambda t, x: x.unflatten(1, (-1, 2)), T(2, 6))
+view("expand", lambda t, x: (x.expand(2, -1, 4), x.broadcast_to((3, 5))), T(3, 1))
+view("broadcast_tensors", lambda t, x, y: (t.broadcast_tensors(x, y), x.expand_as(x + y)), T(3, 1), T(4))
+case("sum_to_size", lambda t, x: (x.sum_to_size(3, 1), x.sum_to_size(1, 1, 4)), T(2, 3, 4))
+view("permute", lambda t, x: (x.permute(2, 0, -2), x.movedim((0, 1), (2, 0)), x.movedim(0, -1)), T(2, 3, 4))
+view("transpose", lambda t, x: (x.transpose(0, -1), x.swapaxes(0, 1), x.mT, x.mH, x.adjoint()), T(2, 3, 4))
+view("t", lambda t, x: (x.t(), x.T, x.H, x[0].t()), T(2, 3))
+view("in-place views", lambda t, x: x.clone().t_().unsqueeze_(0).transpose_(0, 2).squeeze_(), T(2, 3))
+view("select", lambda t, x: x.select(1, -1), T(2, 3, 4))
+view("slice", lambda t, x: (x[:, 1:], x[..., ::3], x[5:], x[-1, None, -2:10]), T(2, 3, 4))
+view("narrow", lambda t, x: x.narrow(-1, -3, 2), T(2, 4))
+view("squeeze", lambda t, x: (x.squeeze(), x.squeeze(0), x.squeeze((1, 2)), x.unsqueeze(-1)), T(1, 3, 1))
+view("diagonal", lambda t, x: (x.diagonal(), x.diagonal(1, 2, 0), x.diagonal(-7)), T(3, 2, 4))
+view("unfold", lambda t, x: (x.unfold(1, 3, 1), x.unfold(1, 2, 3)), T(2, 7))
+view("as_strided", lambda t, x: x.contiguous().as_strided((3, 3), (1, 2), 1), T(10))
+view("unbind", lambda t, x: x.unbind(1)[::2], T(2, 3))
+view("split", lambda t, x: (x.split(2, 1), x.split([1, 4], -1)[1], x.chunk(3, 1)), T(2, 5))
+view("detach", lambda t, x: x.detach(), T(3))
+case("complex parts", lambda t, x: (t.view_as_real(x), x.real, x.imag), T(2, 3), dtypes=COMPLEXES)
+case("view_as_complex", lambda t, x: t.view_as_complex(x.contiguous()), T(3, 2), dtypes=["float32", "float64"])
+view("resize_", lambda t, x: x.contiguous().clone().resize_(2, 5)[0], T(2, 3), grad=0)
