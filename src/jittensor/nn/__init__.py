@@ -1,0 +1,25 @@
+"""Neural network layers. Each is imported when it is first used, which keeps start-up short."""
+
+import importlib as _importlib
+import typing as _typing
+
+from jittensor.nn import modules
+from jittensor.nn.parameter import Buffer, Parameter
+
+if _typing.TYPE_CHECKING:
+    from jittensor.nn import functional, init, utils  # noqa: F401
+    from jittensor.nn.modules import *  # noqa: F403
+else:
+    _SUBMODULES = ("functional", "init", "utils")
+    __all__ = ["Buffer", "Parameter", "modules", *_SUBMODULES, *modules.__all__]
+
+    def __getattr__(name: str) -> _typing.Any:
+        if name in _SUBMODULES:
+            return _importlib.import_module(f"{__name__}.{name}")
+        if name not in modules.__all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = value = getattr(modules, name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted(__all__)
