@@ -21,7 +21,7 @@ from jittensor.codegen.vocabulary import (
 )
 from jittensor.core import dtypes
 from jittensor.dispatch.plan import Buffer, Plan, Scalar
-from jittensor.kernels.pointwise.cpu import Planes, distinct, launch_map, merged_layout, plane_offset
+from jittensor.kernels.pointwise.cpu import distinct, launch_map, merged_layout, plane_offset
 
 _BLOCK_SIDE = 64
 _BYTE_NANOSECONDS = 0.02
@@ -65,7 +65,8 @@ def copy_blocks(
     to: Strides,
     x: Any,
     of: Strides,
-    planes: Planes,
+    rank: int,
+    sizes: In,
     rows: Axis,
     columns: Axis,
     side: int,
@@ -75,7 +76,10 @@ def copy_blocks(
         band = divide_unsigned(item, columns.blocks)
         plane = divide_unsigned(band, rows.blocks)
         top, left = (band - plane * rows.blocks) * rows.block, (item - band * columns.blocks) * columns.block
-        target, source = out + plane_offset(plane, planes, to.planes), x + plane_offset(plane, planes, of.planes)
+        target, source = (
+            out + plane_offset(plane, rank, sizes, to.planes),
+            x + plane_offset(plane, rank, sizes, of.planes),
+        )
         for row in rolled(top, min(top + rows.block, rows.size), side):
             for column in rolled(left, min(left + columns.block, columns.size), side):
                 if side == 1:
@@ -109,7 +113,7 @@ def _copy_strided(plan: Plan, out: Buffer, source: Buffer, sizes: list[int], to:
     items = out.numel // (rows[0] * columns[0]) * down.blocks * across.blocks
     cost = out.numel / items * (0.6 if side == 1 else 0.2)
     operands = (out, Strides(rows[1], columns[1], to), source, Strides(rows[2], columns[2], of))
-    plan.launch(copy_blocks, items, cost, *operands, Planes(len(outer), outer), down, across, Const(side))
+    plan.launch(copy_blocks, items, cost, *operands, len(outer), outer, down, across, Const(side))
 
 
 def copy_(plan: Plan, self: Buffer, src: Buffer, non_blocking: bool = False) -> None:

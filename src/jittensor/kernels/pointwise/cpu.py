@@ -33,13 +33,6 @@ _FEW_ELEMENTS = 64
 _ROW_NANOSECONDS = 3.0
 
 
-class Planes(NamedTuple):
-    """The dimensions outside the rows, innermost first. There is at least one."""
-
-    rank: int
-    sizes: Any
-
-
 class Walk(NamedTuple):
     pointer: Any
     row_stride: int
@@ -49,18 +42,19 @@ class Walk(NamedTuple):
     spare: Any
 
 
-def plane_offset(plane: int, planes: Planes, strides: In) -> int:
+def plane_offset(plane: int, rank: int, sizes: In, strides: In) -> int:
+    """`sizes` are the dimensions outside a plane, innermost first. There is at least one."""
     offset = 0
-    for dim in rolled(planes.rank - 1):
-        outer = divide_unsigned(plane, planes.sizes[dim])
-        offset += (plane - outer * planes.sizes[dim]) * strides[dim]
+    for dim in rolled(rank - 1):
+        outer = divide_unsigned(plane, sizes[dim])
+        offset += (plane - outer * sizes[dim]) * strides[dim]
         plane = outer
-    return offset + plane * strides[planes.rank - 1]
+    return offset + plane * strides[rank - 1]
 
 
-def _enter_plane(operand: Any, plane: int, planes: Planes) -> Any:
+def _enter_plane(operand: Any, plane: int, rank: int, sizes: In) -> Any:
     if is_tuple(operand):
-        return operand.pointer + plane_offset(plane, planes, operand.plane_strides)
+        return operand.pointer + plane_offset(plane, rank, sizes, operand.plane_strides)
     return operand
 
 
@@ -82,15 +76,24 @@ def _read_first(source: Any, index: int, count: int, width: int) -> Any:
 
 
 def map_rows(
-    start: int, stop: int, function: Any, width: int, planes: Planes, rows: int, columns: int, out: Any, *operands: Any
+    start: int,
+    stop: int,
+    function: Any,
+    width: int,
+    rank: int,
+    sizes: In,
+    rows: int,
+    columns: int,
+    out: Any,
+    *operands: Any,
 ) -> None:
     row = divide_unsigned(start, columns)
     plane = divide_unsigned(row, rows)
     index, row = start - row * columns, row - plane * rows
     left = stop - start
     while left > 0:
-        first = out[0] + plane_offset(plane, planes, out[2])
-        bases = each(_enter_plane, operands, plane, planes)
+        first = out[0] + plane_offset(plane, rank, sizes, out[2])
+        bases = each(_enter_plane, operands, plane, rank, sizes)
         while (row < rows) & (left > 0):
             target = first + row * out[1]
             sources = each(_enter_row, operands, bases, row, width)
@@ -179,4 +182,4 @@ def launch_map(
             operand = Walk(operand, row_stride, plane_strides, -1 if step else 0, Scratch(operand.dtype, width))
         arguments.append(operand)
     cost += _ROW_NANOSECONDS / columns
-    plan.launch(map_rows, out.numel, cost, function, Const(width), Planes(len(outer), outer), rows, columns, *arguments)
+    plan.launch(map_rows, out.numel, cost, function, Const(width), len(outer), outer, rows, columns, *arguments)

@@ -15,6 +15,7 @@ from typing import Any
 from jittensor.core import dtypes
 from jittensor.core.dtypes import BOOLEAN, COMPLEX, FLOATING, INTEGER, dtype
 from jittensor.core.promotion import floating_type, result_type
+from jittensor.core.scalars import fit_number
 from jittensor.core.shapes import broadcast_shapes, broadcast_strides, dense_strides, memory_order
 from jittensor.core.spec import Spec
 from jittensor.dispatch.plan import Buffer, Plan, Scalar
@@ -62,7 +63,8 @@ def result_spec(of: dtype, *arguments: Any) -> Spec:
 
 
 def require(of: dtype, categories: Sequence[int]) -> dtype:
-    if of.category not in categories:
+    # Kernels hold uint64 as int64, which suits only the operators that take every kind of number or none but integers.
+    if of.category not in categories or (of is dtypes.uint64 and categories not in (ALL, INTEGRAL)):
         raise NotImplementedError(f"not implemented for {of.name}")
     return of
 
@@ -74,11 +76,27 @@ def promoting(categories: Sequence[int] = ALL, count: int | None = None) -> Rule
 
 def floating(categories: Sequence[int] = ALL) -> Rule:
     """Like `promoting`, but integers become the default floating type."""
-    return lambda *arguments: floating_type(require(result_type(*arguments), categories))
+    return lambda *arguments: require(floating_type(result_type(*arguments)), categories)
 
 
 def boolean(of: dtype) -> dtype:
     return dtypes.bool
+
+
+def fitted(operand: Any, of: dtype) -> Any:
+    """A number that raises at each call if it is out of the range of `of`; any other operand itself."""
+    if not isinstance(operand, Scalar) or operand.dtype is of:
+        return operand
+    if of in (dtypes.float32, dtypes.float64) and not operand.dtype.is_complex:
+        if of is dtypes.float64 or not operand.dtype.is_floating_point:
+            return operand
+        return operand.map(lambda value: value if -1e38 < value < 1e38 else fit_number(value, of), dtype=of)
+    return operand.fit(of)
+
+
+def fitting(plan: Plan, of: dtype, *arguments: Any) -> list[Any]:
+    """A `prepare` that applies `fitted` to every argument."""
+    return [fitted(each, of) for each in arguments]
 
 
 def _round_to(of: dtype, value: Any) -> Any:
@@ -93,7 +111,8 @@ def _round_to(of: dtype, value: Any) -> Any:
     except OverflowError:
         return copysign(inf, value)
     bits = struct.unpack("I", single)[0]
-    return value if value != value else struct.unpack("f", struct.pack("I", (bits + 0x7FFF + (bits >> 16 & 1)) & ~0xFFFF))[0]
+    nearest = bits if value != value else bits + 0x7FFF + (bits >> 16 & 1)
+    return struct.unpack("f", struct.pack("I", nearest & ~0xFFFF))[0]
 
 
 class Pointwise:
@@ -101,8 +120,8 @@ class Pointwise:
 
     - `rule` gives the dtype to which the operands are converted, and checks the arguments.
     - `gives` maps that dtype to the result's.
-    - `masks` are the positions of the operands that stay bool.
-    - `rounds_scalars` says whether numbers are first rounded to a dtype narrower than its compute type.
+    - `unconverted` are the positions of the operands that keep their own dtype.
+    - `rounds_scalars` says whether numbers and 0-d tensors are first rounded to float16 or bfloat16, as others are.
     - `prepare(plan, dtype, *arguments)` returns other arguments for `function`.
     """
 
@@ -112,12 +131,12 @@ class Pointwise:
         rule: Rule,
         *,
         gives: Callable[[dtype], dtype] | None = None,
-        masks: tuple[int, ...] = (),
+        unconverted: tuple[int, ...] = (),
         rounds_scalars: bool = True,
         prepare: Callable[..., Sequence[Any]] | None = None,
         cost: float = CHEAP,
     ) -> None:
-        self.function, self.rule, self.gives, self.masks = function, rule, gives, masks
+        self.function, self.rule, self.gives, self.unconverted = function, rule, gives, unconverted
         self.rounds_scalars, self.prepare, self.cost = rounds_scalars, prepare, cost
 
     def meta(self, *arguments: Any) -> Spec:
@@ -128,7 +147,10 @@ class Pointwise:
         of = self.rule(*arguments)
         if self.prepare is not None:
             arguments = tuple(self.prepare(plan, of, *arguments))
-        operands = [each if i in self.masks else self._converted(plan, each, of) for i, each in enumerate(arguments)]
+        operands = [
+            each if position in self.unconverted else self._converted(plan, each, of)
+            for position, each in enumerate(arguments)
+        ]
         slowdown = 20 if of.is_complex else 2 if of.itemsize == 8 else 1
         map_elements(plan, self.function, out, *operands, cost=self.cost * slowdown)
 
@@ -141,7 +163,8 @@ class Pointwise:
         if not isinstance(operand, Scalar):
             return operand
         scalar = operand.to(of)
-        return scalar.map(partial(_round_to, of)) if self.rounds_scalars and scalar.dtype is not of else scalar
+        rounds = scalar.dtype is not of and (self.rounds_scalars or of.category == INTEGER)
+        return scalar.map(partial(_round_to, of)) if rounds else scalar
 
 
 def pointwise(rule: Rule, **options: Any) -> Callable[[Function], Pointwise]:
