@@ -89,14 +89,7 @@ def _from_sequences(data: Any, dtype: dtypes.dtype | None) -> tuple[Tensor, dtyp
     kinds = {default_type(NUMBER_TYPES[cls].category) for cls in classes if cls in NUMBER_TYPES}
     if not classes <= NUMBER_TYPES.keys():
         kinds |= {_dtype_of_item(item) for item in items if type(item) not in NUMBER_TYPES}
-        items = [
-            item.item()
-            if hasattr(item, "item")
-            else number_class(type(item))(item)
-            if number_class(type(item))
-            else item
-            for item in items
-        ]
+        items = [item.item() if hasattr(item, "item") else (number_class(type(item)) or float)(item) for item in items]
     natural = reduce(promote_types, kinds) if kinds else get_default_dtype()
     dtype = dtype or natural
     if natural.is_complex and not dtype.is_complex and dtype is not dtypes.bool:

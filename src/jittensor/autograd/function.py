@@ -159,10 +159,9 @@ def _attach(node: _FunctionNode, inputs: tuple[Any, ...], results: tuple[Any, ..
         outputs.append(output)
     node.saved = []
     for tensor in ctx._to_save:
-        position = differentiable.get(id(tensor))
-        kept = tensor if tensor is None or position is None else detached(tensor)
-        node.saved.append((kept, None if tensor is None else tensor._counter.version, position))
-    node.saved = tuple(node.saved)
+        output_position = differentiable.get(id(tensor))
+        kept = tensor if tensor is None or output_position is None else detached(tensor)
+        node.saved.append((kept, None if tensor is None else tensor._counter.version, output_position))
     ctx._to_save = ctx._dirty = ctx._constants = ()
     return tuple(outputs)
 

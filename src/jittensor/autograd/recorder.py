@@ -12,7 +12,7 @@ from jittensor.autograd.views import check_writable, node_of, rebase
 from jittensor.core.dtypes import FLOATING
 from jittensor.core.state import thread
 from jittensor.core.tensor import Tensor, detached
-from jittensor.dispatch import keys, operator
+from jittensor.dispatch import aten, keys, operator
 from jittensor.dispatch.generated import as_tuple, constant, define, indent
 from jittensor.dispatch.operators import Operator
 from jittensor.dispatch.planning import leaves
@@ -77,6 +77,10 @@ def _fresh(result: Any) -> Any:
     return detached(result) if isinstance(result, Tensor) else result
 
 
+def _overwritten(gradient: Tensor) -> Tensor:
+    return aten.zeros_like(gradient)
+
+
 def _no_rule(name: str, argument: str) -> Rule:
     def rule(gradient: Any) -> None:
         raise NotImplementedError(f"{name}: the derivative for its argument {argument!r} is not implemented")
@@ -106,6 +110,9 @@ class _RecorderWriter:
         for argument in self.schema.arguments if self.derivative.constants is not None else ():
             if argument.type.base == "Tensor" and not argument.type.element_optional and argument.name not in covered:
                 self.rules[argument.name,] = _no_rule(op.name, argument.name)
+        written = self.schema.arguments[0].name if self.schema.is_inplace else None
+        if written is not None and not any(written in names for names in self.rules):
+            self.rules[written,] = _overwritten
         self.inputs = sorted([self.positions[name] for names in self.rules for name in names])
         self.has_ports = any(parameters_of(rule)[0] == "grads" for rule in self.rules.values()) or (
             not self.derivative.rules and [result.type for result in self.schema.returns] != [_TENSOR]
@@ -135,9 +142,9 @@ class _RecorderWriter:
         members = {"__slots__": (), "apply": apply, "holds_tensors": self.holds_tensors}
         self.names["Node"] = type(title, (Node,), members)
         lines = [self.find_edge(position) for position in self.inputs]
-        lines.append(f"if not ({self.any_edge(self.inputs)}): return {run}")
         if schema.is_inplace:
             lines.append(f"check_writable({constant(self.names, schema.name)}, a0)")
+        lines.append(f"if not ({self.any_edge(self.inputs)}): return {run}")
         lines += [*self.before, f"result = {run}"]
         is_tuple = len(schema.returns) > 1
         lines.append(

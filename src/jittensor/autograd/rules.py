@@ -51,8 +51,8 @@ def _register(names: str, derivative: Derivative) -> None:
 
 def derivative(names: str, /, forward: Rule | str | None = None, **rules: Rule | None) -> None:
     """A rule for each tensor argument, or None for one that gets no gradient."""
-    given = {(name,): rule for name, rule in rules.items() if rule is not None}
-    _register(names, Derivative(dict(given), tuple([name for name in rules if (name,) not in given]), forward))
+    given: dict[tuple[str, ...], Rule] = {(name,): rule for name, rule in rules.items() if rule is not None}
+    _register(names, Derivative(given, tuple([name for name in rules if (name,) not in given]), forward))
 
 
 def pointwise(names: str, /, **rules: Rule | None) -> None:

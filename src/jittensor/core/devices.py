@@ -24,7 +24,7 @@ class device:
         if isinstance(type, device) and index is None:
             return type
         if isinstance(type, int) and index is None:
-            type, index = "cuda", type
+            return cls("cuda", type)
         if not isinstance(type, str) or not isinstance(index, int | None):
             raise TypeError(f"device: expected a string such as 'cpu' and an optional index, got {type!r}, {index!r}")
         name, colon, digits = type.partition(":")

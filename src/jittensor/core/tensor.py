@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from jittensor.core import devices, dtypes
 from jittensor.core.methods import TensorMethods
@@ -166,7 +166,11 @@ def make_view(source: Tensor, spec: Spec, offset: int) -> Tensor:
 _T = TypeVar("_T", bound=Tensor)
 
 
-def detached(source: Tensor, cls: type[_T] = Tensor) -> _T:  # type: ignore[assignment]
+@overload
+def detached(source: Tensor) -> Tensor: ...
+@overload
+def detached(source: Tensor, cls: type[_T]) -> _T: ...
+def detached(source: Tensor, cls: type[Tensor] = Tensor) -> Tensor:
     """The same elements and version counter, off the tape."""
     tensor = _new(cls)
     tensor._spec = source._spec

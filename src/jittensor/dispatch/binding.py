@@ -20,7 +20,9 @@ Function = Callable[..., Any]
 Given = tuple[str, type]
 
 MAX_PATTERNS = 512
-_KEYWORD_ALIASES = {"input": "self", "x": "self", "a": "self", "x1": "self", "x2": "other", "axis": "dim", "keepdims": "keepdim"}  # fmt: skip
+_KEYWORD_ALIASES = {
+    "input": "self", "x": "self", "a": "self", "x1": "self", "x2": "other", "axis": "dim", "keepdims": "keepdim",
+}  # fmt: skip
 # In these a Python number may stand for any tensor operand.
 _WRAPS_NUMBERS = {"add", "sub", "mul", "div", "subtract", "multiply", "divide", "true_divide", "floor_divide", "copy"}
 
