@@ -96,7 +96,12 @@ def bind(launch: Launch) -> tuple[Callable[..., int | None], list[Address | Word
     return _new_builtin(_method_definition(), record, None), placeholders
 
 
+def needed_units(launch: Launch) -> list[Unit]:
+    """All the code that the launch needs."""
+    return [*_units(launch, Layout()), _LAUNCHER, _WORKER]
+
+
 def precompile(launch: Launch) -> None:
     """Put in the disk cache all the code that the launch needs, without loading any."""
-    for unit in (*_units(launch, Layout()), _LAUNCHER, _WORKER):
+    for unit in needed_units(launch):
         loader.precompile(unit)
