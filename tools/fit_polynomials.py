@@ -13,7 +13,7 @@ import numpy as np
 
 mp.mp.dps = 40
 TARGET = Path(__file__).parents[1] / "src/jittensor/kernels/pointwise/coefficients.py"
-HEADER = '''"""Written by tools/fit_polynomials.py. Each is a polynomial for float32 and one for float64, highest power first.
+HEADER = '''"""Written by tools/fit_polynomials.py: polynomials for float32 and float64, highest power first.
 
 The comments give the function that is fitted, and the error of the fit relative to the final result.
 """
@@ -85,9 +85,13 @@ FITS: dict[str, tuple[str, Real, Real, tuple[float, float, int], tuple[float, fl
         "erf(x) / x - 1, in x^2", squared(lambda x: mp.erf(x) / x - 1), squared(lambda x: x / mp.erf(x)),
         (0, 1, 6), (0, 1, 12),
     ),
-    "ERFC": (
-        "log(erfc(x)) / x + x", lambda x: mp.log(mp.erfc(x)) / x + x, lambda x: x * mp.erfc(x) ** 0.7,
-        (0, 4.0, 8), (0, 6.0, 24),
+    "EXP2": (
+        "(2^r - 1) / r", lambda r: (2**r - 1) / r, lambda r: abs(r) / 2**r,
+        (-0.5, 0.5, 4), (-0.5, 0.5, 10),
+    ),
+    "NORMAL_TAIL": (
+        "log2(2 ncdf(-x)) / x", lambda x: mp.log(2 * mp.ncdf(-x), 2) / x, lambda x: x * mp.ncdf(-x) ** 0.85,
+        (0, 5.75, 7), (0, 8.5, 22),
     ),
 }  # fmt: skip
 

@@ -24,7 +24,7 @@ from jittensor.dispatch.plan import Buffer, Plan, Scalar
 from jittensor.kernels.pointwise.cpu import distinct, launch_map, merged_layout, plane_offset
 
 _BLOCK_SIDE = 64
-_BYTE_NANOSECONDS = 0.02
+_BYTE_NANOSECONDS = 0.015
 _LONGEST_TILE = 16
 
 

@@ -12,7 +12,7 @@ from jittensor.core.promotion import result_type
 from jittensor.core.spec import Spec
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.pointwise import logic
-from jittensor.kernels.pointwise.elementary import complement, exp, log1p, sigmoid
+from jittensor.kernels.pointwise.elementary import exp, log1p, normal_tail, sigmoid
 from jittensor.kernels.pointwise.engine import FLOATS, INEXACT, REALS, Pointwise, fitting, pointwise, promoting, require
 from jittensor.kernels.pointwise.unary import logistic
 
@@ -98,7 +98,7 @@ def _gelu_type(*arguments: Spec | str) -> dtypes.dtype:
 
 
 def _normal_cdf(x: Any) -> Any:
-    tail = 0.5 * complement(abs(x) * math.sqrt(0.5))
+    tail = normal_tail(abs(x))
     return where(x < 0, tail, 1.0 - tail)
 
 

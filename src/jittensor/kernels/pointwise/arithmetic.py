@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from jittensor.codegen.target import HAS_FMA
 from jittensor.codegen.vocabulary import (
     cast,
+    copysign,
     divide_truncating,
     floor,
     fma,
@@ -19,6 +21,7 @@ from jittensor.codegen.vocabulary import (
     report,
     to_bits,
     trunc,
+    vall,
     vany,
     where,
 )
@@ -104,6 +107,27 @@ def _refuse_zero(divisor: Any, failure: Any) -> None:
         report(failure, 0)
 
 
+def _float_modulus(x: Any, y: Any) -> Any:
+    """C's fmod, which is exact. So is one fused multiply-add, while the type can hold the whole quotient."""
+    quotient = trunc(abs(x / y))
+    if not HAS_FMA or not vall((quotient < (2.0**23 if is_float32(x) else 2.0**52)) & isfinite(y)):
+        return math.fmod(x, y)
+    rest = fma(-quotient, abs(y), abs(x))
+    return copysign(where(rest < 0, rest + abs(y), rest), x)
+
+
+def _is_opposed(rest: Any, divisor: Any) -> Any:
+    return (rest != 0) & ((rest < 0) != (divisor < 0))
+
+
+def _floor_quotient(x: Any, y: Any) -> Any:
+    """Unlike floor(x / y), this agrees with the remainder when the quotient rounds up to a whole number."""
+    rest = _float_modulus(x, y)
+    near = (x - rest) / y - where(_is_opposed(rest, y), like(1, rest), 0.0)
+    whole = where(near - floor(near) > 0.5, floor(near) + 1, floor(near))
+    return where(y == 0, x / y, where(near == 0, copysign(0.0, x / y), whole))
+
+
 def _quotient_type(self: Operand, other: Operand, rounding_mode: str | None = "floor") -> dtype:
     if rounding_mode is None:
         return floating_type(result_type(self, other))
@@ -119,26 +143,29 @@ def _quotient_operands(
     return self, other, rounding_mode, of if other.ndim > 0 else dtypes.compute_type(of), _zero_failure(plan, of)
 
 
-@pointwise(_quotient_type, prepare=_quotient_operands, rounds_scalars=False, cost=3.0)
+@pointwise(_quotient_type, prepare=_quotient_operands, rounds_scalars=False, cost=1.0)
 def div_rounding(x: Any, y: Any, rounding_mode: str | None, precision: dtype, failure: Any) -> Any:
     _refuse_zero(y, failure)
     if rounding_mode is None:
         return x / y
     if rounding_mode == "floor":
-        return x // y
+        return x // y if is_integer(x) else _floor_quotient(x, y)
     return divide_truncating(x, y) if is_integer(x) else trunc(cast(x / y, precision))
 
 
-@pointwise(promoting(REALS), prepare=_with_failure, cost=3.0)
+@pointwise(promoting(REALS), prepare=_with_failure, cost=1.0)
 def remainder(x: Any, y: Any, failure: Any) -> Any:
     _refuse_zero(y, failure)
-    return x % y
+    if is_integer(x):
+        return x % y
+    rest = _float_modulus(x, y)
+    return where(_is_opposed(rest, y), rest + y, rest)
 
 
-@pointwise(promoting(REALS), prepare=_with_failure, cost=3.0)
+@pointwise(promoting(REALS), prepare=_with_failure, cost=1.0)
 def fmod(x: Any, y: Any, failure: Any) -> Any:
     _refuse_zero(y, failure)
-    return x - divide_truncating(x, y) * y if is_integer(x) else math.fmod(x, y)
+    return x - divide_truncating(x, y) * y if is_integer(x) else _float_modulus(x, y)
 
 
 def _integer_power(base: Any, exponent: Any) -> Any:

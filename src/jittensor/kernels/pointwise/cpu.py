@@ -6,6 +6,7 @@ It walks planes of rows. Along a row an operand is either consecutive or one rep
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from math import prod
 from typing import Any, NamedTuple
 
 from jittensor.codegen.arguments import Const, Scratch
@@ -30,7 +31,15 @@ from jittensor.dispatch.plan import Buffer, Plan
 
 # Up to this many strided elements are taken one to a row, which costs less than a copy.
 _FEW_ELEMENTS = 64
-_ROW_NANOSECONDS = 3.0
+_ROW_NANOSECONDS = 5.0
+# Many short rows are joined, if the operands that must be written out for that are small and read several times.
+_SHORT_ROW = 128
+_MANY_ROWS = 512
+_JOINED_ROWS = 32
+_LEAST_REUSE = 8
+_LARGEST_WRITTEN_OUT = 1 << 16
+# A function that costs this much is a long chain of steps, which two registers take side by side.
+_LONG_CHAIN_NANOSECONDS = 0.3
 
 
 class Walk(NamedTuple):
@@ -109,19 +118,19 @@ def map_rows(
         row, plane = 0, plane + 1
 
 
-def _width(buffers: Sequence[Buffer]) -> int:
+def _width(buffers: Sequence[Buffer], cost: float) -> int:
     widest = 2
     for buffer in buffers:
         if buffer.dtype.is_complex:
             return 1
         widest = max(widest, buffer.dtype.itemsize, 4 if buffer.dtype.category == dtypes.FLOATING else 1)
-    return VECTOR_BYTES // widest
+    return VECTOR_BYTES // widest * (2 if cost >= _LONG_CHAIN_NANOSECONDS else 1)
 
 
 def merged_layout(out: Buffer, *sources: Buffer) -> tuple[list[int], list[list[int]]]:
     """The fewest dimensions that walk `out` through memory in order, with the strides of `out` and each source."""
     count = out.numel
-    if out.is_contiguous and all([each.numel == 1 or (each.numel == count and each.is_contiguous) for each in sources]):
+    if out.is_contiguous and all(each.numel == 1 or (each.numel == count and each.is_contiguous) for each in sources):
         return [count], [[1], *[[int(each.numel == count)] for each in sources]]
     shape = out.shape
     strides = [out.strides, *[broadcast_strides(each.shape, each.strides, shape) for each in sources]]
@@ -151,12 +160,56 @@ def distinct(source: Buffer) -> Buffer:
     return source.as_strided(shape, source.strides)
 
 
+def _is_joined(sizes: list[int], strides: list[int]) -> bool:
+    """Whether each row starts where the one before it ends."""
+    return strides[-2] == strides[-1] * sizes[-1]
+
+
+def _replaced(operands: Sequence[Any], buffers: Sequence[Buffer]) -> list[Any]:
+    fresh = iter(buffers)
+    return [next(fresh) if isinstance(each, Buffer) else each for each in operands]
+
+
+def _with_longer_rows(
+    plan: Plan, buffers: list[Buffer], sizes: list[int], strides: list[list[int]]
+) -> list[list[Buffer]]:
+    """The buffers of one or two launches in which short rows are joined; of none if that does not pay.
+
+    The small operands that keep the rows apart are written out for a whole plane.
+    """
+    *outer, rows, columns = sizes
+    views = [buffer.as_strided(sizes, each) for buffer, each in zip(buffers, strides, strict=True)]
+    apart = [view for view, each in zip(views, strides, strict=True) if not _is_joined(sizes, each)]
+    if views[0] in apart:
+        return []
+    if rows >= _LEAST_REUSE * _JOINED_ROWS and not any(view.strides[-2] for view in apart):
+        # Every row of those operands is the same, so a few rows can stand for a plane.
+        groups, rest = divmod(rows, _JOINED_ROWS)
+        leftovers = [[view.narrow(len(outer), rows - rest, rest) for view in views]] if rest else []
+        shape = (*outer, groups, _JOINED_ROWS, columns)
+        grouped = [
+            view.as_strided(shape, (*each[:-2], each[-2] * _JOINED_ROWS, *each[-2:]))
+            for view, each in zip(views, strides, strict=True)
+        ]
+        apart, views = [new for new, old in zip(grouped, views, strict=True) if old in apart], grouped
+    else:
+        leftovers = []
+    for view in apart:
+        shape = (*distinct(view).shape[:-2], *view.shape[-2:])
+        if prod(shape) > min(view.numel // _LEAST_REUSE, _LARGEST_WRITTEN_OUT):
+            return []
+    for view in apart:
+        small = view.as_strided((*distinct(view).shape[:-2], *view.shape[-2:]), view.strides)
+        views[views.index(view)] = plan.copy(plan.empty(small.shape, small.dtype), small)
+    return [views, *leftovers]
+
+
 def launch_map(
     plan: Plan, function: Callable[..., Any], out: Buffer, operands: Sequence[Any], cost: float, vectorised: bool
 ) -> None:
     sources = [each for each in operands if isinstance(each, Buffer)]
     sizes, strides = merged_layout(out, *sources)
-    if any([each[-1] > 1 for each in strides]):
+    if any(each[-1] > 1 for each in strides):
         if out.numel <= _FEW_ELEMENTS:
             sizes, strides = [*sizes, 1], [[*each, 1] for each in strides]
         elif strides[0][-1] > 1:
@@ -165,12 +218,34 @@ def launch_map(
             plan.copy(out, result)
             return
         else:
-            stepped = [source for source, each in zip(sources, strides[1:], strict=True) if each[-1] > 1]
-            copies = {each: plan.copy(_temporary_like(plan, each, out, each.dtype), distinct(each)) for each in stepped}
-            operands = [copies.get(each, each) for each in operands]
-            launch_map(plan, function, out, operands, cost, vectorised)
+            sources = [
+                plan.copy(_temporary_like(plan, source, out, source.dtype), distinct(source))
+                if each[-1] > 1
+                else source
+                for source, each in zip(sources, strides[1:], strict=True)
+            ]
+            launch_map(plan, function, out, _replaced(operands, sources), cost, vectorised)
             return
-    width = _width([out, *sources]) if vectorised else 1
+    elif sizes[-1] < _SHORT_ROW and out.numel >= _MANY_ROWS * sizes[-1]:
+        parts = _with_longer_rows(plan, [out, *sources], sizes, strides)
+        for part, *part_sources in parts:
+            launch_map(plan, function, part, _replaced(operands, part_sources), cost, vectorised)
+        if parts:
+            return
+    width = _width([out, *sources], cost) if vectorised else 1
+    _launch_rows(plan, function, out, operands, sizes, strides, cost, width)
+
+
+def _launch_rows(
+    plan: Plan,
+    function: Callable[..., Any],
+    out: Buffer,
+    operands: Sequence[Any],
+    sizes: list[int],
+    strides: list[list[int]],
+    cost: float,
+    width: int,
+) -> None:
     missing = max(0, 3 - len(sizes))
     columns, rows, *outer = sizes[::-1] + [1] * missing
     steps = iter([each[::-1] + [0] * missing for each in strides])

@@ -23,7 +23,7 @@ from jittensor.codegen.vocabulary import (
     where,
 )
 from jittensor.core.dtypes import float64, int32
-from jittensor.kernels.pointwise.coefficients import COS, ERF, ERFC, EXP, EXPM1, LOG, SIN, TANH
+from jittensor.kernels.pointwise.coefficients import COS, ERF, EXP, EXP2, EXPM1, LOG, NORMAL_TAIL, SIN, TANH
 
 # Pairs hold a constant for float32 and one for float64.
 _FRACTION_BITS = (23, 52)
@@ -39,6 +39,7 @@ _LOG10_2_PARTS = ((0.301025390625, 4.605038981195214e-06), (0.3010299956640665, 
 # Here the first part is the nearest number to the constant.
 _LOG2_E_PARTS = ((1.4426950216293335, 1.9259629911266175e-08), (1.4426950408889634, 2.0355273740931033e-17))
 _LOG10_E_PARTS = ((0.4342944920063019, -1.0103050052231683e-08), (0.4342944819032518, 1.098319650216765e-17))
+_LAST_TAIL = (5.75, 8.5)
 # pi / 2 in parts, of which all but the last have 33 bits.
 _QUARTER_TURN = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)
 _LARGEST_REDUCED = 2.0**20
@@ -103,14 +104,24 @@ def tanh(x: Any) -> Any:
     return copysign(where(size < 0.625, near, 1.0 - 2.0 / (exp(size + size) + 1.0)), x)
 
 
-def complement(size: Any) -> Any:
-    """1 - erf(size) for size >= 0. Its error is small beside 1, but not beside the result itself."""
-    return exp(size * (polynomial(fast_min(4.0 if is_float32(size) else 6.0, size), ERFC) - size))
+def normal_tail(size: Any) -> Any:
+    """The chance that a standard normal variable exceeds `size` >= 0; zero for NaN.
+
+    Its error is small beside 1, but not beside the result itself.
+    """
+    wide = not is_float32(size)
+    power = size * polynomial(size, NORMAL_TAIL)
+    # One less in the low bits halves the result.
+    shifted = power + (_ROUNDER[wide] - 1)
+    r = power - (shifted - (_ROUNDER[wide] - 1))
+    bits = to_bits(fma(polynomial(r, EXP2), r, 1.0)) + (to_bits(shifted) << _FRACTION_BITS[wide])
+    return where(size < _LAST_TAIL[wide], from_bits(bits, size), 0.0)
 
 
 def erf(x: Any) -> Any:
     size = abs(x)
-    return copysign(where(size < 1.0, fma(size, polynomial(x * x, ERF), size), 1.0 - complement(size)), x)
+    far = fma(-2.0, normal_tail(size * math.sqrt(2.0)), 1.0)
+    return copysign(where(size >= 1.0, far, fma(size, polynomial(x * x, ERF), size)), x)
 
 
 def _split_logarithm(x: Any) -> Any:

@@ -52,11 +52,11 @@ def result_spec(of: dtype, *arguments: Any) -> Spec:
     """The specs among `arguments`, broadcast, with the dimensions in the order in which they lie in memory."""
     specs = [each for each in arguments if isinstance(each, Spec)]
     first = specs[0]
-    same_shape = all([each.shape == first.shape for each in specs])
+    same_shape = all(each.shape == first.shape for each in specs)
     shape = first.shape if same_shape else broadcast_shapes(*[each.shape for each in specs])
-    if all([each.is_contiguous for each in specs]):
+    if all(each.is_contiguous for each in specs):
         return first.new(shape, of)
-    if same_shape and first.is_dense and all([each.strides == first.strides for each in specs]):
+    if same_shape and first.is_dense and all(each.strides == first.strides for each in specs):
         return first.like(of)
     order = memory_order(shape, *[broadcast_strides(each.shape, each.strides, shape) for each in specs])
     return Spec.of(shape, of, first.device, dense_strides(shape, order))

@@ -1,0 +1,107 @@
+from math import inf, nan
+
+from tests.operators.table import ALL, COMPLEXES, EXACT, FLOATS, INEXACT, INTEGERS, NUMBERS, REALS, T, case
+
+ORDERED = (*REALS, "bool")
+X, ROW, COLUMN = T(3, 37), T(37), T(3, 1)
+POSITIVE = T(3, 37, low=1, high=5)
+WIDE = T(3, 37, low=-100, high=100)
+MASK = T(3, 37, dtype="bool")
+KINKS = T(values=[-1.0, 0.0, 0.5, 1.0, 2.0])
+SPECIAL = T(values=[0.0, -0.0, 1.5, -2.5, inf, -inf, nan])
+
+
+def each(names, *inputs, suffix="", arguments=(), **options):
+    for name in names.split():
+        case(
+            f"{name} {suffix}".strip(),
+            lambda t, *tensors, name=name: getattr(t.ops.aten, name)(*tensors, *arguments),
+            *inputs,
+            **options,
+        )
+
+
+each("exp exp2 expm1 sin cos tanh sigmoid square sgn angle conj_physical _conj_physical", X, dtypes=ALL)
+each("log log2 log10 log1p sqrt rsqrt reciprocal", POSITIVE, dtypes=ALL)
+each("log log1p sqrt", X, suffix="in every quadrant", dtypes=COMPLEXES)
+each("neg abs positive", X, dtypes=NUMBERS)
+each("erf sign", X, dtypes=ORDERED)
+each("floor ceil trunc round relu", WIDE, dtypes=REALS)
+each("isnan isinf isfinite nan_to_num sign angle relu", SPECIAL, suffix="of special values", dtypes=FLOATS, grad=0)
+each("isnan isinf isfinite nan_to_num logical_not", X, dtypes=ALL)
+case("conj", lambda t, x: t.conj(x).clone(), X, dtypes=ALL)
+case("nan_to_num with values", lambda t, x: t.nan_to_num(x, 1, 2.5, -3), SPECIAL)
+case("round to decimals", lambda t, x: (t.round(x, decimals=1), t.round(x, decimals=-1)), WIDE, dtypes=FLOATS[:2])
+
+each("add mul eq ne logical_and logical_or logical_xor", X, COLUMN, dtypes=ALL)
+each("add mul div true_divide eq ne", X, suffix="with a number", arguments=(2,), dtypes=ALL)
+each("sub rsub", X, ROW, dtypes=NUMBERS)
+each("sub rsub", X, suffix="with a number", arguments=(2.5, 3), dtypes=NUMBERS)
+each("div true_divide", X, POSITIVE, dtypes=NUMBERS)
+each("lt le gt ge maximum minimum max min clamp_min clamp_max", X, ROW, dtypes=ORDERED)
+each("lt le gt ge clamp_min clamp_max", X, suffix="with a number", arguments=(0.5,), dtypes=ORDERED)
+each("maximum minimum", KINKS, KINKS, suffix="of ties")
+each("maximum minimum clamp_min", SPECIAL, T(7), suffix="of special values", grad=0)
+each("remainder fmod", WIDE, POSITIVE, dtypes=REALS)
+each("remainder fmod", WIDE, suffix="with a number", arguments=(-3,), dtypes=REALS)
+case("remainder of a number", lambda t, x: 7 % x, POSITIVE, dtypes=REALS, grad=0)
+case("floor_divide", lambda t, x, y: (x // y, x // 3), WIDE, POSITIVE, dtypes=FLOATS[:2] + INTEGERS, grad=0)
+for mode in (None, "trunc", "floor"):
+    case(
+        f"div rounding {mode}",
+        lambda t, x, y, mode=mode: (t.div(x, y, rounding_mode=mode), t.div(x, -3, rounding_mode=mode)),
+        WIDE,
+        POSITIVE,
+        dtypes=FLOATS[:2] + INTEGERS,
+    )
+case("add with alpha", lambda t, x, y: t.add(x, y, alpha=3), X, T(), dtypes=NUMBERS)
+case("add of mixed dtypes", lambda t, x, y, z: x + y * z, X, T(37, dtype="int16"), T(dtype="float64"), dtypes=ALL)
+case("arithmetic in place", lambda t, x, y: x.clone().mul_(y).add_(1).sub_(y, alpha=2), X, ROW, dtypes=NUMBERS)
+case("comparison in place", lambda t, x, y: x.clone().lt_(y), X, ROW, dtypes=ORDERED)
+case("mul to out", lambda t, x, y: t.mul(x, y, out=x.new_empty(0)), X, ROW, dtypes=ALL, grad=0)
+case("compare with a rounded number", lambda t, x: (x * 0 + 0.1 == 0.1, x.to(t.uint8) < 300), POSITIVE, grad=0)
+
+case("pow", lambda t, x, y: x**y, POSITIVE, T(37, high=3), dtypes=NUMBERS, tolerance=4)
+case("pow of a number", lambda t, x: 2**x, T(37, low=0, high=5), dtypes=NUMBERS)
+case("pow to whole numbers", lambda t, x: [x**n for n in (0, 1, 2, 3, 5)], X, dtypes=NUMBERS, tolerance=4)
+case("pow to other numbers", lambda t, x: [x**n for n in (0.5, -0.5, -1, -2, 1.7)], POSITIVE, dtypes=INEXACT)
+case("pow at zero", lambda t, x, y: x**y, T(values=[0.0, 0.0, 2.0]), T(values=[0.0, 2.0, 0.0]), grad=1)
+each("lerp", X, ROW, COLUMN, dtypes=INEXACT, tolerance=4)
+each("lerp", X, ROW, suffix="with a number", arguments=(0.75,), dtypes=INEXACT)
+case("addcmul", lambda t, *xs: t.addcmul(*xs, value=2), X, ROW, COLUMN, dtypes=NUMBERS)
+case("addcdiv", lambda t, *xs: t.addcdiv(*xs, value=0.5), X, ROW, POSITIVE, dtypes=INEXACT)
+each("complex", X, ROW, dtypes=FLOATS[:2])
+case("isclose", lambda t, x, y: t.isclose(x, y, 0.25, 0.5), X, ROW, dtypes=FLOATS[:2] + COMPLEXES + EXACT)
+case("isclose of special values", lambda t, x: (t.isclose(x, x), t.isclose(x, -x, equal_nan=True)), SPECIAL)
+
+each("clamp clip", KINKS, arguments=(0, 1), dtypes=REALS[:4])
+each("clamp clip", X, ROW, COLUMN, suffix="between tensors", dtypes=REALS)
+case("clamp on one side", lambda t, x, y: (x.clamp(max=1), x.clamp(min=y), x.clamp(max=y)), X, ROW, dtypes=REALS)
+each("where", MASK, X, ROW, dtypes=ALL)
+case(
+    "where with numbers", lambda t, m, x: (t.where(m, x, 1), t.where(m, 1.5, x), t.where(m, 1, 2)), MASK, X, dtypes=ALL
+)
+case("masked_fill", lambda t, x, m, v: (x.masked_fill(m, 1), x.masked_fill(m, v)), ROW, MASK, T(), dtypes=ALL)
+case("masked_fill_", lambda t, x, m: x.clone().masked_fill_(m, -inf), X, MASK)
+
+each("bitwise_and bitwise_or bitwise_xor __and__ __or__ __xor__", WIDE, ROW, dtypes=EXACT)
+each("bitwise_not", WIDE, dtypes=EXACT)
+case("bits of a number", lambda t, x: (x & 6, 6 | x, x ^ True), WIDE, dtypes=EXACT)
+each("bitwise_left_shift bitwise_right_shift __lshift__ __rshift__", WIDE, T(37, high=70), dtypes=INTEGERS)
+case("shifts with a number", lambda t, x: (x << 2, x >> 1, 1 << x), POSITIVE, dtypes=INTEGERS)
+
+STEEP = T(3, 37, low=-8, high=8)
+each("gelu silu leaky_relu softplus", STEEP)
+case("gelu by tanh", lambda t, x: t.ops.aten.gelu(x, approximate="tanh"), STEEP)
+each("silu", X, suffix="of complex numbers", dtypes=COMPLEXES, grad=0)
+each("softplus", STEEP, suffix="with a threshold", arguments=(2, 5))
+each("hardtanh threshold", WIDE, arguments=(1, 50), dtypes=REALS)
+each("relu abs leaky_relu hardtanh", KINKS, suffix="at kinks")
+case("activations in place", lambda t, x: t.ops.aten.leaky_relu_(t.ops.aten.silu_(x * 1).relu_() - 1, 0.2), X)
+each("tanh_backward sigmoid_backward", X, X, dtypes=FLOATS, tolerance=4)
+each("gelu_backward", X, STEEP)
+each("silu_backward", X, STEEP, grad=0)
+each("threshold_backward", X, X, arguments=(0.5,))
+each("hardtanh_backward", X, X, arguments=(-1, 1))
+each("leaky_relu_backward", X, X, arguments=(0.1, False))
+each("softplus_backward", X, STEEP, arguments=(2, 5))
