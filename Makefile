@@ -1,0 +1,56 @@
+# Each target sets up what it needs in .venv. Only `demo` does without PyTorch, which is the tests' oracle.
+PYTHON ?= python3
+WORKERS ?= 2
+BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest -q -n $(WORKERS) --dist worksteal
+LESSER_CPU := JITTENSOR_CPU=x86-64-v3
+
+.PHONY: demo test test-full lint bench stubs setup setup-dev
+.NOTPARALLEL:
+
+demo: setup
+	$(BIN)/python examples/train_gpt.py
+
+# The second run proves that cached code needs nothing of Numba's.
+test: setup-dev
+	$(PYTEST) --durations 10
+	$(PYTEST) tests/operators --block-numba
+
+test-full: setup-dev
+	$(PYTEST) --full
+	$(PYTEST) tests/operators --full --block-numba
+	@if $(LESSER_CPU) $(BIN)/python -c "from jittensor.codegen import target; assert not target.missing_features()" 2>/dev/null; \
+	then set -x; $(LESSER_CPU) $(PYTEST); else echo "Skipped $(LESSER_CPU): this processor cannot run it"; fi
+
+lint: setup-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: setup-dev
+	$(BIN)/python bench/race.py start
+	$(BIN)/python bench/race.py overhead
+	$(BIN)/python bench/race.py kernels
+	$(BIN)/python bench/race.py kernels --sizes 7
+	$(BIN)/python bench/race.py models
+
+stubs: setup-dev
+	$(BIN)/python tools/generate_stubs.py
+
+# An editable install has no bytecode, and where Python may not write any, every start would compile the sources.
+setup: .venv/installed
+	@$(BIN)/python -m compileall -q src
+
+setup-dev: .venv/installed-dev setup
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/installed

@@ -1,0 +1,25 @@
+"""Whatever jittensor offers must pass PyTorch's own test databases of operators, modules and optimizers."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+# Entry -> the checks that it fails, and why. An entry that starts to pass must leave this table.
+KNOWN_FAILURES = {}
+
+
+@pytest.mark.parametrize("check", ["forward", "grad", "meta", "modules", "optimizers"])
+def test_every_offered_entry_passes(check, device, pytestconfig, tmp_path):
+    output = tmp_path / "outcomes.json"
+    options = ["--device", device] + ["--full"] * pytestconfig.getoption("--full")
+    command = [sys.executable, "-m", "tests.conformance.sweep", check, output, *options]
+    subprocess.run(command, cwd=pytestconfig.rootpath, check=True)
+    outcomes = json.loads(output.read_text())
+    assert outcomes, "nothing was scored"
+
+    known = {name for name, (checks, _) in KNOWN_FAILURES.items() if check in checks.split()}
+    problems = [f"{name}: {reason}" for name, reason in outcomes.items() if reason and name not in known]
+    problems += [f"{name} passes: take it out of KNOWN_FAILURES" for name in known if outcomes.get(name) == ""]
+    assert not problems, "\n".join(problems)

@@ -1,0 +1,33 @@
+"""A public name must keep working for ever, so each is one of PyTorch's."""
+
+import importlib
+import types
+
+import pytest
+import torch
+
+import jittensor
+
+NAMESPACES = ["", "autograd", "nn", "nn.functional", "nn.init", "nn.utils", "optim", "optim.lr_scheduler"]
+
+
+def public_names(namespace):
+    """What `dir` shows, and what `dir` may hide but an attribute look-up finds."""
+    return {name for name in (*dir(namespace), *vars(namespace)) if not name.startswith("_")}
+
+
+def is_submodule(module, name):
+    value = getattr(module, name)
+    return isinstance(value, types.ModuleType) and value.__name__ == f"{module.__name__}.{name}"
+
+
+@pytest.mark.parametrize("path", NAMESPACES)
+def test_modules_offer_only_pytorchs_names(path):
+    ours, theirs = (importlib.import_module(f"{root}.{path}".rstrip(".")) for root in ("jittensor", "torch"))
+    names = public_names(ours)
+    assert names
+    assert sorted(name for name in names if not is_submodule(ours, name) and not hasattr(theirs, name)) == []
+
+
+def test_tensors_offer_only_pytorchs_names():
+    assert sorted(name for name in public_names(jittensor.Tensor) if not hasattr(torch.Tensor, name)) == []
