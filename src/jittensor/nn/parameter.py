@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from jittensor.core.tensor import Tensor, detached
@@ -41,3 +42,8 @@ class Buffer(Tensor, metaclass=_BufferType):
         tensor = data.detach().requires_grad_(data.requires_grad)
         tensor.__dict__.update(_is_buffer=True, persistent=persistent)
         return tensor
+
+
+def new_parameter(shape: Sequence[int], device: Any, dtype: Any, wanted: bool = True) -> Any:
+    """An uninitialised parameter for a layer, or None if it is not wanted."""
+    return Parameter(aten.empty(shape, dtype=dtype, device=device)) if wanted else None

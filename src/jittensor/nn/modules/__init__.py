@@ -15,6 +15,7 @@ if _typing.TYPE_CHECKING:
     from jittensor.nn.modules.loss import *  # noqa: F403
     from jittensor.nn.modules.module import *  # noqa: F403
     from jittensor.nn.modules.normalization import *  # noqa: F403
+    from jittensor.nn.modules.parameters import *  # noqa: F403
     from jittensor.nn.modules.pooling import *  # noqa: F403
     from jittensor.nn.modules.sparse import *  # noqa: F403
     from jittensor.nn.modules.transformer import *  # noqa: F403
@@ -24,7 +25,7 @@ else:
         "activation": "GELU Hardtanh LeakyReLU LogSoftmax ReLU ReLU6 SiLU Sigmoid Softmax Softplus Tanh",
         "attention": "MultiheadAttention",
         "batchnorm": "BatchNorm1d BatchNorm2d BatchNorm3d",
-        "container": "ModuleDict ModuleList ParameterDict ParameterList Sequential",
+        "container": "ModuleDict ModuleList Sequential",
         "conv": "Conv1d Conv2d Conv3d ConvTranspose1d ConvTranspose2d ConvTranspose3d",
         "dropout": "Dropout",
         "flatten": "Flatten Unflatten",
@@ -32,6 +33,7 @@ else:
         "loss": "BCEWithLogitsLoss CrossEntropyLoss L1Loss MSELoss NLLLoss",
         "module": "Module",
         "normalization": "LayerNorm RMSNorm",
+        "parameters": "ParameterDict ParameterList",
         "pooling": (
             "AdaptiveAvgPool1d AdaptiveAvgPool2d AdaptiveAvgPool3d AvgPool1d AvgPool2d AvgPool3d "
             "MaxPool1d MaxPool2d MaxPool3d"

@@ -1,0 +1,163 @@
+"""Ways to fill a layer's weights. Each writes in place, off the tape, and returns its tensor."""
+
+from __future__ import annotations
+
+import math
+
+from jittensor.core import dtypes
+from jittensor.core.random import Generator
+from jittensor.core.tensor import Tensor
+from jittensor.dispatch import aten
+
+__all__ = [
+    "calculate_gain", "constant_", "dirac_", "eye_", "kaiming_normal_", "kaiming_uniform_", "normal_", "ones_",
+    "orthogonal_", "sparse_", "trunc_normal_", "uniform_", "xavier_normal_", "xavier_uniform_", "zeros_",
+]  # fmt: skip
+
+_LINEAR = [f"conv{kind}{rank}d" for kind in ("", "_transpose") for rank in (1, 2, 3)] + ["linear", "sigmoid"]
+_GAINS = dict.fromkeys(_LINEAR, 1.0) | {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4}
+
+
+def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
+    """The factor on weights that makes up for an activation. `param` is the slope of "leaky_relu"."""
+    if nonlinearity == "leaky_relu":
+        return math.sqrt(2 / (1 + (0.01 if param is None else param) ** 2))
+    if nonlinearity not in _GAINS:
+        raise ValueError(f"calculate_gain: unsupported nonlinearity {nonlinearity!r}")
+    return _GAINS[nonlinearity]
+
+
+def _calculate_fan_in_and_fan_out(tensor: Tensor) -> tuple[int, int]:
+    if tensor.ndim < 2:
+        raise ValueError(f"fan in and fan out need at least 2 dimensions, got shape {list(tensor.shape)}")
+    window = math.prod(tensor.shape[2:])
+    return tensor.shape[1] * window, tensor.shape[0] * window
+
+
+def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None) -> Tensor:
+    """Draw uniformly from `a` to `b`."""
+    tensor.detach().uniform_(a, b, generator=generator)
+    return tensor
+
+
+def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None) -> Tensor:
+    """Draw from a normal distribution."""
+    tensor.detach().normal_(mean, std, generator=generator)
+    return tensor
+
+
+def trunc_normal_(
+    tensor: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    a: float = -2.0,
+    b: float = 2.0,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Draw from the part of a normal distribution between `a` and `b`."""
+    scale = std * math.sqrt(2)
+    draws = aten.empty_like(tensor, dtype=dtypes.float64)
+    draws.uniform_(math.erf((a - mean) / scale), math.erf((b - mean) / scale), generator=generator)
+    tensor.detach().copy_(draws.erfinv_().mul_(scale).add_(mean).clamp_(a, b))
+    return tensor
+
+
+def constant_(tensor: Tensor, val: float) -> Tensor:
+    """Fill with one value."""
+    tensor.detach().fill_(val)
+    return tensor
+
+
+def ones_(tensor: Tensor) -> Tensor:
+    """Fill with ones."""
+    return constant_(tensor, 1.0)
+
+
+def zeros_(tensor: Tensor) -> Tensor:
+    """Fill with zeros."""
+    return constant_(tensor, 0.0)
+
+
+def eye_(tensor: Tensor) -> Tensor:
+    """Make a linear layer pass its inputs through."""
+    if tensor.ndim != 2:
+        raise ValueError(f"eye_: expected a matrix, got shape {list(tensor.shape)}")
+    tensor.detach().zero_().diagonal().fill_(1)
+    return tensor
+
+
+def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
+    """Make a convolution pass its channels through."""
+    if tensor.ndim not in (3, 4, 5) or tensor.shape[0] % groups:
+        raise ValueError(f"dirac_: shape {list(tensor.shape)} is not that of a convolution with {groups} groups")
+    centre = tensor.detach().zero_()[..., *[size // 2 for size in tensor.shape[2:]]]
+    centre.unflatten(0, (groups, -1)).diagonal(0, 1, 2).fill_(1)
+    return tensor
+
+
+def _xavier_std(tensor: Tensor, gain: float) -> float:
+    return gain * math.sqrt(2 / max(1, sum(_calculate_fan_in_and_fan_out(tensor))))
+
+
+def xavier_uniform_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
+    """Draw uniformly, with a variance of `2 * gain**2 / (fan_in + fan_out)`."""
+    bound = math.sqrt(3) * _xavier_std(tensor, gain)
+    return uniform_(tensor, -bound, bound, generator)
+
+
+def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
+    """Draw normally, with a variance of `2 * gain**2 / (fan_in + fan_out)`."""
+    return normal_(tensor, 0.0, _xavier_std(tensor, gain), generator)
+
+
+def _kaiming_std(tensor: Tensor, slope: float, mode: str, nonlinearity: str) -> float:
+    if mode.lower() not in ("fan_in", "fan_out"):
+        raise ValueError(f"the mode must be 'fan_in' or 'fan_out', got {mode!r}")
+    fan = _calculate_fan_in_and_fan_out(tensor)[mode.lower() == "fan_out"]
+    return calculate_gain(nonlinearity, slope) / math.sqrt(max(1, fan))
+
+
+def kaiming_uniform_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
+    """Draw uniformly, with a variance of `gain**2 / fan`. `a` is the slope of "leaky_relu"."""
+    bound = math.sqrt(3) * _kaiming_std(tensor, a, mode, nonlinearity)
+    return uniform_(tensor, -bound, bound, generator)
+
+
+def kaiming_normal_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
+    """Draw normally, with a variance of `gain**2 / fan`. `a` is the slope of "leaky_relu"."""
+    return normal_(tensor, 0.0, _kaiming_std(tensor, a, mode, nonlinearity), generator)
+
+
+def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
+    """Draw a matrix with orthonormal rows or columns, times `gain`. Dimensions after the first count as one."""
+    if tensor.ndim < 2:
+        raise ValueError(f"orthogonal_: expected at least 2 dimensions, got shape {list(tensor.shape)}")
+    rows, columns = tensor.shape[0], math.prod(tensor.shape[1:])
+    basis = normal_(tensor.new_empty(sorted((rows, columns)), dtype=dtypes.float64), generator=generator)
+    for index, vector in enumerate(basis):
+        # Gram-Schmidt. In float64, the rounding that one pass leaves is far below that of the weights.
+        vector -= (basis[:index] @ vector) @ basis[:index]
+        vector /= (vector @ vector).sqrt()
+    tensor.detach().copy_((basis if rows < columns else basis.t()).reshape(tensor.shape) * gain)
+    return tensor
+
+
+def sparse_(tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None) -> Tensor:
+    """Draw a matrix normally, and zero the fraction `sparsity` of each column."""
+    if tensor.ndim != 2:
+        raise ValueError(f"sparse_: expected a matrix, got shape {list(tensor.shape)}")
+    ranks = uniform_(aten.empty_like(tensor, dtype=dtypes.float64), generator=generator).argsort(0)
+    tensor.detach().normal_(0.0, std, generator=generator).masked_fill_(ranks < math.ceil(sparsity * len(tensor)), 0)
+    return tensor
