@@ -1,0 +1,66 @@
+from __future__ import annotations
+
+from typing import Any
+
+from jittensor.autograd.rules import LINEAR, derivative, joint
+from jittensor.core.tensor import Tensor
+from jittensor.dispatch import aten, private
+
+
+def _delayed(x: Tensor, dim: int, reverse: bool, fill: int) -> Tensor:
+    """At each position, the element that a scan meets just before it."""
+    if not (x.ndim and x.numel()):
+        return aten.full_like(x, fill)
+    first, rest = aten.full_like(x.narrow(dim, 0, 1), fill), x.narrow(dim, int(reverse), x.shape[dim] - 1)
+    return aten.cat((rest, first) if reverse else (first, rest), dim)
+
+
+def products_before(x: Tensor, dim: int, reverse: bool) -> Tensor:
+    """At each position, the product of the elements that a scan meets before it."""
+    return _delayed(private.running_product(x, dim, reverse), dim, reverse, 1)
+
+
+def _conj(x: Tensor) -> Tensor:
+    return x.conj() if x.is_complex() else x
+
+
+def _carried_back(grad: Tensor, factors: Tensor, dim: int, reverse: bool) -> Tensor:
+    """The gradient of each term of a recurrence: a recurrence in the other direction."""
+    return private.recurrence(_delayed(_conj(factors), dim, not reverse, 0), grad, dim, not reverse)
+
+
+def _product(grad: Tensor, self: Tensor, dim: int, reverse: bool, result: Tensor) -> Tensor:
+    """Without a division, so that zeros are no special case at any order."""
+    return _carried_back(grad, self.to(result.dtype), dim, reverse) * _conj(_delayed(result, dim, reverse, 1))
+
+
+def _product_tangent(self_tangent: Tensor, self: Tensor, dim: int, reverse: bool, result: Tensor) -> Tensor:
+    terms = self_tangent.to(result.dtype) * _delayed(result, dim, reverse, 1)
+    return private.recurrence(self.to(result.dtype), terms, dim, reverse)
+
+
+def _recurrence(grad: Tensor, factors: Tensor, dim: int, reverse: bool, result: Tensor) -> Any:
+    carried = _carried_back(grad, factors, dim, reverse)
+    return carried * _conj(_delayed(result, dim, reverse, 0)), carried
+
+
+def _recurrence_tangent(
+    factors_tangent: Tensor, terms_tangent: Tensor, factors: Tensor, dim: int, reverse: bool, result: Tensor
+) -> Tensor:
+    terms = terms_tangent + factors_tangent * _delayed(result, dim, reverse, 0)
+    return private.recurrence(factors, terms, dim, reverse)
+
+
+derivative("cumsum", self=lambda grad, dim: private.running_sum(grad, dim, True), forward=LINEAR)
+derivative(
+    "jittensor::running_sum",
+    self=lambda grad, dim, reverse: private.running_sum(grad, dim, not reverse),
+    forward=LINEAR,
+)
+derivative(
+    "cumprod",
+    self=lambda grad, self, dim, result: _product(grad, self, dim, False, result),
+    forward=lambda self_tangent, self, dim, result: _product_tangent(self_tangent, self, dim, False, result),
+)
+derivative("jittensor::running_product", self=_product, forward=_product_tangent)
+joint("jittensor::recurrence", "factors terms", _recurrence, forward=_recurrence_tangent)
