@@ -36,6 +36,7 @@ EXPORTS = {
         "manual_seed numel seed set_num_threads set_rng_state split"
     ),
     "jittensor.api.limits": "finfo iinfo",
+    "jittensor.api.norm": "norm",
     "jittensor.api.numpy_exchange": "from_numpy",
     "jittensor.api.printing": "set_printoptions",
 }

@@ -1,0 +1,119 @@
+"""The CPU's loops round a scan, over contiguous operands seen as (planes, length, columns)."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any
+
+from jittensor.codegen.arguments import Const
+from jittensor.codegen.target import VECTOR_BYTES
+from jittensor.codegen.vocabulary import (
+    Out,
+    cast,
+    divide_unsigned,
+    each,
+    lane,
+    local,
+    rolled,
+    shift_lanes,
+    splat,
+    vload,
+    vload_first,
+    vstore,
+    vstore_first,
+    width_of,
+)
+from jittensor.core import dtypes
+from jittensor.core.shapes import wrap_dim
+from jittensor.dispatch.plan import Buffer, Plan
+from jittensor.kernels.reduce.definitions import widened
+from jittensor.kernels.scan import definitions
+from jittensor.kernels.scan.definitions import Scan
+
+# The columns whose running values are kept at once.
+_STRIP = 512
+
+
+def _read(x: Any, index: int, count: int, width: int, out: Out) -> Any:
+    return widened(cast(vload_first(x, index, count, 1, width), out))
+
+
+def _within_lanes(scan: Any, x: Any, distance: int) -> Any:
+    if distance == width_of(x):
+        return x
+    return _within_lanes(scan, scan.advance(shift_lanes(x, distance, scan.initial), x), 2 * distance)
+
+
+def scan_rows(
+    start: int, stop: int, scan: Any, width: int, length: int, reverse: int, out: Out, *operands: Any
+) -> None:
+    for row in rolled(start, stop):
+        total, index, end = widened(cast(scan.initial, out)), row * length, (row + 1) * length
+        if scan.regroups and width > 1:
+            carried = splat(total, width)
+            while (index + width <= end) & (reverse == 0):
+                running = _within_lanes(scan, widened(cast(vload(operands[0], index, width), out)), 1)
+                running = scan.advance(carried, running)
+                vstore(out, index, running)
+                carried, index = splat(lane(running, width - 1), width), index + width
+            total = lane(carried, 0)
+        for done in rolled(end - index):
+            at = end - 1 - done if reverse else index + done
+            total = scan.advance(total, *each(_read, operands, at, 1, 1, out))
+            out[at] = total
+
+
+def scan_columns(
+    start: int, stop: int, scan: Any, width: int, length: int, reverse: int, columns: int, out: Out, *operands: Any
+) -> None:
+    empty = splat(widened(cast(scan.initial, out)), width)
+    totals, strips = local(empty, _STRIP // width), divide_unsigned(columns + _STRIP - 1, _STRIP)
+    for item in rolled(start, stop):
+        plane = divide_unsigned(item, strips)
+        skipped = (item - plane * strips) * _STRIP
+        count = min(_STRIP, columns - skipped)
+        vectors = divide_unsigned(count + width - 1, width)
+        for vector in rolled(vectors):
+            totals[vector] = empty
+        for done in rolled(length):
+            first = (plane * length + (length - 1 - done if reverse else done)) * columns + skipped
+            for vector in rolled(vectors):
+                index, left = first + vector * width, count - vector * width
+                total = scan.advance(totals[vector], *each(_read, operands, index, left, width, out))
+                totals[vector] = total
+                vstore_first(out, index, total, left)
+
+
+def launch_scan(plan: Plan, scan: Scan, out: Buffer, dim: int, reverse: bool, *sources: Buffer) -> None:
+    dim = wrap_dim(dim, out.ndim)
+    planes, length, columns = prod(out.shape[:dim]), prod(out.shape[dim : dim + 1]), prod(out.shape[dim + 1 :])
+    operands = [plan.contiguous(each) for each in sources]
+    width = 1 if any([each.dtype.is_complex for each in (out, *operands)]) else VECTOR_BYTES // 8
+    # Regrouping is harmless where the running value has range and precision to spare, or is exact.
+    scan = Scan(Const(scan.initial), scan.advance, scan.regroups and out.dtype is not dtypes.float64)
+    shared = (scan, Const(width), length, int(reverse))
+    if columns == 1:
+        plan.launch(scan_rows, planes, 2 + 0.5 * length, *shared, out, *operands)
+    else:
+        cost = length * (2 + 0.3 * min(columns, _STRIP))
+        plan.launch(scan_columns, planes * -(-columns // _STRIP), cost, *shared, columns, out, *operands)
+
+
+def running_sum(plan: Plan, out: Buffer, self: Buffer, dim: int, reverse: bool) -> None:
+    launch_scan(plan, definitions.SUM, out, dim, reverse, self)
+
+
+def running_product(plan: Plan, out: Buffer, self: Buffer, dim: int, reverse: bool) -> None:
+    launch_scan(plan, definitions.PRODUCT, out, dim, reverse, self)
+
+
+def recurrence(plan: Plan, out: Buffer, factors: Buffer, terms: Buffer, dim: int, reverse: bool) -> None:
+    launch_scan(plan, definitions.RECURRENCE, out, dim, reverse, factors, terms)
+
+
+def cumsum(plan: Plan, out: Buffer, self: Buffer, dim: int, dtype: dtypes.dtype | None) -> None:
+    running_sum(plan, out, self, dim, False)
+
+
+def cumprod(plan: Plan, out: Buffer, self: Buffer, dim: int, dtype: dtypes.dtype | None) -> None:
+    running_product(plan, out, self, dim, False)

@@ -1,0 +1,33 @@
+"""What each scan computes, in the kernel language. Nothing here knows of loops or devices."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+
+class Scan(NamedTuple):
+    """The running value is kept in the widest type of its kind, and each one is a result."""
+
+    initial: Any
+    # (running value, an element of each operand) -> running value
+    advance: Callable[..., Any]
+    # Whether `advance` is associative with `initial` as its identity, so that a backend may regroup it.
+    regroups: bool
+
+
+def _add(total: Any, x: Any) -> Any:
+    return total + x
+
+
+def _multiply(total: Any, x: Any) -> Any:
+    return total * x
+
+
+def _scale_and_add(total: Any, factor: Any, term: Any) -> Any:
+    return total * factor + term
+
+
+SUM = Scan(0, _add, True)
+PRODUCT = Scan(1, _multiply, True)
+RECURRENCE = Scan(0, _scale_and_add, False)

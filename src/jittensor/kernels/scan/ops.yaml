@@ -1,0 +1,42 @@
+# The sums of the first 1, 2, ... elements along a dimension, accumulated in double precision.
+- func: cumsum(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor
+  variants: function, method
+  dispatch:
+    CPU: cpu.cumsum
+    Meta: meta.cumulative
+  tags: core
+
+- func: cumsum_(Tensor(a!) self, int dim, *, ScalarType? dtype=None) -> Tensor(a!)
+  variants: method
+
+- func: cumsum.out(Tensor self, int dim, *, ScalarType? dtype=None, Tensor(a!) out) -> Tensor(a!)
+
+# The products of the first 1, 2, ... elements along a dimension, accumulated in double precision.
+- func: cumprod(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor
+  variants: function, method
+  dispatch:
+    CPU: cpu.cumprod
+    Meta: meta.cumulative
+
+- func: cumprod_(Tensor(a!) self, int dim, *, ScalarType? dtype=None) -> Tensor(a!)
+  variants: method
+
+- func: cumprod.out(Tensor self, int dim, *, ScalarType? dtype=None, Tensor(a!) out) -> Tensor(a!)
+
+# `cumsum`, from either end.
+- func: jittensor::running_sum(Tensor self, int dim, bool reverse) -> Tensor
+  dispatch:
+    CPU: cpu.running_sum
+    Meta: meta.running
+
+# `cumprod`, from either end.
+- func: jittensor::running_product(Tensor self, int dim, bool reverse) -> Tensor
+  dispatch:
+    CPU: cpu.running_product
+    Meta: meta.running
+
+# Each result is its factor times the previous result, plus its term.
+- func: jittensor::recurrence(Tensor factors, Tensor terms, int dim, bool reverse) -> Tensor
+  dispatch:
+    CPU: cpu.recurrence
+    Meta: meta.recurrence

@@ -1,0 +1,1 @@
+"""Sorting, and selecting the greatest or least elements."""

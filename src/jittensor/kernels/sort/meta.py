@@ -1,0 +1,33 @@
+from __future__ import annotations
+
+from jittensor.core import dtypes
+from jittensor.core.shapes import wrap_dim
+from jittensor.core.spec import Spec
+from jittensor.kernels.reduce.meta import require_order
+
+# Kernels keep a position in 32 bits.
+LONGEST_ROW = (1 << 31) - 1
+
+
+def _length(self: Spec, dim: int) -> int:
+    dim = wrap_dim(dim, self.ndim)
+    require_order(self.dtype)
+    length = self.shape[dim] if self.ndim else 1
+    if length > LONGEST_ROW:
+        raise RuntimeError(f"the dimension can have at most {LONGEST_ROW} elements, but has {length}")
+    return length
+
+
+def sort(self: Spec, stable: bool | None, dim: int, descending: bool) -> tuple[Spec, Spec]:
+    _length(self, dim)
+    return self.like(), self.like(dtypes.int64)
+
+
+def topk(self: Spec, k: int, dim: int, largest: bool, sorted: bool) -> tuple[Spec, Spec]:
+    length, dim = _length(self, dim), wrap_dim(dim, self.ndim)
+    if not 0 <= k <= length:
+        raise RuntimeError(f"k must be from 0 to the dimension's size, {length}, but is {k}")
+    if self.dtype is dtypes.bool:
+        raise RuntimeError("bool is not supported")
+    shape = [k if each == dim else size for each, size in enumerate(self.shape)]
+    return self.new(shape), self.new(shape, dtypes.int64)
