@@ -1,0 +1,100 @@
+"""Watching the calls that a program makes, and finding the code that a call needs without running it."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from jittensor.cli.manifest import Call
+from jittensor.codegen.loader import Unit
+from jittensor.core import devices, state
+from jittensor.core.spec import Spec
+from jittensor.core.tensor import Tensor, allocate
+from jittensor.dispatch import keys, plan_cache
+from jittensor.dispatch.operators import Operator
+from jittensor.dispatch.planning import leaves, make_plan
+from jittensor.runtime.launch import needed_units
+
+# Of the calls of one operator that need the same kernels here, a manifest keeps at most this many.
+MAX_VARIANTS = 12
+
+
+def _replace(value: Any, cls: type, function: Callable[[Any], Any]) -> Any:
+    if isinstance(value, list | tuple):
+        return tuple([_replace(item, cls, function) for item in value])
+    return function(value) if isinstance(value, cls) else value
+
+
+@contextlib.contextmanager
+def watching(see: Callable[[Call], None]) -> Iterator[None]:
+    """Show `see` one call for each plan that is made meanwhile."""
+
+    def observer(operator: Operator, arguments: tuple[Any, ...]) -> None:
+        see(Call(operator, _replace(arguments, Tensor, lambda tensor: tensor._spec), state.get_default_dtype()))
+
+    state.invalidate_plans()
+    plan_cache.observers.append(observer)
+    try:
+        yield
+    finally:
+        plan_cache.observers.remove(observer)
+
+
+def _planned_units(call: Call) -> list[Unit]:
+    return [unit for launch in make_plan(call.operator, call.arguments).launches for unit in needed_units(launch)]
+
+
+def units_of(call: Call) -> list[Unit]:
+    """The code that a call needs. It sets the default dtype, and allocates nothing."""
+    if call.default_dtype is not state.get_default_dtype():
+        state.set_default_dtype(call.default_dtype)
+    steps = [call] if keys.META in call.operator.backends else _steps_of_composite(call)
+    return [unit for step in steps for unit in _planned_units(step)]
+
+
+def _moved(call: Call, device: devices.device) -> tuple[Any, ...]:
+    pairs = zip(call.operator.schema.arguments, call.arguments, strict=True)
+    arguments = [device if each.type.base == "Device" else value for each, value in pairs]
+    return _replace(arguments, Spec, lambda spec: Spec.of(spec.shape, spec.dtype, device, spec.strides))
+
+
+def _steps_of_composite(call: Call) -> list[Call]:
+    """An operator that had a kernel when it was recorded may be a composite now: follow it on the meta device."""
+    device = keys.common_device([each for each in leaves(call.arguments) if isinstance(each, Spec)])
+    steps: list[Call] = []
+    with watching(steps.append):
+        call.operator.call(*_replace(_moved(call, devices.META), Spec, allocate))
+    return [step._replace(arguments=_moved(step, device)) for step in steps]
+
+
+class Selection:
+    """Enough of the calls that it is shown to stand for them all, here and on other processors.
+
+    Calls that need the same kernels here may not at another vector width, so it keeps a few of unlike sizes.
+    """
+
+    def __init__(self) -> None:
+        self._groups: dict[object, dict[object, Call]] = {}
+
+    def add(self, call: Call) -> None:
+        if not (units := frozenset(_planned_units(call))):
+            return
+        group = self._groups.setdefault((call.operator, call.default_dtype, units), {})
+        sizes = _sizes(call)
+        kind = tuple([(min(size, 64).bit_length(), size % 16 == 0) for size in sizes])
+        if len(group) < MAX_VARIANTS:
+            group.setdefault(kind, call)
+        if sum(sizes) > sum(_sizes(group.setdefault("largest", call))):
+            group["largest"] = call
+
+    def calls(self) -> list[Call]:
+        return [call for group in list(self._groups.values()) for call in list(group.values())]
+
+
+def _sizes(call: Call) -> list[int]:
+    """The dimensions of the tensors, or for a factory, its integer arguments."""
+    values = list(leaves(call.arguments))
+    if specs := [each for each in values if isinstance(each, Spec)]:
+        return [size for spec in specs for size in spec.shape]
+    return [each for each in values if each.__class__ is int]

@@ -1,0 +1,99 @@
+"""The four forms of `jittensor warm`. Each returns its exit status."""
+
+from __future__ import annotations
+
+import os
+import runpy
+import sys
+import textwrap
+from collections import Counter
+from functools import partial
+
+from jittensor.cli import manifest, samples
+from jittensor.cli.calls import Selection, units_of, watching
+from jittensor.cli.errors import CommandError, counted, note
+from jittensor.cli.pool import Task, check_writable, run_tasks
+from jittensor.codegen import cache, fingerprint, loader
+from jittensor.core import dtypes
+from jittensor.dispatch.errors import USER_ERRORS
+from jittensor.dispatch.operators import Operator
+
+DEFAULT_MANIFEST = "jittensor-manifest.json"
+_MAX_NOTES = 20
+
+
+def compile_training(chosen: list[dtypes.dtype], jobs: int) -> int:
+    from jittensor.cli.workloads import WORKLOADS
+
+    if others := [each.name for each in chosen if not each.is_floating_point]:
+        raise CommandError(f"models do not train in {others[0]}; name operators with --ops, or all with --ops '*'")
+    tasks: list[Task] = [(f"{w.__name__} in {each.name}", partial(w, each)) for each in chosen for w in WORKLOADS]
+    return run_tasks(tasks, jobs, " workloads")[1]
+
+
+def compile_operators(operators: list[Operator], chosen: list[dtypes.dtype], jobs: int) -> int:
+    # An out form without kernels of its own runs those of its source.
+    wanted = dict.fromkeys([each.source if each.schema.is_out and each.source else each for each in operators])
+    tasks: list[Task] = [(each.name, partial(samples.exercise, each, dtype)) for dtype in chosen for each in wanted]
+    results, status = run_tasks(tasks, jobs, " operators")
+    exercised = set().union(*results)
+    for dtype in chosen:
+        missed = [each.name for each in wanted if (each.name, dtype.name) not in exercised]
+        print(f"Exercised {len(wanted) - len(missed):,} of {counted(len(wanted), 'operator')} on {dtype.name}")
+        if missed:
+            print(textwrap.fill(f"No valid call found for: {', '.join(missed)}", 120, subsequent_indent="  "))
+    return status
+
+
+def compile_manifest(path: str, jobs: int) -> int:
+    units: dict[loader.Unit, str] = {}
+    skipped: Counter[str] = Counter()
+    records = manifest.read(path)
+    for record in records:
+        try:
+            units |= dict.fromkeys(units_of(manifest.decode(record)), str(record["op"]))
+        except (*USER_ERRORS, ArithmeticError, MemoryError) as error:
+            skipped[repr(f"{record['op']:.80}: {error!s:.200}")[1:-1]] += 1
+    for reason, count in skipped.most_common(_MAX_NOTES):
+        note(f"skipped {counted(count, 'call')} of {reason}")
+    print(f"Planned {len(records) - skipped.total():,} of {counted(len(records), 'call')} in {path}")
+    missing = {key: unit for unit in units if cache.read(key := fingerprint.key(*unit)) is None}
+    tasks: list[Task] = [(units[unit], partial(loader.precompile, unit)) for unit in missing.values()]
+    return run_tasks(tasks, jobs, " kernels")[1]
+
+
+def record_script(command: list[str], output: str) -> int:
+    # Checked before the script runs, perhaps for hours; and it may change the working folder.
+    script, output = os.path.abspath(command[0]), os.path.realpath(output)
+    if not os.path.isfile(script):
+        raise CommandError(f"{command[0]}: no such script")
+    if os.path.exists(output) and (not os.path.isfile(output) or os.path.samefile(script, output)):
+        raise CommandError(f"{output}: a manifest cannot take its place")
+    check_writable(os.path.dirname(output))
+    selection, process = Selection(), os.getpid()
+    sys.argv = command
+    sys.path.insert(0, os.path.dirname(os.path.realpath(script)))
+    ending: BaseException | None = None
+    try:
+        with watching(selection.add):
+            runpy.run_path(script, run_name="__main__")
+    except (SystemExit, KeyboardInterrupt) as error:
+        ending = error
+    except Exception as error:
+        _show_traceback(error, script)
+        note(f"the script failed, so {output} was not written")
+        return 1
+    if os.getpid() == process:  # not a child that the script forked
+        manifest.write(output, selection.calls())
+        note(f"recorded {counted(len(manifest.read(output)), 'call')} in {output}")
+    if ending is not None:
+        raise ending
+    return 0
+
+
+def _show_traceback(error: Exception, script: str) -> None:
+    """As Python would if it had run the script itself."""
+    frames = error.__traceback__
+    while frames is not None and frames.tb_frame.f_code.co_filename != script:
+        frames = frames.tb_next
+    sys.excepthook(type(error), error.with_traceback(frames), frames)

@@ -1,0 +1,102 @@
+"""What `jittensor warm` runs by default: a few steps of common models, at sizes that reach the usual kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import jittensor as torch
+from jittensor import nn, optim
+from jittensor.nn import functional as F
+
+
+def _train(model: Any, inputs: torch.Tensor, optimizer: Any) -> None:
+    for _ in range(2):
+        optimizer.zero_grad()
+        logits = model(inputs).flatten(0, -2)
+        targets = torch.randint(logits.shape[1], logits.shape[:1])
+        loss = F.cross_entropy(logits, targets)
+        loss.backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        loss.item()
+    with torch.no_grad():
+        logits = model.eval()(inputs).flatten(0, -2)
+        F.cross_entropy(logits, targets)
+        hits = logits.argmax(-1) == targets
+        hits.float().mean().item(), hits.sum().item()
+    model.train()
+
+
+def perceptron(dtype: torch.dtype) -> None:
+    for batch, width in ((256, 256), (32, 128), (7, 50)):
+        layers = (nn.Linear(64, width), nn.ReLU(), nn.Linear(width, width), nn.Dropout(0.1), nn.Linear(width, 10))
+        model = nn.Sequential(*layers).to(dtype)
+        _train(model, torch.randn(batch, 64, dtype=dtype), optim.SGD(model.parameters(), lr=0.1))
+
+
+def convnet(dtype: torch.dtype) -> None:
+    for channels, side in ((3, 32), (1, 8)):
+        model: Any = nn.Sequential()
+        for before, after in ((channels, 32), (32, 64), (64, 128)):
+            model.extend([nn.Conv2d(before, after, 3, padding=1), nn.BatchNorm2d(after), nn.ReLU(), nn.MaxPool2d(2)])
+        model.extend([nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(512, 10)]).to(dtype)
+        _train(model, torch.randn(32, channels, side, side, dtype=dtype), optim.AdamW(model.parameters()))
+
+
+def transformer(dtype: torch.dtype) -> None:
+    block = nn.TransformerEncoderLayer(128, 4, 512, 0.0, "gelu", batch_first=True, norm_first=True)
+    model = nn.Sequential(nn.Embedding(100, 128), block, nn.LayerNorm(128), nn.Linear(128, 100, bias=False)).to(dtype)
+    for batch, length in ((8, 128), (1, 5)):
+        _train(model, torch.randint(100, (batch, length)), optim.AdamW(model.parameters(), fused=True))
+
+
+def causal_attention(dtype: torch.dtype) -> None:
+    for length in (128, 64, 20, 3, 1):
+        packed = torch.randn(2, length, 3 * 128, dtype=dtype, requires_grad=True)
+        query, key, value = [each.view(2, length, 4, 32).transpose(1, 2) for each in packed.split(128, dim=2)]
+        mixed = F.scaled_dot_product_attention(query, key, value, is_causal=True)
+        (mixed.transpose(1, 2).reshape(2, length, 128) + packed[0, :, :128]).square().mean().backward()
+
+
+def generation(dtype: torch.dtype) -> None:
+    weight, tokens = torch.randn(128, 128, dtype=dtype), torch.tensor([[1, 2]])
+    keys = torch.randn(1, 4, 64, 32, dtype=dtype)
+    for _ in range(8):
+        x = F.rms_norm(F.embedding(tokens, weight), (128,), weight[0])
+        x = F.silu(F.linear(x, weight)) * F.linear(x, weight, weight[0])
+        x = F.scaled_dot_product_attention(x[:, -1].view(1, 4, 1, 32), keys, keys).reshape(1, 128)
+        logits = F.linear(x, weight) / 0.8
+        logits = logits.masked_fill(logits < logits.topk(10).values[:, -1:], -torch.inf)
+        tokens = torch.cat([tokens, torch.multinomial(logits.softmax(-1).nan_to_num(1.0), 1)], dim=1)
+
+
+def optimizers(dtype: torch.dtype) -> None:
+    model = nn.Sequential(nn.Linear(16, 32), nn.Tanh(), nn.Linear(32, 1), nn.Sigmoid()).to(dtype)
+    inputs = torch.rand(64, 16, dtype=dtype)
+    for optimizer in (
+        optim.SGD(model.parameters(), lr=0.1, momentum=0.9),
+        optim.SGD(model.parameters(), lr=0.1, momentum=0.9, weight_decay=1e-4),
+        optim.Adam(model.parameters()),
+        optim.AdamW(model.parameters(), weight_decay=0.0),
+    ):
+        for _ in range(2):
+            F.mse_loss(model(inputs), inputs[:, :1]).backward()
+            optimizer.step()
+
+
+def batches(dtype: torch.dtype) -> None:
+    rows = torch.tensor([[0.5] * 64] * 300, dtype=torch.float64).to(dtype)
+    rows = (rows - rows.mean()) / (rows.std() + 1e-5)
+    tokens = torch.tensor(list(range(300)))
+    order = torch.randperm(300)[:32]
+    windows = torch.randint(200, (32, 1)) + torch.arange(64)
+    rows[order], tokens[order], tokens[windows][:, 1:].contiguous(), tokens[windows + 1]
+    torch.stack([tokens[:8], tokens[8:16]]), torch.cat([rows, rows]), rows.t().contiguous()
+    nn.init.normal_(rows, std=0.02), torch.zeros(8, dtype=torch.int64), (rows * 2).sum(0), rows.max(1)
+
+
+# The slowest to compile come first, and neighbours share few kernels, since they run at the same time.
+WORKLOADS: tuple[Callable[[torch.dtype], None], ...] = (
+    convnet, causal_attention, batches, transformer, generation, perceptron, optimizers,
+)  # fmt: skip
