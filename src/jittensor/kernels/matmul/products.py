@@ -1,0 +1,296 @@
+"""The two CPU kernels that compute `alpha * a @ b + beta * addend` over a batch, and the choice between them.
+
+Neither splits a sum between threads, and the order of a sum depends on the shapes and strides alone.
+"""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any, NamedTuple
+
+from jittensor.codegen.arguments import Scratch
+from jittensor.codegen.target import L2_BYTES
+from jittensor.codegen.vocabulary import (
+    In,
+    Out,
+    Scalar,
+    divide_unsigned,
+    fma,
+    lanes,
+    like,
+    local,
+    rolled,
+    splat,
+    unroll,
+    vload,
+    vload_first,
+    vsum,
+)
+from jittensor.core import dtypes
+from jittensor.core.shapes import merge_dims
+from jittensor.dispatch import Buffer, Plan
+from jittensor.dispatch import Scalar as Number
+from jittensor.kernels.matmul.tile import TILE_ROWS, block_routine, clear, pack_routine, panel_width
+from jittensor.kernels.pointwise.cpu import plane_offset
+from jittensor.runtime import threads
+
+# A packed panel of this depth stays in the second-level cache, beside a block of the left operand's rows.
+_DEPTH_BLOCK = 512
+# Few rows use each element of the right operand about once, so it is read in place, this many of its rows at a time.
+_STREAMED_DEPTH_BLOCK = 32
+_STREAMED_ROWS = 2 * TILE_ROWS
+_DOT_COLUMNS = 4
+# Long dot products are summed in runs of this length, which keeps their rounding error small.
+_DOT_RUN = 8192
+_VECTOR_NANOSECONDS = 0.3
+
+
+class Strides(NamedTuple):
+    row: int
+    column: int
+    planes: Any
+
+
+class Planes(NamedTuple):
+    """The batch dimensions, innermost first."""
+
+    rank: int
+    sizes: Any
+
+
+class Axis(NamedTuple):
+    size: int
+    block: int
+    blocks: int
+
+
+class Product(NamedTuple):
+    """Operands as (pointer, strides). The result's and the addend's columns are adjacent in `multiply_blocks`."""
+
+    out: tuple[Any, Strides]
+    a: tuple[Any, Strides]
+    b: tuple[Any, Strides]
+    addend: tuple[Any, Strides]
+    alpha: Scalar
+    beta: Scalar
+    planes: Planes
+
+
+def _corner(operand: Any, planes: Planes, plane: int, row: int, column: int) -> Any:
+    pointer, strides = operand
+    offset = plane_offset(plane, planes.rank, planes.sizes, strides.planes)
+    return pointer + (offset + row * strides.row + column * strides.column)
+
+
+def multiply_blocks(
+    start: int,
+    stop: int,
+    product: Product,
+    rows: Axis,
+    columns: Axis,
+    depth: Axis,
+    reads_in_place: int,
+    panel: Out,
+    multiply: Any,
+    pack: Any,
+) -> None:
+    """An item is a block of the result. It takes the right operand one packed panel at a time."""
+    of_out, of_a, of_b, planes = product.out[1], product.a[1], product.b[1], product.planes
+    pitch = panel_width(panel)
+    total = 0 if product.alpha == 0 else depth.size
+    for item in rolled(start, stop):
+        band = divide_unsigned(item, columns.blocks)
+        plane = divide_unsigned(band, rows.blocks)
+        top, left = (band - plane * rows.blocks) * rows.block, (item - band * columns.blocks) * columns.block
+        height, span = min(rows.block, rows.size - top), min(columns.block, columns.size - left)
+        out, addend = _corner(product.out, planes, plane, top, left), _corner(product.addend, planes, plane, top, left)
+        a, b = _corner(product.a, planes, plane, top, 0), _corner(product.b, planes, plane, 0, left)
+        for k in rolled(0, max(total, 1), depth.block):
+            length = min(depth.block, total - k)
+            lhs = (a + k * of_a.column, of_a.row, of_a.column)
+            beta = product.beta if k == 0 else like(1, panel)
+            earlier, earlier_row = (addend, product.addend[1].row) if k == 0 else (out, of_out.row)
+            in_place = span & -lanes(panel) if reads_in_place else 0
+            if in_place:
+                rhs = (b + k * of_b.row, of_b.row)
+                multiply(height, in_place, length, out, of_out.row, lhs, rhs, product.alpha, beta, earlier, earlier_row)
+            for column in rolled(in_place, span, pitch):
+                width = min(pitch, span - column)
+                pack(length, width, panel, pitch, b + (k * of_b.row + column * of_b.column), of_b.row, of_b.column)
+                scaling = (product.alpha, beta, earlier + column, earlier_row)
+                multiply(height, width, length, out + column, of_out.row, lhs, panel, pitch, scaling)
+
+
+def _dot_run(sums: Out, x: In, b: In, b_column: int, last: int, length: int) -> None:
+    """Add the dot products of `x` with some columns to `sums`. Columns past `last` repeat it."""
+    width = lanes(x)
+    partial = local(splat(like(0, x)), _DOT_COLUMNS)
+    clear(partial, _DOT_COLUMNS, x)
+    whole = length & -width
+    for k in rolled(0, whole, width):
+        factor = vload(x, k)
+        for j in unroll(_DOT_COLUMNS):
+            partial[j] = fma(factor, vload(b, min(j, last) * b_column + k), partial[j])
+    if whole < length:
+        factor = vload_first(x, whole, length - whole)
+        for j in unroll(_DOT_COLUMNS):
+            partial[j] = fma(factor, vload_first(b, min(j, last) * b_column + whole, length - whole), partial[j])
+    for j in unroll(_DOT_COLUMNS):
+        sums[j] += vsum(partial[j])
+
+
+def dot_products(start: int, stop: int, product: Product, rows: int, columns: Axis, depth: int) -> None:
+    """An item is a few columns of the result. Both operands are contiguous along the sum."""
+    of_out, of_a, of_b, of_addend = product.out[1], product.a[1], product.b[1], product.addend[1]
+    total, planes = 0 if product.alpha == 0 else depth, product.planes
+    sums = local(like(0, product.a[0]), _DOT_COLUMNS)
+    item = start
+    while item < stop:
+        plane = divide_unsigned(item, columns.blocks)
+        first, end = item - plane * columns.blocks, min(columns.blocks, stop - plane * columns.blocks)
+        out, addend = _corner(product.out, planes, plane, 0, 0), _corner(product.addend, planes, plane, 0, 0)
+        a, b = _corner(product.a, planes, plane, 0, 0), _corner(product.b, planes, plane, 0, 0)
+        for left in rolled(first * _DOT_COLUMNS, end * _DOT_COLUMNS, _DOT_COLUMNS):
+            count = min(_DOT_COLUMNS, columns.size - left)
+            for row in rolled(rows):
+                for j in unroll(_DOT_COLUMNS):
+                    sums[j] = 0
+                for k in rolled(0, total, _DOT_RUN):
+                    x, run = a + (row * of_a.row + k), min(_DOT_RUN, total - k)
+                    _dot_run(sums, x, b + (left * of_b.column + k), of_b.column, count - 1, run)
+                for j in rolled(count):
+                    value = sums[j] if product.alpha == 1 else sums[j] * product.alpha
+                    if product.beta != 0:
+                        value += product.beta * addend[row * of_addend.row + (left + j) * of_addend.column]
+                    out[row * of_out.row + (left + j) * of_out.column] = value
+        item += end - first
+
+
+def transposed(x: Buffer) -> Buffer:
+    return x.permute((*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
+
+
+def stored(x: Buffer) -> Buffer:
+    """`x` with its expanded dimensions cut to one element."""
+    return x.as_strided(
+        [size if step else min(size, 1) for size, step in zip(x.shape, x.strides, strict=True)], x.strides
+    )
+
+
+def with_adjacent_columns(plan: Plan, x: Buffer, dtype: dtypes.dtype) -> Buffer:
+    """`x`, or a copy of that dtype whose last stride is 1. Other dimensions stay expanded."""
+    if x.dtype is dtype and _has_adjacent_columns(x):
+        return x
+    shape = (*stored(x).shape[:-1], x.shape[-1])
+    return plan.contiguous(x.as_strided(shape, x.strides), dtype).expand(x.shape)
+
+
+def _has_adjacent_columns(x: Buffer) -> bool:
+    return x.strides[-1] == 1 or x.shape[-1] <= 1
+
+
+def _axis(size: int, block: int) -> Axis:
+    return Axis(size, block, -(-size // block))
+
+
+def _split(size: int, parts: int, unit: int) -> Axis:
+    """At most `parts` blocks of about one length, which is a multiple of `unit`."""
+    return _axis(size, max(1, -(-size // (max(parts, 1) * unit))) * unit)
+
+
+def _describe(operands: tuple[Buffer, ...], alpha: Number, beta: Number) -> Product:
+    sizes, steps = merge_dims(operands[0].shape[:-2], *[x.strides[:-2] for x in operands])
+    out, a, b, addend = [
+        (x, Strides(x.strides[-2], 1 if x.shape[-1] == 1 else x.strides[-1], planes[::-1]))
+        for x, planes in zip(operands, steps, strict=True)
+    ]
+    return Product(out, a, b, addend, alpha.to(out[0].dtype), beta.to(out[0].dtype), Planes(len(sizes), sizes[::-1]))
+
+
+def _launch_dots(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer, alpha: Number, beta: Number) -> None:
+    a = with_adjacent_columns(plan, a, a.dtype)
+    b = transposed(with_adjacent_columns(plan, transposed(b), b.dtype))
+    (rows, depth), columns = a.shape[-2:], _axis(out.shape[-1], _DOT_COLUMNS)
+    cost = rows * _DOT_COLUMNS * (1 + 2 * _VECTOR_NANOSECONDS * depth / lanes(a.dtype))
+    product = _describe((out, a, b, addend), alpha, beta)
+    plan.launch(dot_products, prod(out.shape[:-2]) * columns.blocks, cost, product, rows, columns, depth)
+
+
+def _blocks(planes: int, rows: int, columns: int, depth: int, dtype: dtypes.dtype) -> tuple[Axis, Axis]:
+    """Blocks of the result that fit the cache and share out evenly. They do not affect the order of any sum."""
+    workers, width = threads.get_num_threads(), panel_width(dtype)
+    tallest = max(TILE_ROWS, L2_BYTES // 2 // (max(depth, 1) * dtype.itemsize))
+    bands, panels = -(-rows // tallest), -(-columns // width)
+    if planes >= 4 * workers:
+        return _split(rows, bands, TILE_ROWS), _axis(columns, 16 * width)
+    if rows <= _STREAMED_ROWS:
+        return _split(rows, 1, TILE_ROWS), _split(columns, workers, width)
+    # Each band packs the right operand again, so bands are added only for tall results or for want of panels.
+    if rows >= columns or (planes * bands * panels % workers and planes * bands * panels < 8 * workers):
+        bands = -(-bands // workers) * workers
+    return _split(rows, bands, TILE_ROWS), _split(columns, -(-8 * workers // (planes * bands)), width)
+
+
+def _launch_blocks(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer, alpha: Number, beta: Number) -> None:
+    dtype = dtypes.compute_type(out.dtype)
+    result = out if out.dtype is dtype and _has_adjacent_columns(out) else plan.empty(out.shape, dtype)
+    addend = result if addend is out else with_adjacent_columns(plan, addend, dtype)
+    a = plan.converted(stored(a), dtype).expand(a.shape)
+    (height, size), width, planes = a.shape[-2:], out.shape[-1], prod(out.shape[:-2])
+    is_readable = b.dtype is dtype and _has_adjacent_columns(b)
+    is_streamed = is_readable and height <= _STREAMED_ROWS and b.strides[-2] > 2 * panel_width(dtype)
+    reads_in_place = is_streamed or (is_readable and b.strides[-2] <= 2 * panel_width(dtype))
+    depth = _split(size, -(-size // (_STREAMED_DEPTH_BLOCK if is_streamed else _DEPTH_BLOCK)), lanes(dtype))
+    rows, columns = _blocks(planes, height, width, depth.block, dtype)
+    items = planes * rows.blocks * columns.blocks
+    cost = 20 + _VECTOR_NANOSECONDS * planes * (height + 3) * -(-width // lanes(dtype)) * (size + 2) / items
+    product = _describe((result, a, b, addend), alpha, beta)
+    tools = (Scratch(dtype, depth.block * panel_width(dtype)), block_routine(dtype), pack_routine(b.dtype))
+    plan.launch(multiply_blocks, items, cost, product, rows, columns, depth, int(reads_in_place), *tools)
+    if result is not out:
+        plan.copy(out, result)
+
+
+def _folded(out: Buffer, a: Buffer, b: Buffer, addend: Buffer) -> tuple[Buffer, ...]:
+    """The same product, with as its rows the longest run of dimensions along which `b` does not change."""
+    operands = (out, a, b, addend)
+    outer = [(*x.strides[:-2], 0) if position == 2 else x.strides[:-1] for position, x in enumerate(operands)]
+    sizes, steps = merge_dims(out.shape[:-1], *outer)
+    dims = [*zip(sizes, *steps, strict=True), (1, 0, 0, 0, 0)]
+    rows = max([dim for dim in reversed(dims) if not dim[3]], key=lambda dim: dim[0])
+    dims.remove(rows)
+    sizes, *steps = [list(each) for each in zip(*dims, rows, strict=True)]
+    out, a, _, addend = [
+        x.as_strided((*sizes, x.shape[-1]), (*step, x.strides[-1])) for x, step in zip(operands, steps, strict=True)
+    ]
+    return out, a, b.as_strided((*sizes[:-1], *b.shape[-2:]), (*steps[2][:-1], *b.strides[-2:])), addend
+
+
+def _prefers_dots(a: Buffer, b: Buffer) -> bool:
+    """Dot products spare a transposed `b` its packing, at the price of a sum across lanes for each result."""
+    (rows, depth), width = a.shape[-2:], lanes(a.dtype)
+    if b.shape[-1] < _DOT_COLUMNS and rows < _DOT_COLUMNS and depth >= 16 * width:
+        return True
+    return b.strides[-2] == 1 and depth > 1 and rows * (depth + 16 * width) < 8 * depth + 16 * width
+
+
+def multiply(
+    plan: Plan,
+    out: Buffer,
+    a: Buffer,
+    b: Buffer,
+    addend: Buffer | None = None,
+    beta: Number | None = None,
+    alpha: Number | None = None,
+) -> None:
+    """Plan `out = alpha * a @ b + beta * addend`. All are matrices whose batch dimensions broadcast to those of `out`."""
+    batch = out.shape[:-2]
+    alpha = plan.constant(1) if alpha is None else alpha
+    beta = plan.constant(int(addend is not None)) if beta is None else beta
+    a, b = a.expand((*batch, *a.shape[-2:])), b.expand((*batch, *b.shape[-2:]))
+    out, a, b, shaped = _folded(out, a, b, out if addend is None else addend.expand(out.shape))
+    rows, columns = out.shape[-2:]
+    if columns < rows and (columns == 1 or _prefers_dots(transposed(b), transposed(a))):
+        out, a, b, shaped = transposed(out), transposed(b), transposed(a), transposed(shaped)
+    launch = _launch_dots if _prefers_dots(a, b) else _launch_blocks
+    launch(plan, out, a, b, out if addend is None else shaped, alpha, beta)
