@@ -1,0 +1,240 @@
+"""Pooling with vectors along the innermost dimension, which is the width or the channels."""
+
+from __future__ import annotations
+
+from functools import partial
+from math import prod
+from typing import Any, NamedTuple
+
+from jittensor.codegen.arguments import Const
+from jittensor.codegen.vocabulary import (
+    In,
+    Out,
+    convert,
+    even_lanes,
+    first_lanes,
+    iota,
+    isnan,
+    lanes,
+    like,
+    lowest,
+    memset,
+    minimum,
+    report,
+    rolled,
+    splat,
+    vload,
+    vload_masked,
+    vstore,
+    vstore_first,
+    where,
+)
+from jittensor.core.dtypes import int32, int64
+from jittensor.core.shapes import Shape, dense_strides
+from jittensor.dispatch import Buffer, Plan
+from jittensor.kernels.pool import portable
+from jittensor.kernels.pool.portable import Divisor, Windows, coordinates, divided, volume
+from jittensor.kernels.pool.windows import Window, covered, in_three_dimensions, sliding, weight
+
+_CHANNELS_LAST = (0, 2, 3, 4, 1)
+# Positions are held in 32 bits.
+_LARGEST_CHANNEL = 1 << 29
+
+
+class Lines(NamedTuple):
+    """A tensor as (batch, three outer axes, the axis of the vectors), with a window for each axis but the batch.
+
+    `to` and `of` are the result's and the input's strides, and `positions` those of an index.
+    """
+
+    windows: Windows
+    to: Shape
+    of: Shape
+    positions: Shape
+
+
+def _load_inside(x: In, first: int, size: int, fill: Any) -> Any:
+    width = lanes(x)
+    if first >= 0 and first + width <= size:
+        return vload(x, first)
+    return vload_masked(x, first, first_lanes(size - first, width) & ~first_lanes(-first, width), fill)
+
+
+def _load_taps(x: In, first: int, size: int, stride: int, fill: Any) -> Any:
+    """Elements `first + lane * stride` of a line, with `fill` for those in its padding."""
+    low = _load_inside(x, first, size, fill)
+    return low if stride == 1 else even_lanes(low, _load_inside(x, first + lanes(x), size, fill))
+
+
+def _store(out: Out, index: int, value: Any, count: int) -> None:
+    if count >= lanes(value):
+        vstore(out, index, value)
+    else:
+        vstore_first(out, index, value, count)
+
+
+def _pool_vector(x: In, lines: Lines, spans: Any, start: int, stride: int, averages: bool, finds: bool) -> Any:
+    """The sums, or the maxima and their positions, of a vector of windows. The first begins at element `start`."""
+    inner, width = lines.windows[3], lanes(x)
+    fill = like(0, x) if averages else lowest(x)
+    result, found, steps = splat(fill), splat(convert(-1, int32), width), iota(width, int32) * stride
+    for a in rolled(spans[0][0], spans[0][1], lines.windows[0].dilation):
+        for b in rolled(spans[1][0], spans[1][1], lines.windows[1].dilation):
+            for c in rolled(spans[2][0], spans[2][1], lines.windows[2].dilation):
+                line = x + (a * lines.of[1] + b * lines.of[2] + c * lines.of[3])
+                position = a * lines.positions[0] + b * lines.positions[1] + c * lines.positions[2]
+                for tap in rolled(inner.taps):
+                    first = start + tap * inner.dilation
+                    value = _load_taps(line, first, inner.size, stride, fill)
+                    if averages:
+                        result += value
+                    else:
+                        better = (value > result) | isnan(value)
+                        result = where(better, value, result)
+                        if finds:
+                            element = steps + convert(first, int32)
+                            better |= (found < 0) & (element >= 0) & (element < convert(inner.size, int32))
+                            element = element if lines.positions[3] else like(0, element)
+                            found = where(better, element + convert(position, int32), found)
+    return result, found
+
+
+def _divisors(windows: Windows, at: Shape, first: int, rule: Divisor, width: int) -> Any:
+    if rule.fixed:
+        return splat(rule.fixed, width)
+    outer, inner = 1, windows[3]
+    for axis in (0, 1, 2):
+        outer *= weight(windows[axis], at[axis], rule.counts_padding, False)
+    starts = iota(width) * inner.stride + first
+    if rule.counts_padding:
+        return minimum(inner.size + inner.padding - starts, inner.taps) * outer
+    return (minimum(starts + inner.taps, inner.size) - where(starts < 0, 0, starts)) * outer
+
+
+def _pool(start: int, stop: int, out: Out, indices: Any, x: In, lines: Lines, stride: int, rule: Any) -> None:
+    """An item is a line of the result. With a `rule` it takes means, and otherwise maxima."""
+    windows, width = lines.windows, lanes(x)
+    counts = (0, windows[0].count, windows[1].count, windows[2].count)
+    image, a, b, c = coordinates(start, counts)
+    for _ in rolled(start, stop):
+        spans = (covered(windows[0], a, False), covered(windows[1], b, False), covered(windows[2], c, False))
+        target = image * lines.to[0] + a * lines.to[1] + b * lines.to[2] + c * lines.to[3]
+        for column in rolled(0, windows[3].count, width):
+            first, left = column * stride - windows[3].padding, windows[3].count - column
+            source = x + image * lines.of[0]
+            result, found = _pool_vector(source, lines, spans, first, stride, rule is not None, indices is not None)
+            if rule is not None:
+                result = divided(result, _divisors(windows, (a, b, c), first, rule, width))
+            _store(out, target + column, result, left)
+            if indices is not None:
+                _store(indices, target + column, convert(found, int64), left)
+        c += 1
+        if c == counts[3]:
+            b, c = b + 1, 0
+            if b == counts[2]:
+                a, b = a + 1, 0
+                if a == counts[1]:
+                    image, a = image + 1, 0
+
+
+def _launch_lines(
+    plan: Plan, out: Buffer, indices: Buffer | None, input: Buffer, windows: Windows, rule: Divisor | None
+) -> bool:
+    """Plan the vector kernel, if it suits."""
+    channels, positions = Window(out.shape[1], out.shape[1]), dense_strides(input.shape[2:])
+    if out.shape[1] > 1 and out.strides[1] == input.strides[1] == 1:
+        out, input = out.permute(_CHANNELS_LAST), input.permute(_CHANNELS_LAST)
+        windows, positions = (*windows, channels), (*positions, 0)
+    else:
+        windows, positions = (channels, *windows), (0, *positions)
+    inner = windows[3]
+    if out.strides[4] != 1 or input.strides[4] != 1 or inner.stride > 2 or inner.count == 1:
+        return False
+    if (
+        not out.dtype.is_floating_point
+        or max(input.numel // out.shape[0], inner.taps * inner.dilation) > _LARGEST_CHANNEL
+    ):
+        return False
+    cost = -(-inner.count // lanes(out.dtype)) * (5.0 + prod([min(window.taps, window.size) for window in windows]))
+    lines = Lines(windows, out.strides, input.strides, positions)
+    plan.launch(_pool, out.numel // inner.count, cost, out, indices, input, lines, Const(inner.stride), rule)
+    return True
+
+
+def _max_pool(rank: int, plan: Plan, results: tuple[Buffer, Buffer | None], self: Buffer, *options: Any) -> None:
+    windows = in_three_dimensions(sliding(self.spec, rank, *options))
+    operands = (volume(results[0], rank), results[1] and volume(results[1], rank), volume(self, rank))
+    if not _launch_lines(plan, *operands, windows, None):
+        portable.max_pool(plan, *operands, windows)
+
+
+def max_pool(plan: Plan, out: Buffer, self: Buffer, rank: int, *options: Any) -> None:
+    _max_pool(rank, plan, (out, None), self, *options)
+
+
+def _scatter_channels(
+    start: int, stop: int, out: Out, size: int, grad: In, indices: In, count: int, channels: int, status: Any
+) -> None:
+    """An item is `size` elements of the result and `count` of the gradient, for so many interleaved `channels`."""
+    for item in rolled(start, stop):
+        target, first = out + item * size * channels, item * count * channels
+        memset(target, 0, size * channels)
+        channel = 0
+        for source in rolled(first, first + count * channels):
+            position = indices[source]
+            if 0 <= position < size:
+                target[position * channels + channel] += grad[source]
+            elif position != -1:
+                report(status, position)
+            channel = 0 if channel + 1 == channels else channel + 1
+
+
+def _max_pool_backward(rank: int, plan: Plan, out: Buffer, grad: Buffer, self: Buffer, *arguments: Any) -> None:
+    out, grad, indices = [volume(each, rank) for each in (out, grad, arguments[-1])]
+    if out.dtype.itemsize < 4:
+        # Adding in place would round at every step.
+        windows = in_three_dimensions(sliding(self.spec, rank, *arguments[:-1]))
+        portable.max_pool_backward(plan, out, grad, indices, windows)
+        return
+    size, count, channels = prod(out.shape[2:]), prod(grad.shape[2:]), 1 if out.is_contiguous else out.shape[1]
+    grad, indices = [
+        plan.contiguous(each.permute(_CHANNELS_LAST) if channels > 1 else each) for each in (grad, indices)
+    ]
+    items, cost = out.numel // (size * channels), channels * (size * 0.1 + count)
+    plan.launch(
+        _scatter_channels, items, cost, out, size, grad, indices, count, channels, portable.bad_index(plan, size)
+    )
+
+
+def _means(
+    rank: int,
+    self: Buffer,
+    kernel_size: Shape,
+    stride: Shape,
+    padding: Shape,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: int | None,
+) -> tuple[Windows, Divisor]:
+    windows = sliding(self.spec, rank, kernel_size, stride, padding, (1,), ceil_mode)
+    return in_three_dimensions(windows), Divisor(int(count_include_pad), divisor_override or 0)
+
+
+def _avg_pool(rank: int, plan: Plan, out: Buffer, self: Buffer, *options: Any) -> None:
+    out, input, means = volume(out, rank), volume(self, rank), _means(rank, self, *options)
+    if not _launch_lines(plan, out, None, input, *means):
+        portable.avg_pool(plan, out, input, *means)
+
+
+def _avg_pool_backward(rank: int, plan: Plan, out: Buffer, grad: Buffer, self: Buffer, *options: Any) -> None:
+    portable.avg_pool_backward(plan, volume(out, rank), volume(grad, rank), *_means(rank, self, *options))
+
+
+max_pool2d_with_indices = partial(_max_pool, 2)
+max_pool3d_with_indices = partial(_max_pool, 3)
+max_pool2d_with_indices_backward = partial(_max_pool_backward, 2)
+max_pool3d_with_indices_backward = partial(_max_pool_backward, 3)
+avg_pool2d = partial(_avg_pool, 2)
+avg_pool3d = partial(_avg_pool, 3)
+avg_pool2d_backward = partial(_avg_pool_backward, 2)
+avg_pool3d_backward = partial(_avg_pool_backward, 3)
