@@ -5,6 +5,7 @@ Neither splits a sum between threads, and the order of a sum depends on the shap
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import prod
 from typing import Any, NamedTuple
 
@@ -30,7 +31,7 @@ from jittensor.core import dtypes
 from jittensor.core.shapes import merge_dims
 from jittensor.dispatch import Buffer, Plan
 from jittensor.dispatch import Scalar as Number
-from jittensor.kernels.matmul.tile import TILE_ROWS, block_routine, clear, pack_routine, panel_width
+from jittensor.kernels.matmul.tile import TILE_ROWS, VECTOR_NANOSECONDS, block_routine, clear, pack_routine, panel_width
 from jittensor.kernels.pointwise.cpu import plane_offset
 from jittensor.runtime import threads
 
@@ -42,7 +43,6 @@ _STREAMED_ROWS = 2 * TILE_ROWS
 _DOT_COLUMNS = 4
 # Long dot products are summed in runs of this length, which keeps their rounding error small.
 _DOT_RUN = 8192
-_VECTOR_NANOSECONDS = 0.3
 
 
 class Strides(NamedTuple):
@@ -76,7 +76,7 @@ class Product(NamedTuple):
     planes: Planes
 
 
-def _corner(operand: Any, planes: Planes, plane: int, row: int, column: int) -> Any:
+def corner(operand: Any, planes: Planes, plane: int, row: int, column: int) -> Any:
     pointer, strides = operand
     offset = plane_offset(plane, planes.rank, planes.sizes, strides.planes)
     return pointer + (offset + row * strides.row + column * strides.column)
@@ -103,8 +103,8 @@ def multiply_blocks(
         plane = divide_unsigned(band, rows.blocks)
         top, left = (band - plane * rows.blocks) * rows.block, (item - band * columns.blocks) * columns.block
         height, span = min(rows.block, rows.size - top), min(columns.block, columns.size - left)
-        out, addend = _corner(product.out, planes, plane, top, left), _corner(product.addend, planes, plane, top, left)
-        a, b = _corner(product.a, planes, plane, top, 0), _corner(product.b, planes, plane, 0, left)
+        out, addend = corner(product.out, planes, plane, top, left), corner(product.addend, planes, plane, top, left)
+        a, b = corner(product.a, planes, plane, top, 0), corner(product.b, planes, plane, 0, left)
         for k in rolled(0, max(total, 1), depth.block):
             length = min(depth.block, total - k)
             lhs = (a + k * of_a.column, of_a.row, of_a.column)
@@ -148,8 +148,8 @@ def dot_products(start: int, stop: int, product: Product, rows: int, columns: Ax
     while item < stop:
         plane = divide_unsigned(item, columns.blocks)
         first, end = item - plane * columns.blocks, min(columns.blocks, stop - plane * columns.blocks)
-        out, addend = _corner(product.out, planes, plane, 0, 0), _corner(product.addend, planes, plane, 0, 0)
-        a, b = _corner(product.a, planes, plane, 0, 0), _corner(product.b, planes, plane, 0, 0)
+        out, addend = corner(product.out, planes, plane, 0, 0), corner(product.addend, planes, plane, 0, 0)
+        a, b = corner(product.a, planes, plane, 0, 0), corner(product.b, planes, plane, 0, 0)
         for left in rolled(first * _DOT_COLUMNS, end * _DOT_COLUMNS, _DOT_COLUMNS):
             count = min(_DOT_COLUMNS, columns.size - left)
             for row in rolled(rows):
@@ -177,6 +177,11 @@ def stored(x: Buffer) -> Buffer:
     )
 
 
+def in_dtype(plan: Plan, x: Buffer, dtype: dtypes.dtype) -> Buffer:
+    """`x`, or a converted copy. Expanded dimensions stay so."""
+    return x if x.dtype is dtype else plan.converted(stored(x), dtype).expand(x.shape)
+
+
 def with_adjacent_columns(plan: Plan, x: Buffer, dtype: dtypes.dtype) -> Buffer:
     """`x`, or a copy of that dtype whose last stride is 1. Other dimensions stay expanded."""
     if x.dtype is dtype and _has_adjacent_columns(x):
@@ -198,21 +203,26 @@ def _split(size: int, parts: int, unit: int) -> Axis:
     return _axis(size, max(1, -(-size // (max(parts, 1) * unit))) * unit)
 
 
-def _describe(operands: tuple[Buffer, ...], alpha: Number, beta: Number) -> Product:
-    sizes, steps = merge_dims(operands[0].shape[:-2], *[x.strides[:-2] for x in operands])
-    out, a, b, addend = [
+def describe(matrices: Sequence[Buffer]) -> tuple[Planes, list[tuple[Buffer, Strides]]]:
+    """Matrices with the same batch dimensions, as `corner` takes them."""
+    sizes, steps = merge_dims(matrices[0].shape[:-2], *[x.strides[:-2] for x in matrices])
+    return Planes(len(sizes), sizes[::-1]), [
         (x, Strides(x.strides[-2], 1 if x.shape[-1] == 1 else x.strides[-1], planes[::-1]))
-        for x, planes in zip(operands, steps, strict=True)
+        for x, planes in zip(matrices, steps, strict=True)
     ]
-    return Product(out, a, b, addend, alpha.to(out[0].dtype), beta.to(out[0].dtype), Planes(len(sizes), sizes[::-1]))
+
+
+def _product(operands: tuple[Buffer, ...], alpha: Number, beta: Number) -> Product:
+    planes, (out, a, b, addend) = describe(operands)
+    return Product(out, a, b, addend, alpha.to(out[0].dtype), beta.to(out[0].dtype), planes)
 
 
 def _launch_dots(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer, alpha: Number, beta: Number) -> None:
     a = with_adjacent_columns(plan, a, a.dtype)
     b = transposed(with_adjacent_columns(plan, transposed(b), b.dtype))
     (rows, depth), columns = a.shape[-2:], _axis(out.shape[-1], _DOT_COLUMNS)
-    cost = rows * _DOT_COLUMNS * (1 + 2 * _VECTOR_NANOSECONDS * depth / lanes(a.dtype))
-    product = _describe((out, a, b, addend), alpha, beta)
+    cost = rows * _DOT_COLUMNS * (1 + 2 * VECTOR_NANOSECONDS * depth / lanes(a.dtype))
+    product = _product((out, a, b, addend), alpha, beta)
     plan.launch(dot_products, prod(out.shape[:-2]) * columns.blocks, cost, product, rows, columns, depth)
 
 
@@ -235,7 +245,7 @@ def _launch_blocks(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer
     dtype = dtypes.compute_type(out.dtype)
     result = out if out.dtype is dtype and _has_adjacent_columns(out) else plan.empty(out.shape, dtype)
     addend = result if addend is out else with_adjacent_columns(plan, addend, dtype)
-    a = plan.converted(stored(a), dtype).expand(a.shape)
+    a = in_dtype(plan, a, dtype)
     (height, size), width, planes = a.shape[-2:], out.shape[-1], prod(out.shape[:-2])
     is_readable = b.dtype is dtype and _has_adjacent_columns(b)
     is_streamed = is_readable and height <= _STREAMED_ROWS and b.strides[-2] > 2 * panel_width(dtype)
@@ -243,8 +253,8 @@ def _launch_blocks(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer
     depth = _split(size, -(-size // (_STREAMED_DEPTH_BLOCK if is_streamed else _DEPTH_BLOCK)), lanes(dtype))
     rows, columns = _blocks(planes, height, width, depth.block, dtype)
     items = planes * rows.blocks * columns.blocks
-    cost = 20 + _VECTOR_NANOSECONDS * planes * (height + 3) * -(-width // lanes(dtype)) * (size + 2) / items
-    product = _describe((result, a, b, addend), alpha, beta)
+    cost = 20 + VECTOR_NANOSECONDS * planes * (height + 3) * -(-width // lanes(dtype)) * (size + 2) / items
+    product = _product((result, a, b, addend), alpha, beta)
     tools = (Scratch(dtype, depth.block * panel_width(dtype)), block_routine(dtype), pack_routine(b.dtype))
     plan.launch(multiply_blocks, items, cost, product, rows, columns, depth, int(reads_in_place), *tools)
     if result is not out:

@@ -41,6 +41,8 @@ from jittensor.core import dtypes
 TILE_ROWS = 6
 TILE_VECTORS = 4 if VECTOR_REGISTERS == 32 else 2
 EDGE_ROWS = 2
+# For one multiply-add of Vecs.
+VECTOR_NANOSECONDS = 0.3
 
 
 def panel_width(example: Any) -> int:

@@ -1,0 +1,293 @@
+"""Attention on blocks of scores, which are made, used and dropped while they are in the cache.
+
+A block is transposed: it has a row for each key and a lane for each query. So the softmax needs no sums across
+lanes, and keys and values are always the tile's left operand, which is read in place whatever its strides.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+from jittensor.codegen.vocabulary import (
+    In,
+    Out,
+    Scalar,
+    Vec,
+    divide_unsigned,
+    fast_max,
+    fma,
+    first_lanes,
+    lanes,
+    like,
+    memset,
+    rolled,
+    splat,
+    unroll,
+    vload,
+    vstore,
+    where,
+)
+from jittensor.kernels.matmul.products import Planes, corner
+from jittensor.kernels.matmul.tile import load_part, panel_width, store_part, whole_vectors
+from jittensor.kernels.pointwise.elementary import exp
+
+# Whole tiles, and with a block of scores within the first-level cache.
+KEY_BLOCK = 96
+
+
+class Problem(NamedTuple):
+    """Operands are (pointer, strides). An absent mask is any operand, with `is_masked` 0."""
+
+    query: Any
+    key: Any
+    value: Any
+    mask: Any
+    output: Any
+    statistics: Any
+    planes: Planes
+    queries: int
+    keys: int
+    features: int
+    value_features: int
+    is_masked: int
+    is_causal: int
+    scale: Scalar
+
+
+class Gradients(NamedTuple):
+    output: Any
+    query: Any
+    key: Any
+    value: Any
+
+
+class Tools(NamedTuple):
+    multiply: Any
+    pack: Any
+
+
+def _matrix(operand: Any, problem: Problem, plane: int, row: int) -> Any:
+    """(pointer, row stride, column stride), from a row on."""
+    return corner(operand, problem.planes, plane, row, 0), operand[1].row, operand[1].column
+
+
+def _from_row(matrix: Any, row: int) -> Any:
+    return matrix[0] + row * matrix[1], matrix[1], matrix[2]
+
+
+def _transposed(matrix: Any) -> Any:
+    return matrix[0], matrix[2], matrix[1]
+
+
+def _key_block(problem: Problem, first_key: int, first_query: int, end: int, example: In) -> tuple[int, int]:
+    """How many keys to take next, and how many of the queries, in whole Vecs, see none of them."""
+    if not problem.is_causal:
+        return min(KEY_BLOCK, end - first_key), 0
+    ahead = first_key - first_query
+    # Along the diagonal, short blocks leave out most of the hidden triangle.
+    step = lanes(example) if ahead >= 0 else min(KEY_BLOCK, lanes(example) - ahead)
+    return min(step, end - first_key), max(ahead, 0) & -lanes(example)
+
+
+def _score(
+    scores: Out, problem: Problem, tools: Tools, key: Any, mask: Any, packed_query: In, block: tuple[int, ...]
+) -> None:
+    """The masked scores of some keys and queries. `mask` starts at the first of those queries' rows."""
+    first_key, keys, first_query, queries = block
+    pitch = panel_width(scores)
+    if problem.is_masked:
+        tools.pack(keys, queries, scores, pitch, mask[0] + first_key * mask[2], mask[2], mask[1])
+    masking = (like(problem.is_masked, scores), scores, pitch)
+    operands = (_from_row(key, first_key), packed_query, pitch)
+    tools.multiply(
+        keys, whole_vectors(queries, scores), problem.features, scores, pitch, operands, problem.scale, masking
+    )
+    if problem.is_causal:
+        for row in rolled(max(0, first_query + 1 - first_key), keys):
+            hidden = first_key + row - first_query
+            for left in rolled(0, hidden, lanes(scores)):
+                at = row * pitch + left
+                vstore(scores, at, where(first_lanes(hidden - left, scores), -math.inf, vload(scores, at)))
+
+
+def finite_peak(peak: Vec) -> Vec:
+    """What to subtract from scores. A query that has seen no key then gets weights of 0, not NaN."""
+    return where(peak == -math.inf, 0.0, peak)
+
+
+def reciprocal(total: Vec) -> Vec:
+    return where(total == 0, 0.0, 1.0 / total)
+
+
+def _exponentiate(scores: Out, keys: int, peaks: Out, totals: Out) -> Vec:
+    """Turn one Vec of queries' scores into weights. Returns the factor for what earlier keys gave them."""
+    pitch, earlier = panel_width(scores), vload(peaks)
+    peak, other = earlier, earlier
+    for row in rolled(0, keys, 2):
+        peak = fast_max(vload(scores, row * pitch), peak)
+        other = fast_max(vload(scores, min(row + 1, keys - 1) * pitch), other)
+    peak = fast_max(peak, other)
+    shift, total = finite_peak(peak), like(0, peak)
+    for row in rolled(keys):
+        weight = exp(vload(scores, row * pitch) - shift)
+        vstore(scores, row * pitch, weight)
+        total += weight
+    factor = exp(earlier - shift)
+    vstore(peaks, 0, peak)
+    vstore(totals, 0, fma(vload(totals), factor, total))
+    return factor
+
+
+def _scale_lanes(block: Out, rows: int, factor: Vec) -> None:
+    for at in rolled(0, rows * panel_width(block), panel_width(block)):
+        vstore(block, at, vload(block, at) * factor)
+
+
+def _write_transposed(target: Any, rows: int, columns: int, block: In, spare: Out, tools: Tools) -> None:
+    """`pack` writes whole Vecs, so other widths go through `spare`."""
+    pointer, row_stride, _ = target
+    pitch = whole_vectors(columns, block)
+    if pitch == columns:
+        tools.pack(rows, columns, pointer, row_stride, block, 1, panel_width(block))
+        return
+    tools.pack(rows, columns, spare, pitch, block, 1, panel_width(block))
+    for row in rolled(rows):
+        for left in rolled(0, columns, lanes(block)):
+            store_part(pointer, row * row_stride + left, vload(spare, row * pitch + left), columns - left)
+
+
+def _last_key(problem: Problem, first_query: int, queries: int) -> int:
+    return min(problem.keys, first_query + queries) if problem.is_causal else problem.keys
+
+
+def attend(start: int, stop: int, problem: Problem, blocks: int, tools: Tools, memory: Any) -> None:
+    """An item is one panel of one head's queries."""
+    packed_query, scores, sums, spare, peaks, totals = memory
+    pitch, width, value_features = panel_width(scores), lanes(scores), problem.value_features
+    for item in rolled(start, stop):
+        plane = divide_unsigned(item, blocks)
+        # Early and late panels alternate, so that any run of causal items costs about the same.
+        turn = item - plane * blocks
+        first_query = (turn >> 1 if turn & 1 else blocks - 1 - (turn >> 1)) * pitch
+        queries = min(pitch, problem.queries - first_query)
+        padded = whole_vectors(queries, scores)
+        key, value = _matrix(problem.key, problem, plane, 0), _matrix(problem.value, problem, plane, 0)
+        mask, query = (
+            _matrix(problem.mask, problem, plane, first_query),
+            _matrix(problem.query, problem, plane, first_query),
+        )
+        tools.pack(problem.features, queries, packed_query, pitch, _transposed(query))
+        for left in unroll(0, pitch, width):
+            vstore(peaks, left, splat(like(-math.inf, peaks)))
+            vstore(totals, left, splat(like(0, totals)))
+        first_key, end = 0, _last_key(problem, first_query, queries)
+        if end == 0:
+            memset(sums, 0, value_features * pitch)
+        while first_key < end:
+            keys, skip = _key_block(problem, first_key, first_query, end, scores)
+            block = (first_key, keys, first_query + skip, queries - skip)
+            _score(scores + skip, problem, tools, key, _from_row(mask, skip), packed_query + skip, block)
+            for left in rolled(skip, padded, width):
+                factor = _exponentiate(scores + left, keys, peaks + left, totals + left)
+                _scale_lanes(sums + left, value_features if first_key else 0, factor)
+            operands = (_transposed(_from_row(value, first_key)), scores + skip, pitch)
+            earlier = (like(first_key > 0, sums), sums + skip, pitch)
+            tools.multiply(value_features, padded - skip, keys, sums + skip, pitch, operands, like(1, sums), earlier)
+            first_key += keys
+        statistics = corner(problem.statistics, problem.planes, plane, 0, first_query)
+        for left in rolled(0, queries, width):
+            factor = reciprocal(vload(totals, left))
+            _scale_lanes(sums + left, value_features, factor)
+            store_part(statistics, left, finite_peak(vload(peaks, left)), queries - left)
+            store_part(statistics, problem.queries + left, factor, queries - left)
+        _write_transposed(
+            _matrix(problem.output, problem, plane, first_query), queries, value_features, sums, spare, tools
+        )
+
+
+def _clear_rows(matrix: Any, first: int, end: int, columns: int) -> None:
+    for row in rolled(first, end):
+        memset(matrix[0] + row * matrix[1], 0, columns)
+
+
+def _differentiate_softmax(scores: Out, changes: Out, keys: int, peak: Vec, factor: Vec, mean: Vec) -> None:
+    """Scores become probabilities, and the gradients of the probabilities become those of the scores."""
+    for at in rolled(0, keys * panel_width(scores), panel_width(scores)):
+        probability = exp(vload(scores, at) - peak) * factor
+        vstore(scores, at, probability)
+        vstore(changes, at, probability * (vload(changes, at) - mean))
+
+
+def _pull_back_panel(
+    problem: Problem, grads: Gradients, tools: Tools, memory: Any, plane: int, first_query: int, written: int
+) -> int:
+    """Add one panel of queries' share. The gradients of `written` keys hold sums so far; returns their new number."""
+    packed_query, query_rows, packed_grad, grad_rows, sums, scores, changes, means = memory
+    pitch, width, features, value_features = panel_width(sums), lanes(sums), problem.features, problem.value_features
+    query_pitch, grad_pitch = whole_vectors(features, sums), whole_vectors(value_features, sums)
+    queries, zero, one = min(pitch, problem.queries - first_query), like(0, sums), like(1, sums)
+    padded = whole_vectors(queries, sums)
+    key, value = _matrix(problem.key, problem, plane, 0), _matrix(problem.value, problem, plane, 0)
+    of_key, of_value = _matrix(grads.key, problem, plane, 0), _matrix(grads.value, problem, plane, 0)
+    query, grad = (
+        _matrix(problem.query, problem, plane, first_query),
+        _matrix(grads.output, problem, plane, first_query),
+    )
+    mask, output = (
+        _matrix(problem.mask, problem, plane, first_query),
+        _matrix(problem.output, problem, plane, first_query),
+    )
+    statistics = corner(problem.statistics, problem.planes, plane, 0, first_query)
+
+    tools.pack(queries, features, query_rows, query_pitch, query)
+    tools.pack(features, queries, packed_query, pitch, query_rows, 1, query_pitch)
+    tools.pack(queries, value_features, grad_rows, grad_pitch, grad)
+    tools.pack(value_features, queries, packed_grad, pitch, grad_rows, 1, grad_pitch)
+    # The mean of the probabilities' gradients, weighted by the probabilities, is the dot product of grad and output.
+    tools.pack(value_features, queries, sums, pitch, _transposed(output))
+    for left in rolled(0, padded, width):
+        mean = splat(zero)
+        for at in rolled(left, value_features * pitch, pitch):
+            mean = fma(vload(sums, at), vload(packed_grad, at), mean)
+        vstore(means, left, mean)
+
+    first_key, end = 0, _last_key(problem, first_query, queries)
+    if end == 0:
+        memset(sums, 0, features * pitch)
+    _clear_rows(of_key, written, end, features)
+    _clear_rows(of_value, written, end, value_features)
+    while first_key < end:
+        keys, skip = _key_block(problem, first_key, first_query, end, sums)
+        seeing, span, weights, slopes = queries - skip, padded - skip, scores + skip, changes + skip
+        block = (first_key, keys, first_query + skip, seeing)
+        _score(weights, problem, tools, key, _from_row(mask, skip), packed_query + skip, block)
+        operands = (_from_row(value, first_key), packed_grad + skip, pitch)
+        tools.multiply(keys, span, value_features, slopes, pitch, operands, one, zero, slopes, pitch)
+        for left in rolled(skip, padded, width):
+            peak = load_part(statistics, left, queries - left)
+            factor = load_part(statistics, problem.queries + left, queries - left)
+            _differentiate_softmax(scores + left, changes + left, keys, peak, factor, vload(means, left))
+        target = (of_value[0] + first_key * of_value[1], of_value[1])
+        rows = (grad_rows + skip * grad_pitch, grad_pitch)
+        tools.multiply(keys, value_features, seeing, target, weights, pitch, 1, rows, one, one, target)
+        target = (of_key[0] + first_key * of_key[1], of_key[1])
+        rows = (query_rows + skip * query_pitch, query_pitch)
+        tools.multiply(keys, features, seeing, target, slopes, pitch, 1, rows, problem.scale, one, target)
+        operands = (_transposed(_from_row(key, first_key)), slopes, pitch)
+        earlier = (like(first_key > 0, sums), sums + skip, pitch)
+        tools.multiply(features, span, keys, sums + skip, pitch, operands, problem.scale, earlier)
+        first_key += keys
+    _write_transposed(_matrix(grads.query, problem, plane, first_query), queries, features, sums, query_rows, tools)
+    return max(written, end)
+
+
+def pull_back(start: int, stop: int, problem: Problem, grads: Gradients, group: int, tools: Tools, memory: Any) -> None:
+    """An item is one head of keys and values, with the `group` heads of queries that share it."""
+    for item in rolled(start, stop):
+        written = 0
+        for plane in rolled(item * group, (item + 1) * group):
+            for first_query in rolled(0, problem.queries, panel_width(memory[0])):
+                written = _pull_back_panel(problem, grads, tools, memory, plane, first_query, written)
+        _clear_rows(_matrix(grads.key, problem, item * group, 0), written, problem.keys, problem.features)
+        _clear_rows(_matrix(grads.value, problem, item * group, 0), written, problem.keys, problem.value_features)

@@ -1,0 +1,23 @@
+# `softmax(query @ key.mT * scale + attn_mask, -1) @ value`, where `scale` is `1 / sqrt(query.shape[-1])` by default.
+# A bool mask is true where a query may see a key; with `is_causal`, query i sees keys 0 to i. A query that sees no key
+# gives zeros. With `enable_gqa`, consecutive query heads (dimension -3) share a head of `key` and `value`.
+- func: scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float dropout_p=0.0, bool is_causal=False, *, float? scale=None, bool enable_gqa=False) -> Tensor
+  python_module: nn
+  variants: function
+  tags: nondeterministic_seeded
+  dispatch:
+    CompositeImplicitAutograd: composite.scaled_dot_product_attention
+  autogen: scaled_dot_product_attention.out
+
+# Attention without dropout, block by block. `statistics[..., 0, i]` is the greatest score of query i, and
+# `statistics[..., 1, i]` the reciprocal of its softmax's denominator.
+- func: jittensor::attention(Tensor query, Tensor key, Tensor value, Tensor? mask, bool is_causal, float? scale, bool enable_gqa) -> (Tensor output, Tensor statistics)
+  dispatch:
+    CPU: cpu.attention
+    Meta: meta.attention
+
+# The gradients of query, key and value, before they are summed over broadcast dimensions.
+- func: jittensor::attention_backward(Tensor grad, Tensor output, Tensor statistics, Tensor query, Tensor key, Tensor value, Tensor? mask, bool is_causal, float? scale, bool enable_gqa) -> (Tensor, Tensor, Tensor)
+  dispatch:
+    CPU: cpu.attention_backward
+    Meta: meta.attention_backward

@@ -1,0 +1,103 @@
+"""Attention one query at a time, for decoding: too few queries to fill a Vec, and keys that are read once."""
+
+from __future__ import annotations
+
+import math
+
+from jittensor.codegen.vocabulary import (
+    In,
+    Out,
+    Scalar,
+    Vec,
+    divide_unsigned,
+    fast_max,
+    first_lanes,
+    fma,
+    lanes,
+    like,
+    local,
+    rolled,
+    splat,
+    unroll,
+    vload,
+    vmax,
+    vstore,
+    vsum,
+    where,
+)
+from jittensor.kernels.attention.blocks import Problem, finite_peak, reciprocal
+from jittensor.kernels.matmul.products import corner
+from jittensor.kernels.matmul.tile import clear, lane_sums, load_part, store_part
+from jittensor.kernels.pointwise.elementary import exp
+
+_CHAINS = 4
+# Values are summed in runs of this many keys, which stay in the cache until all their features are done.
+_RUN = 64
+
+
+def _dot_products(query: In, key: In, key_row: int, last_key: int, features: int) -> Vec:
+    """Of the query with a key for each lane. Lanes past `last_key` repeat it."""
+    width = lanes(query)
+    sums = local(splat(like(0, query)), width)
+    clear(sums, width, query)
+    for left in rolled(0, features, width):
+        part = load_part(query, left, features - left)
+        for i in unroll(width):
+            sums[i] = fma(part, load_part(key, min(i, last_key) * key_row + left, features - left), sums[i])
+    return lane_sums(sums, width)
+
+
+def _weighted_sum(weights: In, value: In, value_row: int, keys: int, count: int) -> Vec:
+    sums = local(splat(like(0, weights)), _CHAINS)
+    clear(sums, _CHAINS, weights)
+    whole = keys & -_CHAINS
+    for first in rolled(0, whole, _CHAINS):
+        for i in unroll(_CHAINS):
+            sums[i] = fma(weights[first + i], load_part(value, (first + i) * value_row, count), sums[i])
+    total = (sums[0] + sums[1]) + (sums[2] + sums[3])
+    for row in rolled(whole, keys):
+        total = fma(weights[row], load_part(value, row * value_row, count), total)
+    return total
+
+
+def _weigh(weights: Out, problem: Problem, plane: int, row: int, keys: int) -> tuple[Scalar, Scalar]:
+    """Fill `weights` with the softmax's numerators, and return the query's statistics."""
+    width, planes, key_row = lanes(weights), problem.planes, problem.key[1].row
+    query, key = corner(problem.query, planes, plane, row, 0), corner(problem.key, planes, plane, 0, 0)
+    mask = corner(problem.mask, planes, plane, row, 0)
+    peaks = splat(like(-math.inf, weights))
+    for first in rolled(0, keys, width):
+        scores = (
+            _dot_products(query, key + first * key_row, key_row, keys - 1 - first, problem.features) * problem.scale
+        )
+        if problem.is_masked:
+            scores += load_part(mask, first, keys - first)
+        scores = where(first_lanes(keys - first, width), scores, -math.inf)
+        vstore(weights, first, scores)
+        peaks = fast_max(scores, peaks)
+    peak, totals = finite_peak(vmax(peaks)), like(0, peaks)
+    for first in rolled(0, keys, width):
+        weight = exp(vload(weights, first) - peak)
+        vstore(weights, first, weight)
+        totals += weight
+    return peak, reciprocal(vsum(totals))
+
+
+def attend_rows(start: int, stop: int, problem: Problem, weights: Out, sums: Out) -> None:
+    """An item is one query. The columns of all operands are adjacent."""
+    width, planes, features, value_row = lanes(sums), problem.planes, problem.value_features, problem.value[1].row
+    for item in rolled(start, stop):
+        plane = divide_unsigned(item, problem.queries)
+        row = item - plane * problem.queries
+        keys = min(problem.keys, row + 1) if problem.is_causal else problem.keys
+        peak, factor = _weigh(weights, problem, plane, row, keys)
+        statistics = corner(problem.statistics, planes, plane, 0, row)
+        statistics[0], statistics[problem.queries] = peak, factor
+        value, output = corner(problem.value, planes, plane, 0, 0), corner(problem.output, planes, plane, row, 0)
+        for first in rolled(0, max(keys, 1), _RUN):
+            for left in rolled(0, features, width):
+                run = value + (first * value_row + left)
+                total = _weighted_sum(weights + first, run, value_row, min(_RUN, keys - first), features - left)
+                vstore(sums, left, total + vload(sums, left) if first else total)
+        for left in rolled(0, features, width):
+            store_part(output, left, vload(sums, left) * factor, features - left)
