@@ -1,0 +1,1 @@
+"""Joining, repeating, reversing, padding and masking: operators that move elements by their position."""

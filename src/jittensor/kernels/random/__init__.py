@@ -1,0 +1,1 @@
+"""Random numbers, from the counter-based generator Philox."""

@@ -1,0 +1,150 @@
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from jittensor.codegen.vocabulary import In, Out, cast, divide_unsigned, like, mulhi, report, rolled, where
+from jittensor.core import dtypes
+from jittensor.dispatch import Buffer, Plan, Scalar
+from jittensor.kernels.arrange.portable import first_above
+from jittensor.kernels.arrange.walk import visit
+from jittensor.kernels.pointwise.engine import map_elements
+from jittensor.kernels.random import samplers
+from jittensor.kernels.random.philox import sample
+
+
+def _real_type(self: Buffer) -> tuple[dtypes.dtype, bool]:
+    """The type of the real numbers to draw, and whether they need wide words."""
+    real = self.dtype.to_real()
+    return real, real is dtypes.float64
+
+
+def uniform_(plan: Plan, self: Buffer, low: Scalar, high: Scalar, generator: Scalar) -> None:
+    real, wide = _real_type(self)
+    sample(plan, self, generator, samplers.uniform, wide, low.to(real), high.to(real), real)
+
+
+def normal_(plan: Plan, self: Buffer, mean: Scalar, std: Scalar, generator: Scalar) -> None:
+    real, wide = _real_type(self)
+    if self.dtype.is_complex:
+        std = std.map(lambda std: std * math.sqrt(0.5))
+    sample(plan, self, generator, samplers.normal, wide, mean.to(real), std.to(real))
+
+
+def exponential_(plan: Plan, self: Buffer, rate: Scalar, generator: Scalar) -> None:
+    real, wide = _real_type(self)
+    sample(plan, self, generator, samplers.exponential, wide, rate.to(real))
+
+
+def bernoulli_(plan: Plan, self: Buffer, p: Scalar, generator: Scalar) -> None:
+    sample(plan, self, generator, samplers.below, False, p.map(lambda p: round(p * 2**32), dtype=dtypes.int64))
+
+
+def _units(plan: Plan, shape: tuple[int, ...], dtype: dtypes.dtype, generator: Scalar) -> Buffer:
+    units = plan.empty(shape, dtype)
+    uniform_(plan, units, plan.constant(0.0), plan.constant(1.0), generator)
+    return units
+
+
+def _is_below(at: Any, out: Out, units: In, p: In, status: Any) -> None:
+    chance = p[at[2]]
+    if not (chance >= 0) & (chance <= 1):
+        report(status, 0)
+    out[at[0]] = units[at[1]] < chance
+
+
+def bernoulli_each_(plan: Plan, self: Buffer, p: Buffer, generator: Scalar) -> None:
+    units = _units(plan, self.shape, dtypes.compute_type(p.dtype), generator)
+    failure = plan.failure(lambda _: RuntimeError("expected every probability to be between 0 and 1"))
+    strides = (self.strides, units.strides, p.expand(self.shape).strides)
+    visit(plan, _is_below, self.shape, strides, (1, 1, 1), 0.8, self, units, p, failure)
+
+
+def integers_(plan: Plan, self: Buffer, low: Scalar, span: Scalar, generator: Scalar) -> None:
+    sample(plan, self, generator, samplers.integers, True, low, span)
+
+
+def _shuffle(item: int, out: Out, x: In, words: In, count: int) -> None:
+    """Fisher and Yates's shuffle, taking in one element at a time."""
+    for last in rolled(count):
+        chosen = mulhi(words[last], last + 1)
+        out[last] = out[chosen]
+        out[chosen] = x[last]
+
+
+def shuffled(plan: Plan, out: Buffer, self: Buffer, generator: Scalar) -> None:
+    words = plan.empty(self.shape, dtypes.int64)
+    integers_(plan, words, plan.constant(0), plan.constant(0), generator)
+    plan.for_each(_shuffle, 1, 3.0 * out.numel, out.as_bits(), plan.contiguous(self).as_bits(), words, out.numel)
+
+
+def _largest_weight(weights: In, count: int, status: Any) -> Any:
+    """Weights are divided by this, so that no sum or quotient of them overflows."""
+    largest, is_valid = like(0, weights), True
+    for category in range(count):
+        largest = where(weights[category] > largest, weights[category], largest)
+        is_valid &= (weights[category] >= 0) & (weights[category] < math.inf)
+    if not is_valid or largest == 0:
+        report(status, int(is_valid))
+    return cast(largest, dtypes.float64)
+
+
+def _invalid_weights(is_zero: int) -> Exception:
+    return RuntimeError(
+        "the probabilities sum to 0" if is_zero else "the probabilities contain inf, nan or a value < 0"
+    )
+
+
+def _running_totals(row: int, totals: Out, weights: In, count: int, status: Any) -> None:
+    largest, total = _largest_weight(weights + row * count, count, status), cast(0, dtypes.float64)
+    for position in rolled(row * count, (row + 1) * count):
+        total += weights[position] / largest
+        totals[position] = total
+
+
+def _find_category(index: int, out: Out, totals: In, units: In, categories: int, draws: int) -> None:
+    row = totals + divide_unsigned(index, draws) * categories
+    # The product is below the total, so a category of weight 0 is never the first above it.
+    out[index] = first_above(row, categories, units[index] * row[categories - 1])
+
+
+def draw_categories(plan: Plan, out: Buffer, self: Buffer, count: int, generator: Scalar) -> None:
+    categories, totals = self.shape[-1], plan.empty(self.shape, dtypes.float64)
+    rows, failure = self.numel // categories, plan.failure(_invalid_weights)
+    plan.for_each(_running_totals, rows, 3.0 * categories, totals, plan.contiguous(self), categories, failure)
+    units = _units(plan, out.shape, dtypes.float64, generator)
+    plan.for_each(_find_category, out.numel, 5.0 + 2 * categories.bit_length(), out, totals, units, categories, count)
+
+
+def _speeds(row: int, times: Out, weights: In, count: int, status: Any) -> None:
+    largest = _largest_weight(weights + row * count, count, status)
+    for position in range(row * count, (row + 1) * count):
+        times[position] = weights[position] / largest / times[position]
+
+
+def race_categories(plan: Plan, out: Buffer, self: Buffer, generator: Scalar) -> None:
+    exponential_(plan, out, plan.constant(1.0), generator)
+    categories, failure = self.shape[-1], plan.failure(_invalid_weights)
+    plan.for_each(_speeds, self.numel // categories, 2.0 * categories, out, plan.contiguous(self), categories, failure)
+
+
+def _scale_kept(x: Any, mask: Any, scale: Any) -> Any:
+    return x * where(mask, scale, 0.0)
+
+
+def dropout_scale(p: float) -> float:
+    return 1 / (1 - p) if p < 1 else 0.0
+
+
+def native_dropout(plan: Plan, out: tuple[Buffer, Buffer], input: Buffer, p: Scalar, train: bool | None) -> None:
+    result, mask = out
+    if train is False:
+        plan.copy(result, input)
+        plan.fill(mask, True)
+        return
+    bernoulli_(plan, mask, p.map(lambda p: 1 - p), Scalar(plan, dtypes.int64, function=lambda: None))
+    native_dropout_backward(plan, result, input, mask, p.map(dropout_scale))
+
+
+def native_dropout_backward(plan: Plan, out: Buffer, grad_output: Buffer, mask: Buffer, scale: Scalar) -> None:
+    map_elements(plan, _scale_kept, out, grad_output, mask, scale.to(out.dtype.to_real()))
