@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from operator import index as as_integer
 from typing import Any
 
-from jittensor.api.construction import as_tensor, tensor
+from jittensor.api.construction import tensor
 from jittensor.api.numpy_exchange import is_array
 from jittensor.core import dtypes
 from jittensor.core.extend import method
@@ -14,21 +14,22 @@ from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator
 from jittensor.dispatch.conversions import number_class
 
-_select, _slice = operator("select.int"), operator("slice.Tensor")
+_select, _slice, _unsqueeze = operator("select.int"), operator("slice.Tensor"), operator("unsqueeze")
+_alias, _index, _index_put = operator("alias"), operator("index.Tensor"), operator("index_put_")
 _PLAIN = {int, slice, type(None), type(...)}
 _MASKS = (dtypes.bool, dtypes.uint8)
 # A shorter list that holds more than numbers is read as a tuple of indices, as in PyTorch.
 _LONGEST_LIST_AS_TUPLE = 31
 
 
-def _normalised(item: Any, self: Tensor) -> Any:
+def _normalised(item: Any) -> Any:
     """An int, slice, None, `...`, bool, or tensor with dimensions."""
     if item.__class__ in _PLAIN:
         return item
     if is_array(item) or (isinstance(item, Sequence) and not isinstance(item, str | bytes)):
-        item = as_tensor(item) if is_array(item) else tensor(item)
-        item = item.long() if not item.numel() or item.dtype not in _MASKS and not item.is_floating_point() else item
-        item = item.to(self.device) if item.ndim else item
+        # A copy, since the tape may keep it, and an array may have negative strides.
+        item = tensor(item.copy() if is_array(item) else item)
+        item = item if item.dtype in _MASKS else item.to(dtypes.int64)
     if isinstance(item, Tensor):
         if item.dtype.category > dtypes.INTEGER:
             raise IndexError(f"index: tensors used as indices must be long, int, byte or bool, not {item.dtype.name}")
@@ -36,9 +37,7 @@ def _normalised(item: Any, self: Tensor) -> Any:
     if number_class(item.__class__) is bool:
         return bool(item)
     if not hasattr(item, "__index__"):
-        raise IndexError(
-            f"index: only integers, slices, ellipsis, None and integer or bool tensors are valid, got {type(item).__name__}"
-        )
+        raise IndexError(f"index: expected integers, slices, ..., None, tensors or lists, got {type(item).__name__}")
     return as_integer(item)
 
 
@@ -54,7 +53,7 @@ def _apply_views(self: Tensor, index: Any) -> tuple[Tensor, list[Tensor | None] 
         is_nested = isinstance(index, list) and len(index) <= _LONGEST_LIST_AS_TUPLE and any(map(_is_index_part, index))
         index = tuple(index) if is_nested or isinstance(index, tuple) else (index,)
     if not _PLAIN.issuperset(map(type, index)):
-        index = [_normalised(item, self) for item in index]
+        index = [_normalised(item) for item in index]
     view, dim, tensors = self, 0, None
     try:
         for position, item in enumerate(index):
@@ -63,10 +62,12 @@ def _apply_views(self: Tensor, index: Any) -> tuple[Tensor, list[Tensor | None] 
             elif item.__class__ is slice:
                 start, stop, step = item.start, item.stop, item.step
                 if start is not None or stop is not None or step is not None or dim >= view._spec.ndim:
+                    start = start if start is None else as_integer(start)
+                    stop = stop if stop is None else as_integer(stop)
                     view = _slice.call(view, dim, start, stop, 1 if step is None else as_integer(step))
                 dim += 1
             elif item is None:
-                view, dim = view.unsqueeze(dim), dim + 1
+                view, dim = _unsqueeze.call(view, dim), dim + 1
             elif item is ...:
                 dim = max(dim, view._spec.ndim - sum(map(_dims_taken, index[position + 1 :])))
             else:
@@ -94,7 +95,7 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
     if index.__class__ is int:
         return _select.call(self, 0, index)
     view, tensors = _apply_views(self, index)
-    return aten.index(view, tensors) if tensors else aten.alias(self) if view is self else view
+    return _index.call(view, tuple(tensors)) if tensors else _alias.call(self) if view is self else view
 
 
 @method
@@ -111,9 +112,26 @@ def __setitem__(self: Tensor, index: Any, value: Any) -> None:
     while value.ndim > (0 if tensors else view.ndim) and value.shape[0] == 1:
         value = value.squeeze(0)
     if tensors:
-        aten.index_put_(view, tensors, value)
-    else:
+        _index_put.call(view, tuple(tensors), value, False)
+    elif value.ndim:
         view.copy_(value)
+    else:
+        view.fill_(value)  # which allows the value to be one of the elements
+
+
+@method
+def __delitem__(self: Tensor, index: Any) -> None:
+    raise TypeError("a tensor does not support deleting items")
+
+
+@method
+def nonzero(input: Tensor, *, out: Tensor | None = None, as_tuple: bool = False) -> Any:
+    """A row of coordinates for each element that is not zero; with `as_tuple`, a vector for each dimension."""
+    if not as_tuple:
+        return aten.nonzero(input, out=out)
+    if out is not None:
+        raise TypeError("nonzero: out cannot be combined with as_tuple")
+    return aten.where(input)
 
 
 @method

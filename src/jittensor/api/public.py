@@ -35,6 +35,7 @@ EXPORTS = {
         "broadcast_shapes broadcast_tensors get_rng_state initial_seed is_complex is_floating_point is_tensor "
         "manual_seed numel seed set_num_threads set_rng_state split"
     ),
+    "jittensor.api.indexing": "nonzero",
     "jittensor.api.limits": "finfo iinfo",
     "jittensor.api.norm": "norm",
     "jittensor.api.numpy_exchange": "from_numpy",

@@ -1,0 +1,182 @@
+"""Faster ways to read and write some selections. Each planner says whether it took the work."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
+from jittensor.codegen.arguments import Const
+from jittensor.codegen.target import VECTOR_BYTES
+from jittensor.codegen.vocabulary import (
+    In,
+    Out,
+    divide_unsigned,
+    each,
+    local,
+    prefetch,
+    rolled,
+    vload,
+    vload_first,
+    vstore,
+    vstore_first,
+)
+from jittensor.core import dtypes
+from jittensor.dispatch import Buffer, Plan
+from jittensor.kernels.arrange.walk import Axis, Grid, advance, locate, peel
+from jittensor.runtime.threads import get_num_threads
+
+_LINE_BYTES = 64
+_LONGEST_ROW_BYTES = 1 << 15
+# Rows are fetched about this far ahead of their use.
+_LEAD_BYTES = 2048
+_BATCH = 512
+_SHORTEST_SHARED_LINE = 1 << 17
+_GOLDEN = 0x9E3779B1
+
+
+def _second(old: Any, new: Any) -> Any:
+    return new
+
+
+def _combine_row(combine: Any, target: Out, source: In, coming: In, count: int, width: int) -> None:
+    column = 0
+    while column + width <= count:
+        prefetch(coming, column)
+        vstore(target, column, combine(vload(target, column, width), vload(source, column, width)))
+        column += width
+    if width > 1 and column < count:
+        prefetch(coming, column)
+        old, new = (
+            vload_first(target, column, count - column, 0, width),
+            vload_first(source, column, count - column, 0, width),
+        )
+        vstore_first(target, column, combine(old, new), count - column)
+
+
+def _width(dtype: dtypes.dtype) -> Const:
+    is_scalar = dtype.is_complex or dtype is dtypes.bool
+    return Const(1 if is_scalar else VECTOR_BYTES // max(dtype.itemsize, 4 if dtype.is_floating_point else 2))
+
+
+def _lead(row_bytes: int) -> int:
+    return max(1, _LEAD_BYTES // max(row_bytes, 2 * _LINE_BYTES))
+
+
+def _take_rows(
+    start: int, stop: int, planes: Grid, rows: Axis, columns: int, lead: int, width: int, out: Out, x: In, offsets: In
+) -> None:
+    plane = divide_unsigned(start, rows.size)
+    while start < stop:
+        corner, first = locate(plane, planes), start - plane * rows.size
+        end = min(rows.size, first + stop - start)
+        for row in rolled(first, end):
+            at, ahead = (
+                each(advance, corner, rows.steps, row),
+                each(advance, corner, rows.steps, min(row + lead, end - 1)),
+            )
+            source, coming = x + (at[1] + offsets[at[2]]), x + (ahead[1] + offsets[ahead[2]])
+            _combine_row(_second, out + at[0], source, coming, columns, width)
+        start, plane = start + end - first, plane + 1
+
+
+def take(plan: Plan, grid: Grid, out: Buffer, base: Buffer, offsets: Buffer) -> bool:
+    columns, grid = peel(grid)
+    row_bytes = columns.size * out.dtype.itemsize
+    if columns.steps != (1, 1, 0) or row_bytes > _LONGEST_ROW_BYTES:
+        return False
+    rows, planes = peel(grid)
+    layout = (planes, rows, columns.size, _lead(row_bytes), _width(out.dtype))
+    plan.launch(_take_rows, out.numel // columns.size, 3.0 + 0.05 * row_bytes, *layout, out, base, offsets)
+    return True
+
+
+def _owner(offset: int, parts: int) -> int:
+    """Hashed, since indices are often crowded into a narrow range. Neighbours stay together, to share a cache line."""
+    return ((offset >> 4) * _GOLDEN & 0xFFFFFFFF) * parts >> 32
+
+
+def _put_rows(
+    start: int,
+    stop: int,
+    combine: Any,
+    planes: Grid,
+    line: Axis,
+    columns: int,
+    parts: int,
+    lead: int,
+    width: int,
+    target: Out,
+    offsets: In,
+    values: In,
+) -> None:
+    """An item goes through all the indices of a plane, and writes only the rows that its part owns."""
+    owned = local(dtypes.int64, _BATCH)
+    for item in rolled(start, stop):
+        plane = divide_unsigned(item, parts)
+        at = locate(plane, planes)
+        rows, places, sources = target + at[0], offsets + at[1], values + at[2]
+        for first in rolled(0, line.size, _BATCH):
+            count = 0
+            for step in rolled(first, min(first + _BATCH, line.size)):
+                owned[count] = step
+                count += _owner(places[step * line.steps[1]], parts) == item - plane * parts
+            for position in rolled(count):
+                step, ahead = owned[position], owned[min(position + lead, count - 1)]
+                prefetch(rows, places[ahead * line.steps[1]])
+                source, coming = sources + step * line.steps[2], sources + ahead * line.steps[2]
+                _combine_row(combine, rows + places[step * line.steps[1]], source, coming, columns, width)
+
+
+def _put_bands(
+    start: int,
+    stop: int,
+    combine: Any,
+    planes: Grid,
+    line: Axis,
+    columns: Axis,
+    band: int,
+    bands: int,
+    target: Out,
+    offsets: In,
+    values: In,
+) -> None:
+    """An item takes a band of neighbouring lines in step, so that it uses whole cache lines."""
+    for item in rolled(start, stop):
+        plane = divide_unsigned(item, bands)
+        corner, left = locate(plane, planes), (item - plane * bands) * band
+        for step in rolled(line.size):
+            first = each(advance, corner, line.steps, step)
+            for column in rolled(left, min(left + band, columns.size)):
+                at = each(advance, first, columns.steps, column)
+                place = at[0] + offsets[at[1]]
+                target[place] = combine(target[place], values[at[2]])
+
+
+def put(
+    plan: Plan, combine: Callable[..., Any], lines: Grid, line: Axis, base: Buffer, offsets: Buffer, values: Buffer
+) -> bool:
+    columns, planes = peel(lines)
+    count, operands = prod(planes.sizes), (base, offsets, values)
+    # No result depends on how the work is cut, so the thread count may decide that.
+    wanted = -(-get_num_threads() // count)
+    row_bytes = columns.size * base.dtype.itemsize
+    is_single = columns.size == 1
+    if (
+        line.size >= _SHORTEST_SHARED_LINE
+        if is_single
+        else columns.steps == (1, 0, 1) and row_bytes <= _LONGEST_ROW_BYTES
+    ):
+        cost = line.size * (3.0 + 0.06 * row_bytes)
+        parts = max(1, min(wanted, int(cost / 10_000)))
+        layout = (planes, line, columns.size, parts, _lead(row_bytes), Const(1) if is_single else _width(base.dtype))
+        plan.launch(_put_rows, count * parts, cost / parts, combine, *layout, *operands)
+        return True
+    if is_single or columns.steps[0] != 1:
+        return False
+    per_line = _LINE_BYTES // base.dtype.itemsize
+    band = -(-columns.size // (wanted * per_line)) * per_line
+    bands = -(-columns.size // band)
+    cost = line.size * (2.0 + min(band, columns.size))
+    plan.launch(_put_bands, count * bands, cost, combine, planes, line, columns, band, bands, *operands)
+    return True

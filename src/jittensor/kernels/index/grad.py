@@ -1,0 +1,109 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from jittensor.autograd.rules import LINEAR, derivative
+from jittensor.core import dtypes
+from jittensor.core.spec import Spec
+from jittensor.core.tensor import Tensor
+from jittensor.dispatch import aten
+
+
+def _refuse_sparse(is_sparse: bool, name: str) -> None:
+    if is_sparse:
+        raise NotImplementedError(f"{name}: sparse gradients are not implemented")
+
+
+def _index(grad: Tensor, self_spec: Spec, indices: Sequence[Tensor | None]) -> Tensor:
+    return grad.new_zeros(self_spec.shape).index_put_(indices, grad, True)
+
+
+def _kept_by_put(grad: Tensor, indices: Sequence[Tensor | None], accumulate: bool) -> Tensor:
+    return grad if accumulate else grad.index_put(indices, grad.new_zeros(()))
+
+
+def _index_select(grad: Tensor, self_spec: Spec, dim: int, index: Tensor) -> Tensor:
+    return grad.new_zeros(self_spec.shape).index_add_(dim, index, grad)
+
+
+def _slices_written(grad: Tensor, dim: int, index: Tensor, source_spec: Spec) -> Tensor:
+    return (grad if grad.ndim else grad.unsqueeze(0)).index_select(dim, index).reshape(source_spec.shape)
+
+
+def _slices_added(grad: Tensor, dim: int, index: Tensor, source_spec: Spec, alpha: complex) -> Tensor:
+    picked = _slices_written(grad, dim, index, source_spec)
+    return picked if alpha == 1 else picked * alpha.conjugate()
+
+
+def _unfilled(grad: Tensor, dim: int, index: Tensor) -> Tensor:
+    return grad.index_fill(dim, index.long(), 0)
+
+
+def _filled(grad: Tensor, dim: int, index: Tensor) -> Tensor:
+    """An index that is repeated counts once."""
+    return grad.masked_fill(aten.ones_like(grad, dtype=dtypes.bool).index_fill_(dim, index, False), 0).sum()
+
+
+def _gather(grad: Tensor, self_spec: Spec, dim: int, index: Tensor, sparse_grad: bool) -> Tensor:
+    _refuse_sparse(sparse_grad, "gather")
+    return grad.new_zeros(self_spec.shape).scatter_add_(dim, index, grad)
+
+
+def _unscattered(grad: Tensor, dim: int, index: Tensor) -> Tensor:
+    return grad.scatter(dim, index, 0)
+
+
+def _scattered(grad: Tensor, dim: int, index: Tensor, src_spec: Spec) -> Tensor:
+    picked = grad.gather(dim, index)
+    if picked.numel() in (0, src_spec.numel):
+        return picked.reshape(src_spec.shape) if picked.numel() else grad.new_zeros(src_spec.shape)
+    picked = picked.view(picked.shape or (1,))
+    unused = [size - used for size, used in zip(src_spec.shape, picked.shape, strict=True)]
+    return aten.constant_pad_nd(picked, [side for size in reversed(unused) for side in (0, size)])
+
+
+def _embedding(
+    grad: Tensor, weight_spec: Spec, indices: Tensor, padding_idx: int, scale_grad_by_freq: bool, sparse: bool
+) -> Tensor:
+    _refuse_sparse(sparse, "embedding")
+    return aten.embedding_dense_backward(grad, indices, weight_spec.shape[0], padding_idx, scale_grad_by_freq)
+
+
+def _embedding_dense_backward(grad: Tensor, indices: Tensor, padding_idx: int, scale_grad_by_freq: bool) -> Tensor:
+    rows = aten.embedding(grad, indices).masked_fill((indices == padding_idx).unsqueeze(-1), 0)
+    if not scale_grad_by_freq:
+        return rows
+    counts = indices.new_zeros((len(grad), 1)).index_put_((indices,), indices.new_ones(()), True)
+    return rows / aten.embedding(counts, indices)
+
+
+derivative("index.Tensor", self=_index, forward=LINEAR)
+derivative("index_put", self=_kept_by_put, values=lambda grad, indices: aten.index(grad, indices), forward=LINEAR)
+derivative("index_select", self=_index_select, index=None, forward=LINEAR)
+derivative("index_add", self=lambda grad: grad, index=None, source=_slices_added, forward=LINEAR)
+derivative("index_copy", self=_unfilled, index=None, source=_slices_written, forward=LINEAR)
+derivative(
+    "index_fill.int_Scalar",
+    self=_unfilled,
+    index=None,
+    forward=lambda self_tangent, dim, index: _unfilled(self_tangent, dim, index),
+)
+derivative("index_fill.int_Tensor", self=_unfilled, index=None, value=_filled, forward=LINEAR)
+derivative("gather", self=_gather, index=None, forward=LINEAR)
+derivative("scatter.src", self=_unscattered, index=None, src=_scattered, forward=LINEAR)
+derivative(
+    "scatter.value",
+    self=_unscattered,
+    index=None,
+    forward=lambda self_tangent, dim, index: _unscattered(self_tangent, dim, index),
+)
+derivative("scatter_add", self=lambda grad: grad, index=None, src=_scattered, forward=LINEAR)
+derivative(
+    "masked_scatter",
+    self=lambda grad, mask: grad.masked_fill(mask, 0),
+    mask=None,
+    source=lambda grad, mask, source_spec: aten.masked_scatter_backward(grad, mask, source_spec.shape),
+    forward=LINEAR,
+)
+derivative("embedding", weight=_embedding, indices=None, forward=LINEAR)
+derivative("embedding_dense_backward", grad_output=_embedding_dense_backward, indices=None, forward=LINEAR)
