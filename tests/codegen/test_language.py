@@ -49,6 +49,15 @@ def magnitude(x, mode, bias=None, *, twice=False):
     return result * 2 if twice else result
 
 
+def test_a_string_is_not_the_number_that_it_spells(run):
+    def kernel(i, out: Out, text):
+        out[i] = 2 if text == "2" else 3
+
+    out = np.zeros(1)
+    run(kernel, 1, out, "2", per_item=True)
+    assert out.tolist() == [2]
+
+
 def test_branches_ruled_out_are_not_typed(run):
     def kernel(i, out: Out, x: In, mode, bias):
         out[i] = magnitude(x[i], mode, bias=bias, twice=True)

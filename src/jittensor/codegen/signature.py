@@ -81,7 +81,8 @@ class Layout:
 
 def constant_identity(value: Any) -> Any:
     """Tells apart constants that compare equal (1, 1.0 and True; 0.0 and -0.0), and makes NaN equal itself."""
-    return repr(value) if isinstance(value, int | float | complex) else value
+    # In a tuple, so that the number 1 is not taken for the string "1".
+    return (repr(value),) if isinstance(value, int | float | complex) else value
 
 
 def _constant(value: Any) -> Node:
