@@ -55,11 +55,30 @@ def trunc_normal_(
     generator: Generator | None = None,
 ) -> Tensor:
     """Draw from the part of a normal distribution between `a` and `b`."""
-    scale = std * math.sqrt(2)
-    draws = aten.empty_like(tensor, dtype=dtypes.float64)
-    draws.uniform_(math.erf((a - mean) / scale), math.erf((b - mean) / scale), generator=generator)
-    tensor.detach().copy_(draws.erfinv_().mul_(scale).add_(mean).clamp_(a, b))
+    if not (
+        std > 0 and (low := (a - mean) / std) <= (high := (b - mean) / std) and low < math.inf and high > -math.inf
+    ):
+        raise ValueError(f"trunc_normal_: expected std > 0 and a <= b, got mean={mean}, std={std}, a={a}, b={b}")
+    draws, is_done = tensor.new_zeros(tensor.shape, dtype=dtypes.float64), aten.zeros_like(tensor, dtype=dtypes.bool)
+    while not tensor.is_meta and not is_done.all():
+        proposals, is_accepted = _propose_normal(draws, low, high, generator)
+        draws, is_done = aten.where(is_done, draws, proposals), is_done | is_accepted
+    tensor.detach().copy_(draws.mul_(std).add_(mean).clamp_(a, b))
     return tensor
+
+
+def _propose_normal(like: Tensor, low: float, high: float, generator: Generator | None) -> tuple[Tensor, Tensor]:
+    """One round of rejection sampling from the standard normal between two bounds."""
+    proposals = aten.empty_like(like)
+    if math.erf(high / math.sqrt(2)) - math.erf(low / math.sqrt(2)) > 0.5:
+        proposals.normal_(generator=generator)
+        return proposals, (proposals >= low) & (proposals <= high)
+    # Few normal draws would land there. Draw uniformly instead, as far out as the density is e**-32 of its peak.
+    peak = min(max(0.0, low), high)
+    reach = math.hypot(peak, 8)
+    proposals.uniform_(max(low, -reach), min(high, reach), generator=generator)
+    density = ((peak - proposals) * (peak + proposals) / 2).exp()
+    return proposals, aten.empty_like(like).uniform_(generator=generator) < density
 
 
 def constant_(tensor: Tensor, val: float) -> Tensor:

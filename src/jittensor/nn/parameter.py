@@ -22,6 +22,8 @@ def _data_of(name: str, data: Tensor | None) -> Tensor:
 class Parameter(Tensor):
     """A leaf that shares the elements of `data`. Assigned to a module, it becomes one of its `parameters()`."""
 
+    _prints_as_tensor = True
+
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Parameter:
         return detached(_data_of("Parameter", data), cls).requires_grad_(requires_grad)
 

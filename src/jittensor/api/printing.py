@@ -1,0 +1,132 @@
+"""Tensors as text, character for character as PyTorch prints them, so that doctests and logs carry over."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import Any
+
+from jittensor.core import dtypes
+from jittensor.core.state import get_default_dtype
+from jittensor.core.tensor import Tensor
+
+_DEFAULT = {"precision": 4, "threshold": 1000, "edgeitems": 3, "linewidth": 80}
+_PROFILES: dict[str | None, dict[str, Any]] = {
+    None: {},
+    "default": _DEFAULT,
+    "short": _DEFAULT | {"precision": 2, "edgeitems": 2},
+    "full": {**_DEFAULT, "threshold": math.inf},
+}
+options = SimpleNamespace(**_DEFAULT, sci_mode=None)
+
+
+def set_printoptions(
+    precision: int | None = None,
+    threshold: float | None = None,
+    edgeitems: int | None = None,
+    linewidth: int | None = None,
+    profile: str | None = None,
+    sci_mode: bool | None = None,
+) -> None:
+    """Choose how tensors print.
+
+    precision: digits after the point. threshold: the most elements that are printed in full. edgeitems: how many are
+    shown at each end of a summarised dimension. linewidth: where lines wrap. profile: "default", "short" or "full",
+    which the other arguments override. sci_mode: whether to use exponents; None decides for each tensor.
+    """
+    if profile not in _PROFILES:
+        raise ValueError(f"set_printoptions: the profile must be 'default', 'short' or 'full', got {profile!r}")
+    given = {"precision": precision, "threshold": threshold, "edgeitems": edgeitems, "linewidth": linewidth}
+    chosen = {name: value for name, value in given.items() if value is not None}
+    for name, value in chosen.items():
+        if not isinstance(value, int if name in ("precision", "edgeitems") else int | float) or not value >= 0:
+            raise ValueError(f"set_printoptions: {name} must be a whole number, 0 or more, got {value!r}")
+    vars(options).update(_PROFILES[profile] | chosen, sci_mode=sci_mode)
+
+
+def format_tensor(tensor: Tensor) -> str:
+    """What `repr` gives. Only the elements that are shown are read."""
+    cls = type(tensor)
+    opening = "tensor(" if cls is Tensor or vars(cls).get("_prints_as_tensor") else f"{cls.__name__}("
+    indent = len(opening)
+    text = opening + ("..." if tensor.is_meta else _elements(tensor, indent) if tensor.numel() else "[]")
+    column = len(text.rpartition("\n")[2]) + 2
+    for note in _notes(tensor):
+        if column + len(note) + 2 > options.linewidth:
+            text, column = f"{text},\n{' ' * indent}{note}", indent + len(note)
+        else:
+            text, column = f"{text}, {note}", column + len(note) + 2
+    return text + ")"
+
+
+def _notes(tensor: Tensor) -> Iterator[str]:
+    """What the elements do not show."""
+    default = get_default_dtype()
+    evident = [default]
+    if not tensor.is_cpu:
+        yield f"device='{tensor.device}'"
+    if tensor.is_meta or (not options.edgeitems if tensor.numel() else tensor.ndim != 1):
+        yield f"size={tuple(tensor.shape)}"
+    if tensor.numel() and not tensor.is_meta:
+        evident += [default.to_complex(), dtypes.int64, dtypes.bool]
+    if tensor.dtype not in evident:
+        yield f"dtype=torch.{tensor.dtype.name}"
+    if tensor.grad_fn is not None:
+        yield f"grad_fn=<{tensor.grad_fn.name()}>"
+    elif tensor.requires_grad:
+        yield "requires_grad=True"
+
+
+def _elements(tensor: Tensor, indent: int) -> str:
+    edge = options.edgeitems
+    is_cut = [tensor.numel() > options.threshold and size > 2 * edge for size in tensor.shape]
+    # One view holds all that is shown: a dimension that is cut becomes two, which end and which item.
+    shape: list[int] = []
+    strides: list[int] = []
+    for size, stride, cut in zip(tensor.shape, tensor.stride(), is_cut, strict=True):
+        shape += [2, edge] if cut else [size]
+        strides += [(size - edge) * stride, stride] if cut else [stride]
+    values = tensor.detach().as_strided(shape, strides).reshape(-1).tolist()
+    words, width = _words(values, tensor.dtype)
+    remaining = iter(words)
+
+    def block(dim: int) -> str:
+        if dim == tensor.ndim:
+            return next(remaining)
+        items = [block(dim + 1) for _ in range(2 * edge if is_cut[dim] else tensor.shape[dim])]
+        is_row = dim == tensor.ndim - 1
+        if is_cut[dim]:
+            items.insert(edge, " ..." if is_row and edge else "...")
+        if is_row:
+            count = int(max(1, min(len(items), (options.linewidth - indent - dim) / (width + 2))))
+            items = [", ".join(items[start : start + count]) for start in range(0, len(items), count)]
+        line_break = "\n" * max(1, tensor.ndim - 1 - dim) + " " * (indent + dim + 1)
+        return "[" + f",{line_break}".join(items) + "]"
+
+    return block(0)
+
+
+def _words(values: list[Any], dtype: dtypes.dtype) -> tuple[list[str], int]:
+    """The numbers in one notation, and the width of the column in which they are aligned."""
+    if dtype.is_complex:
+        reals, real_width = _float_words([value.real for value in values])
+        imags, imag_width = _float_words([value.imag for value in values])
+        signed = [word.lstrip() if word.lstrip().startswith("-") else "+" + word.lstrip() for word in imags]
+        return [f"{real}{imag}j" for real, imag in zip(reals, signed, strict=True)], real_width + imag_width + 1
+    if dtype.is_floating_point:
+        return _float_words(values)
+    width = max([len(str(value)) for value in values], default=1)
+    return [str(value).rjust(width) for value in values], width
+
+
+def _float_words(values: list[float]) -> tuple[list[str], int]:
+    # Zeros, infinities and NaN have no say in the notation or the width.
+    ordinary = [value for value in values if value and math.isfinite(value)]
+    are_whole, is_scientific = all(value.is_integer() for value in ordinary), bool(options.sci_mode and ordinary)
+    if options.sci_mode is None and ordinary:
+        least, greatest = min(map(abs, ordinary)), max(map(abs, ordinary))
+        is_scientific = greatest / least > 1e3 or greatest > 1e8 or least < 1e-4
+    notation = f".{options.precision}e" if is_scientific else "#.0f" if are_whole else f".{options.precision}f"
+    width = max([len(format(value, notation)) for value in ordinary], default=1)
+    return [format(value, notation).rjust(width) for value in values], width
