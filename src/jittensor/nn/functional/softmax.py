@@ -1,1 +1,31 @@
-__all__: list[str] = []
+from __future__ import annotations
+
+import warnings
+
+from jittensor.core import dtypes
+from jittensor.core.tensor import Tensor
+from jittensor.dispatch import aten
+
+__all__ = ["log_softmax", "softmax", "softmin"]
+
+
+def _implicit_dim(name: str, input: Tensor, stacklevel: int) -> int:
+    warnings.warn(f"{name}: the implicit choice of a dimension is deprecated; pass dim", stacklevel=stacklevel)
+    return 0 if input.ndim in (0, 1, 3) else 1
+
+
+def softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None) -> Tensor:
+    """The exponentials along `dim`, scaled so that they sum to 1."""
+    return aten.softmax(input, _implicit_dim("softmax", input, _stacklevel) if dim is None else dim, dtype)
+
+
+def softmin(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None) -> Tensor:
+    """The softmax of `-input`."""
+    return aten.softmax(-input, _implicit_dim("softmin", input, _stacklevel) if dim is None else dim, dtype)
+
+
+def log_softmax(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """The logarithm of the softmax along `dim`, without its underflow."""
+    return aten.log_softmax(input, _implicit_dim("log_softmax", input, _stacklevel) if dim is None else dim, dtype)

@@ -1,0 +1,135 @@
+"""Cross entropy with class indices, straight from the logits.
+
+With smoothing s over C classes, the loss of a row is the sum of -k[c] log p[c], where k[c] is weight[c] s / C, plus
+weight[c] (1 - s) at the target. Its gradient is p[c] sum(k) - k[c].
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jittensor.codegen.vocabulary import In, Out, like, memset
+from jittensor.dispatch import Buffer, Plan, Scalar
+from jittensor.kernels.loss.meta import MEAN, NONE
+from jittensor.kernels.loss.portable import bad_target, counts, plan_losses, plan_reduction
+from jittensor.kernels.pointwise.elementary import exp, log
+from jittensor.kernels.softmax.cpu import peak_and_total
+from jittensor.kernels.sweeps import filled, read, sweep, sweep_sums, within, write
+
+
+def _add_surprises(totals: Any, at: int, left: Any, x: In, weight: Any, peak: Any, log_total: Any) -> Any:
+    surprise = within(log_total - (read(x, at, left) - peak), left)
+    return (totals[0] + (surprise if weight is None else surprise * read(weight, at, left)),)
+
+
+def _forward(
+    start: int,
+    stop: int,
+    losses: Out,
+    kept: Out,
+    x: In,
+    target: In,
+    weight: In | None,
+    classes: int,
+    ignore_index: int,
+    smoothing: Any,
+    status: Any,
+) -> None:
+    for row in range(start, stop):
+        label, logits = target[row], x + row * classes
+        peak = log_total = loss = like(0, x)
+        if counts(label, classes, ignore_index, status):
+            peak, total = peak_and_total(None, logits, classes)
+            log_total = log(total)
+            loss = log_total - (logits[label] - peak)
+            if weight is not None:
+                loss *= weight[label]
+            if smoothing is not None:
+                spread = sweep_sums(_add_surprises, (filled(0, x),), x, classes, logits, weight, peak, log_total)[0]
+                loss = like((1.0 - smoothing) * loss + smoothing / classes * spread, x)
+        losses[row], kept[2 * row], kept[2 * row + 1] = loss, peak, log_total
+
+
+def _add_weights(totals: Any, at: int, left: Any, weight: In) -> Any:
+    return (totals[0] + read(weight, at, left),)
+
+
+def _slope(logit: Any, weight: Any, row: Any, floor: Any) -> Any:
+    peak, log_total, mass = row
+    value = exp(logit - peak - log_total) * mass
+    return value if floor is None else value - floor * weight
+
+
+def _write_slopes(state: None, at: int, left: Any, out: Out, x: In, weight: Any, row: Any, floor: Any) -> None:
+    write(out, at, left, _slope(read(x, at, left), 1.0 if weight is None else read(weight, at, left), row, floor))
+
+
+def _backward(
+    start: int,
+    stop: int,
+    out: Out,
+    grad: In,
+    kept: In,
+    x: In,
+    target: In,
+    weight: In | None,
+    sizes: tuple[int, int],
+    reduction: int,
+    ignore_index: int,
+    smoothing: Any,
+    status: Any,
+) -> None:
+    rows, classes = sizes
+    all_weights = like(classes, x)
+    if weight is not None and smoothing is not None:
+        all_weights = like(sweep_sums(_add_weights, (filled(0, x),), x, classes, weight)[0], x)
+    for row in range(start, stop):
+        label, logits, slopes = target[row], x + row * classes, out + row * classes
+        if not counts(label, classes, ignore_index, status):
+            memset(slopes, 0, classes)
+            continue
+        scale = grad[row if reduction == NONE else 0] / (kept[2 * rows] if reduction == MEAN else 1.0)
+        own_weight = like(1 if weight is None else weight[label], x)
+        pull = scale * own_weight * like(1 if smoothing is None else 1.0 - smoothing, x)
+        floor = None if smoothing is None else scale * like(smoothing / classes, x)
+        factors = kept[2 * row], kept[2 * row + 1], pull if floor is None else pull + floor * all_weights
+        sweep(_write_slopes, None, x, 0, classes, slopes, logits, weight, factors, floor)
+        slopes[label] = _slope(logits[label], own_weight, factors, floor) - pull
+
+
+def _operands(plan: Plan, self: Buffer, target: Buffer, weight: Buffer | None) -> Any:
+    return plan.contiguous(self), plan.contiguous(target), weight and plan.contiguous(weight)
+
+
+def cross_entropy(
+    plan: Plan,
+    out: tuple[Buffer, Buffer],
+    self: Buffer,
+    target: Buffer,
+    weight: Buffer | None,
+    reduction: int,
+    ignore_index: int,
+    smoothing: Scalar | None,
+) -> None:
+    (loss, kept), (rows, classes), (x, target, weight) = out, self.shape, _operands(plan, self, target, weight)
+    losses = plan_losses(plan, loss, rows, reduction != NONE)
+    arguments = losses, kept, x, target, weight, classes, ignore_index, smoothing, bad_target(plan)
+    plan.launch(_forward, rows, 25 + 0.2 * classes, *arguments)
+    plan_reduction(plan, (loss, kept.narrow(0, 2 * rows, 1)), losses, target, weight, classes, ignore_index, reduction)
+
+
+def cross_entropy_backward(
+    plan: Plan,
+    out: Buffer,
+    grad_output: Buffer,
+    self: Buffer,
+    target: Buffer,
+    weight: Buffer | None,
+    reduction: int,
+    ignore_index: int,
+    smoothing: Scalar | None,
+    kept: Buffer,
+) -> None:
+    operands = out, plan.contiguous(grad_output), plan.contiguous(kept), *_operands(plan, self, target, weight)
+    options = self.shape, reduction, ignore_index, smoothing, bad_target(plan)
+    plan.launch(_backward, self.shape[0], 15 + 0.2 * self.shape[1], *operands, *options)

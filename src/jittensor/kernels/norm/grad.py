@@ -1,0 +1,160 @@
+"""A backward pass that is itself recorded cannot use the fused kernels, and takes the formulas of `_Normal`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jittensor.autograd.rules import joint
+from jittensor.core import dtypes
+from jittensor.core.shapes import Shape
+from jittensor.core.state import thread
+from jittensor.core.tensor import Tensor
+from jittensor.dispatch import operator
+from jittensor.kernels.norm.meta import default_eps
+
+_LAYER_BACKWARD = operator("native_layer_norm_backward")
+_RMS_BACKWARD = operator("_fused_rms_norm_backward")
+_BATCH_BACKWARD = operator("native_batch_norm_backward")
+
+Needs = tuple[bool, ...]
+
+
+class _Normal:
+    """An input normalised over `dims` with plain operators, by its own statistics unless `fixed` ones are given.
+
+    Parameters broadcast against it once they have the shape `parameter_shape`.
+    """
+
+    def __init__(
+        self, input: Tensor, dims: Shape, parameter_shape: Shape, eps: float, centred: bool = True, fixed: Any = None
+    ) -> None:
+        self.dims, self.parameter_shape, self.centred, self.is_fixed = dims, parameter_shape, centred, bool(fixed)
+        self.dtype = dtypes.compute_type(input.dtype)
+        x = input.to(self.dtype)
+        if fixed:
+            deviation, variance = x - self.aligned(fixed[0]), self.aligned(fixed[1])
+        else:
+            deviation = x - self.mean(x) if centred else x
+            variance = self.mean(deviation * deviation)
+        self.rstd = (variance + eps).rsqrt()
+        self.value = deviation * self.rstd
+
+    def mean(self, x: Tensor) -> Tensor:
+        return x.mean(self.dims, keepdim=True)
+
+    def aligned(self, parameter: Tensor) -> Tensor:
+        return parameter.to(self.dtype).reshape(self.parameter_shape)
+
+    def scaled(self, x: Tensor, weight: Tensor | None) -> Tensor:
+        return x if weight is None else x * self.aligned(weight)
+
+    def through(self, vector: Tensor) -> Tensor:
+        """The product with the Jacobian of `value`, which is symmetric."""
+        if self.is_fixed:
+            return vector * self.rstd
+        projected = vector - self.value * self.mean(vector * self.value)
+        return (projected - self.mean(vector) if self.centred else projected) * self.rstd
+
+    def gradients(self, grad: Tensor, weight: Tensor | None, needs: Needs) -> tuple[Tensor | None, ...]:
+        grad = grad.to(self.dtype)
+        found = (
+            self.through(self.scaled(grad, weight)) if needs[0] else None,
+            (grad * self.value).sum_to_size(self.parameter_shape) if needs[1] else None,
+            grad.sum_to_size(self.parameter_shape) if any(needs[2:]) else None,
+        )
+        return found[: len(needs)]
+
+    def tangent(self, weight: Any, input_tangent: Tensor, weight_tangent: Any, bias_tangent: Any = None) -> Tensor:
+        result = self.scaled(self.through(input_tangent.to(self.dtype)), weight)
+        if weight_tangent is not None:
+            result = result + self.scaled(self.value, weight_tangent)
+        return result if bias_tangent is None else result + self.aligned(bias_tangent)
+
+
+def _over_last(input: Tensor, shape: Shape, eps: float | None, centred: bool) -> _Normal:
+    eps = default_eps(input.dtype) if eps is None else eps
+    return _Normal(input, tuple(range(-len(shape), 0)), shape, eps, centred)
+
+
+def _over_batch(input: Tensor, running_mean: Any, running_var: Any, training: bool, eps: float) -> _Normal:
+    shape = (input.shape[1],) + (1,) * (input.ndim - 2)
+    fixed = None if training else (running_mean, running_var)
+    return _Normal(input, (0, *range(2, input.ndim)), shape, eps, fixed=fixed)
+
+
+def _layer_norm(
+    grad: Tensor,
+    input: Tensor,
+    normalized_shape: Shape,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    eps: float,
+    result1: Tensor,
+    result2: Tensor,
+    needs: Needs,
+) -> Any:
+    if thread.grad_enabled:
+        return _over_last(input, normalized_shape, eps, True).gradients(grad, weight, needs)
+    return _LAYER_BACKWARD.call(grad, input, normalized_shape, result1, result2, weight, bias, needs)
+
+
+def _rms_norm(
+    grad: Tensor, input: Tensor, normalized_shape: Shape, weight: Any, eps: float | None, result1: Tensor, needs: Needs
+) -> Any:
+    if thread.grad_enabled:
+        return _over_last(input, normalized_shape, eps, False).gradients(grad, weight, needs)
+    return _RMS_BACKWARD.call(grad, input, normalized_shape, result1, weight, needs)
+
+
+def _batch_norm(
+    grad: Tensor,
+    input: Tensor,
+    weight: Tensor | None,
+    bias_spec: Any,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    training: bool,
+    eps: float,
+    result1: Tensor,
+    result2: Tensor,
+    needs: Needs,
+) -> Any:
+    if thread.grad_enabled:
+        found = _over_batch(input, running_mean, running_var, training, eps).gradients(grad, weight, needs)
+    else:
+        arguments = grad, input, weight, running_mean, running_var, result1, result2, training, eps, needs
+        found = _BATCH_BACKWARD.call(*arguments)
+    return found[0], _shaped(found[1], weight), _shaped(found[2], bias_spec)
+
+
+def _shaped(gradient: Tensor | None, parameter: Any) -> Tensor | None:
+    """The weight and bias of a batch norm may have any shape."""
+    return gradient if gradient is None or gradient.shape == parameter.shape else gradient.reshape(parameter.shape)
+
+
+joint(
+    "native_layer_norm",
+    "input weight bias",
+    _layer_norm,
+    forward=lambda input, normalized_shape, weight, eps, input_tangent, weight_tangent, bias_tangent: _over_last(
+        input, normalized_shape, eps, True
+    ).tangent(weight, input_tangent, weight_tangent, bias_tangent),
+)
+joint(
+    "_fused_rms_norm",
+    "input weight",
+    _rms_norm,
+    forward=lambda input, normalized_shape, weight, eps, input_tangent, weight_tangent: _over_last(
+        input, normalized_shape, eps, False
+    ).tangent(weight, input_tangent, weight_tangent),
+)
+joint(
+    "native_batch_norm",
+    "input weight bias",
+    _batch_norm,
+    forward=lambda input, weight, running_mean, running_var, training, eps, input_tangent, weight_tangent, bias_tangent: (
+        _over_batch(input, running_mean, running_var, training, eps).tangent(
+            weight, input_tangent, weight_tangent, bias_tangent
+        )
+    ),
+)
