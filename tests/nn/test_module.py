@@ -38,6 +38,7 @@ def test_assignment_registers_members(t):
     m.a = t.nn.Parameter(t.ones(3))
     assert names(m.named_parameters()) == ["a", "b", "child.weight", "child.bias"]
     assert names(m.named_buffers()) == ["kept", "scratch"]
+    del m.b
     m.scratch, m.a, m.b = t.zeros(4), None, t.nn.ReLU()
     del m.child
     assert (list(m.state_dict()), list(m._modules), m._parameters) == (["kept"], ["b"], {"a": None})

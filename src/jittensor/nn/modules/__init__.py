@@ -53,3 +53,14 @@ else:
 
     def __dir__() -> list[str]:
         return sorted([*_EXPORTS, *_MODULE_OF])
+
+
+def _forwarding(module: str, names: str) -> _typing.Any:
+    """A `__getattr__` for classes that PyTorch keeps in `module`, and that have a file of their own here."""
+
+    def look_up(name: str) -> _typing.Any:
+        if name not in names.split():
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        return getattr(_importlib.import_module(__name__), name)
+
+    return look_up

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from jittensor.core.tensor import Tensor
 from jittensor.nn import functional as F
+from jittensor.nn.modules import _forwarding
 from jittensor.nn.modules.module import Module
 
 __all__ = [
     "GELU", "Hardtanh", "LeakyReLU", "LogSoftmax", "ReLU", "ReLU6", "SiLU", "Sigmoid", "Softmax", "Softplus", "Tanh",
 ]  # fmt: skip
+__getattr__ = _forwarding(__name__, "MultiheadAttention")
 
 
 class _Overwriting(Module):

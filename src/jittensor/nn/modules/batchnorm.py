@@ -81,7 +81,7 @@ class _BatchNorm(Module):
         from_batch = self.training or (mean is None and var is None)
         return F.batch_norm(input, mean, var, self.weight, self.bias, from_batch, momentum, self.eps)
 
-    def _load_from_state_dict(self, state_dict: Any, prefix: str, local_metadata: Any, *args: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, local_metadata: Any, *args: Any) -> None:
         if local_metadata.get("version", 1) < 2 and (count := self.num_batches_tracked) is not None:
             state_dict.setdefault(
                 prefix + "num_batches_tracked", aten.zeros((), dtype=count.dtype) if count.is_meta else count

@@ -7,9 +7,11 @@ from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, Self
 
+from jittensor.nn.modules import _forwarding
 from jittensor.nn.modules.module import Module
 
 __all__ = ["ModuleDict", "ModuleList", "Sequential"]
+__getattr__ = _forwarding(__name__, "ParameterDict ParameterList")
 
 
 class _Chain(Module):

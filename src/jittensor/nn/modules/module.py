@@ -264,7 +264,7 @@ class Module:
         """Drop the gradients of all parameters, or fill them with zeros."""
         for parameter in self.parameters():
             if set_to_none:
-                parameter.grad = None
+                parameter._grad = None
             elif parameter.grad is not None:
                 parameter.grad.detach_().zero_()
 

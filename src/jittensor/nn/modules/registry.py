@@ -28,7 +28,7 @@ class Registry(dict[str, Any]):
         if owner is not None and name in owner.__dict__ and owner.__dict__[name] is value:
             del owner.__dict__[name]
 
-    def pop(self, name: str, *default: Any) -> Any:  # type: ignore[override]
+    def pop(self, name: str, *default: Any) -> Any:
         if name not in self:
             return super().pop(name, *default)
         value = self[name]
