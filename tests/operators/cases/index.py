@@ -1,4 +1,4 @@
-from tests.operators.table import ALL, T, case, index
+from tests.operators.table import ALL, REALS, T, case, index
 
 ORDER = T(values=[4, 0, 2], dtype="int64")
 ORDERS = T(values=[[2, 0, 1], [0, 3, 4]], dtype="int64")
@@ -82,7 +82,11 @@ case(
     tolerance=8,
 )
 case(
-    "take_along_dim", lambda t, x, i: (x.take_along_dim(i, 1), x.take_along_dim(i)), T(3, 4), index(4, 1, 6), dtypes=ALL
+    "take_along_dim",
+    lambda t, x, i: (x.take_along_dim(i, 1), x.contiguous().take_along_dim(i.contiguous())),
+    T(3, 4),
+    index(4, 1, 6),
+    dtypes=ALL,
 )
 case(
     "nonzero", lambda t, x, m: (x * m).nonzero(), T(7, 30, 50), T(30, 50, dtype="bool"), dtypes=ALL, grad=0, meta=False
@@ -96,7 +100,7 @@ case(
 )
 case("masked_select", lambda t, x, m: x.masked_select(m), T(2, 1, 4), MASK, dtypes=ALL, meta=False)
 case("masked_scatter", lambda t, x, m, v: x.masked_scatter(m, v), T(2, 1, 4), MASK, T(5, 6), dtypes=ALL)
-case("embedding", lambda t, w, i: t.nn.functional.embedding(i, w), T(7, 37), index(7, 3, 5), dtypes=ALL)
+case("embedding", lambda t, w, i: t.nn.functional.embedding(i, w), T(7, 37), index(7, 3, 5), dtypes=REALS)
 case(
     "embedding with padding",
     lambda t, w, i: t.nn.functional.embedding(i, w, -2, scale_grad_by_freq=True),

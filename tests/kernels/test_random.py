@@ -1,0 +1,230 @@
+"""Philox, how its words reach elements, and each sampler's distribution. Every test is seeded."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import jittensor as jt
+from jittensor.codegen.arguments import Address
+from jittensor.core import state
+from jittensor.kernels.arrange import walk
+from jittensor.kernels.random.philox import philox
+from jittensor.runtime.launch import Launch, bind
+
+N = 200_000
+SAMPLERS = {
+    "uniform": lambda x: x.uniform_(-1, 3),
+    "normal": lambda x: x.normal_(1, 2),
+    "exponential": lambda x: x.exponential_(3),
+    "bernoulli": lambda x: x.bernoulli_(0.3),
+    "integers": lambda x: x.random_(-5, 1000),
+}
+# Counter, key and output, from the known-answer tests of Random123.
+KNOWN_ANSWERS = [
+    ((0, 0, 0, 0), (0, 0), (0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8)),
+    ((0xFFFFFFFF,) * 4, (0xFFFFFFFF,) * 2, (0x408F276D, 0x41C83B0E, 0xA20BC7C6, 0x6D5451FD)),
+    (
+        (0x243F6A88, 0x85A308D3, 0x13198A2E, 0x03707344),
+        (0xA4093822, 0x299F31D0),
+        (0xD16CFE09, 0x94FDCCEB, 0x5001E420, 0x24126EA1),
+    ),
+]
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    jt.manual_seed(2024)
+
+
+def values(tensor):
+    return tensor.double().numpy().ravel()
+
+
+def assert_frequencies(draws, probabilities):
+    counts, expected = np.bincount(np.ravel(draws), minlength=len(probabilities)), np.array(probabilities, float)
+    assert not counts[expected == 0].any()
+    possible = expected > 0
+    assert stats.chisquare(counts[possible], expected[possible] / expected.sum() * counts.sum()).pvalue > 1e-3
+
+
+def _philox_in_place(item, words, seed):
+    words[0], words[1], words[2], words[3] = philox(words[0], words[1], words[2], words[3], seed)
+
+
+def philox_words(counter, seed):
+    words = jt.tensor(counter)
+    bind(Launch(_philox_in_place, 1, 1.0, (Address(jt.int64), seed), per_item=True))[0](words.data_ptr())
+    return tuple(words.tolist())
+
+
+@pytest.mark.parametrize(("counter", "key", "output"), KNOWN_ANSWERS)
+def test_philox_gives_the_published_answers(counter, key, output):
+    assert philox_words(counter, key[0] | key[1] << 32) == output
+
+
+def test_elements_take_the_documented_counters():
+    """The counters also carry into their second word."""
+    seed, first = 0xFEDCBA9876543210, (1 << 32) - 20
+    generator = jt.Generator().manual_seed(seed)
+    generator._reserve(first)
+    for index, value in enumerate(jt.rand(150, generator=generator).tolist()):
+        counter = first + index // 64 * 16 + index % 16
+        word = philox_words((counter & 0xFFFFFFFF, counter >> 32, 0, 0), seed)[index // 16 % 4]
+        assert value == (word >> 8) / 2**24
+    assert generator._reserve(0) == (seed, first + 48)
+
+
+@pytest.mark.parametrize("dtype", [jt.float32, jt.float64])
+@pytest.mark.parametrize("name", SAMPLERS)
+def test_numbers_depend_on_the_seed_alone(name, dtype, monkeypatch):
+    def drawn(tensor):
+        jt.manual_seed(5)
+        return values(SAMPLERS[name](tensor))
+
+    expected = drawn(jt.empty(301, 77, dtype=dtype))
+    np.testing.assert_array_equal(drawn(jt.empty(77, 602, dtype=dtype)[:, ::2].t()), expected)
+    np.testing.assert_array_equal(drawn(jt.empty(21, dtype=dtype)), expected[:21])
+    threads = jt.get_num_threads()
+    try:
+        for count in (1, 3):
+            jt.set_num_threads(count)
+            np.testing.assert_array_equal(drawn(jt.empty(301, 77, dtype=dtype)), expected)
+        monkeypatch.setattr(walk, "runs_in_ranges", lambda plan: False)
+        state.invalidate_plans()
+        np.testing.assert_array_equal(drawn(jt.empty(301, 77, dtype=dtype)), expected)
+    finally:
+        jt.set_num_threads(threads)
+
+
+@pytest.mark.parametrize("count", [1, 15, 17, 63, 65])
+def test_a_partial_group_stays_in_bounds(count):
+    backing = jt.full((200,), -1.0)
+    backing[3 : 3 + count].uniform_()
+    assert [value >= 0 for value in backing.tolist()] == [3 <= index < 3 + count for index in range(200)]
+
+
+def test_generators_are_separate_and_can_be_restored():
+    saved = jt.get_rng_state()
+    first = jt.randn(5).tolist()
+    assert jt.randn(5).tolist() != first
+    jt.set_rng_state(saved)
+    assert jt.randn(5, generator=jt.Generator().manual_seed(2024)).tolist() == first
+    assert jt.randn(5).tolist() == first
+
+
+@pytest.mark.parametrize("dtype", [jt.float32, jt.float64])
+@pytest.mark.parametrize(
+    ("name", "law"),
+    [("uniform", stats.uniform(-1, 4)), ("normal", stats.norm(1, 2)), ("exponential", stats.expon(0, 1 / 3))],
+)
+def test_continuous_distributions(name, law, dtype):
+    draws = values(SAMPLERS[name](jt.empty(N, dtype=dtype)))
+    assert stats.kstest(draws, law.cdf).pvalue > 1e-3
+    # Elements 16 apart share a counter, and for normal numbers a radius.
+    cells = np.floor(law.cdf(draws) * 8).astype(int)
+    for lag in (1, 16, 32):
+        assert_frequencies((cells[:-lag] * 8 + cells[lag:])[::3], [1] * 64)
+
+
+def test_normal_tails():
+    sizes = abs(values(jt.randn(4_000_000)))
+    edges = [0, 2, 3, 3.5, 4, 4.5, math.inf]
+    assert_frequencies(np.digitize(sizes, edges) - 1, np.diff(stats.norm.cdf(edges)))
+
+
+def test_complex_normal_has_unit_variance():
+    parts = jt.view_as_real(jt.randn(N, dtype=jt.complex64))
+    assert stats.kstest(values(parts), stats.norm(0, 0.5**0.5).cdf).pvalue > 1e-3
+
+
+def test_normal_with_tensor_parameters():
+    draws = jt.normal(jt.tensor([[0.0], [10.0]]), jt.full((N,), 3.0))
+    assert stats.kstest(values(draws - jt.tensor([[0.0], [10.0]])), stats.norm(0, 3).cdf).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("dtype", [jt.float16, jt.bfloat16, jt.float32])
+def test_the_open_bound_is_never_reached(dtype):
+    for low, high in ((0, 1), (1000, 1008)):
+        draws = values(jt.empty(N, dtype=dtype).uniform_(low, high))
+        assert low <= draws.min() < draws.max() < high
+    draws = values(jt.randint(4001, 4096, (N,), dtype=dtype))
+    assert 4001 <= draws.min() < draws.max() < 4096
+
+
+def test_integers():
+    assert_frequencies(jt.randint(-3, 4, (N,)).numpy() + 3, [1] * 7)
+    assert_frequencies(jt.empty(N, dtype=jt.uint8).random_().numpy(), [1] * 256)
+    assert_frequencies(jt.empty(N, dtype=jt.bool).random_().long().numpy(), [1, 1])
+    assert_frequencies(jt.empty(N, dtype=jt.int64).random_().numpy() >> 60, [1] * 8)
+    assert_frequencies((jt.empty(N, dtype=jt.int64).random_(-(2**63), None).numpy() >> 60) + 8, [1] * 16)
+
+
+def test_bernoulli():
+    assert_frequencies(jt.empty(N, dtype=jt.int64).bernoulli_(0.1).numpy(), [9, 1])
+    draws = jt.tensor([0, 0.25, 1]).expand(N, 3).bernoulli().long().numpy()
+    assert_frequencies(draws + np.array([0, 2, 4]), [1, 0, 0.75, 0.25, 0, 1])
+    assert [values(jt.empty(N).bernoulli_(p)).mean() for p in (0, 1)] == [0, 1]
+
+
+def test_randperm_gives_every_order_alike():
+    assert sorted(jt.randperm(1000).tolist()) == list(range(1000))
+    _, orders = np.unique([jt.randperm(4).tolist() for _ in range(2400)], axis=0, return_inverse=True)
+    assert_frequencies(orders, [1] * 24)
+
+
+def test_multinomial():
+    weights = [0, 1, 2, 0, 5, 0]
+    assert_frequencies(jt.multinomial(jt.tensor(weights).float(), N, True).numpy(), weights)
+    rows = jt.tensor(weights).double().expand(N // 10, 6)
+    assert_frequencies((rows * 3e307).multinomial(1).numpy(), weights)
+    first, second = rows.multinomial(2).numpy().T
+    pairs = [0 if i == j else a * b / (8 - a) for i, a in enumerate(weights) for j, b in enumerate(weights)]
+    assert_frequencies(first * 6 + second, pairs)
+
+
+@pytest.mark.parametrize("weights", [[1, -1.0], [1, math.nan], [1, math.inf], [0, 0.0]])
+@pytest.mark.parametrize("replacement", [False, True])
+def test_multinomial_refuses_invalid_probabilities(weights, replacement):
+    with pytest.raises(RuntimeError, match="multinomial: the probabilities"):
+        jt.multinomial(jt.tensor([[1.0, 1.0], weights]), 2, replacement)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: jt.empty(2).uniform_(1, 0),
+        lambda: jt.empty(2, dtype=jt.float16).uniform_(0, 1e5),
+        lambda: jt.empty(2).normal_(0, -1),
+        lambda: jt.normal(0.0, jt.tensor([-1.0])),
+        lambda: jt.empty(2).exponential_(0),
+        lambda: jt.empty(2).bernoulli_(1.5),
+        lambda: jt.tensor([math.nan]).bernoulli(),
+        lambda: jt.randint(3, 3, (2,)),
+        lambda: jt.randint(300, (2,), dtype=jt.uint8),
+        lambda: jt.randperm(300, dtype=jt.uint8),
+        lambda: jt.rand(2, dtype=jt.int64),
+        lambda: jt.zeros(1).expand(2).normal_(),
+    ],
+)
+def test_bad_parameters_are_refused(call):
+    with pytest.raises(RuntimeError):
+        call()
+
+
+@pytest.mark.parametrize("inplace", [False, True])
+def test_dropout_uses_one_mask_both_ways(inplace):
+    x = (jt.rand(500, 400).t() + 1).requires_grad_()
+    y = jt.nn.functional.dropout(x.clone(), 0.2, inplace=inplace)
+    y.backward(jt.ones_like(y))
+    assert_frequencies((y != 0).long().numpy(), [0.2, 0.8])
+    np.testing.assert_allclose(x.grad.numpy(), (y != 0).numpy() * 1.25)
+    np.testing.assert_allclose(y.detach().numpy(), (x * x.grad).detach().numpy())
+
+
+def test_dropout_at_its_limits():
+    x = jt.ones(9)
+    assert jt.nn.functional.dropout(x, 0.0) is x
+    assert jt.nn.functional.dropout(x, 0.5, training=False) is x
+    assert jt.nn.functional.dropout(x, 1.0).tolist() == [0] * 9
