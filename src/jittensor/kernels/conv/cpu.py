@@ -7,7 +7,7 @@ from typing import Any
 
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan
-from jittensor.kernels.conv import direct
+from jittensor.kernels.conv import direct, winograd
 from jittensor.kernels.conv.layout import Axis
 from jittensor.kernels.conv.meta import Options, checked_options
 
@@ -41,13 +41,15 @@ def _convolve(
 ) -> None:
     input, out, axes = _geometry(input, out, weight.shape[2:], options, transposed)
     weight = _grouped(plan, plan.contiguous(weight), options.groups)
-    direct.convolve(plan, out, input, weight.permute((0, 2, 1, 3)) if transposed else weight, bias, axes)
+    weight = weight.permute((0, 2, 1, 3)) if transposed else weight
+    (winograd if winograd.pays(weight, axes) else direct).convolve(plan, out, input, weight, bias, axes)
 
 
 def _weight_gradient(plan: Plan, out: Buffer, input: Buffer, grad: Buffer, options: Options) -> None:
     input, grad, axes = _geometry(input, grad, out.shape[2:], options, False)
     result = out if out.is_contiguous else plan.empty(out.shape, out.dtype)
-    direct.correlate(plan, _grouped(plan, result, options.groups), input, grad, axes)
+    grouped = _grouped(plan, result, options.groups)
+    (winograd if winograd.pays(grouped, axes) else direct).correlate(plan, grouped, input, grad, axes)
     if result is not out:
         plan.copy(out, result)
 

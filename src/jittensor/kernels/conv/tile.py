@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 from jittensor.codegen.arguments import Address, Const, Routine
 from jittensor.codegen.target import VECTOR_REGISTERS
@@ -13,6 +13,7 @@ from jittensor.core import dtypes
 # The rows of a tile for each number of vectors. A row takes an address register, which allows no more than 8.
 _HEIGHTS = {4: 6, 3: 8, 2: 8, 1: 8} if VECTOR_REGISTERS >= 32 else {2: 6, 1: 8}
 _DEPTHWISE_SHAPE = (5, 2)
+Pairs = list[tuple[int, int]]
 
 
 def multiply(
@@ -58,6 +59,14 @@ def multiply(
                 vstore(c, tile[2 * row + 1] + vector * width, totals[row * vectors + vector])
 
 
+class Products(NamedTuple):
+    """`multiply` as a routine, and its tables."""
+
+    multiply: Any
+    rows: Any
+    steps: Any
+
+
 class Tile(NamedTuple):
     """The shape of a tile, whose `width` counts elements of the compute type `dtype`."""
 
@@ -75,16 +84,12 @@ class Tile(NamedTuple):
         height, vectors = _DEPTHWISE_SHAPE if depthwise else (_HEIGHTS[vectors], vectors)
         return Tile(dtype, height, vectors * count, depthwise)
 
-    @property
-    def routine(self) -> Routine:
+    def products(self, rows: Pairs, steps: Pairs) -> Products:
         data, table = Address(self.dtype), Address(dtypes.int64)
         shape = (Const(self.height), Const(self.width // lanes(self.dtype)), self.depthwise)
-        return Routine(multiply, (data, data, data, data, 0, table, 0, table, 0, *shape))
-
-    def table(self, pairs: Iterable[tuple[int, int]]) -> list[int]:
-        """Pairs as `multiply` takes them. The last is repeated, so that a tile may start at any of them."""
-        flat = [offset for pair in pairs for offset in pair]
-        return flat + flat[-2:] * (self.height - 1)
+        routine = Routine(multiply, (data, data, data, data, 0, table, 0, table, 0, *shape))
+        # The last row is repeated to fill its tile.
+        return Products(routine, list(chain(*rows, *rows[-1:] * (self.height - 1))), list(chain(*steps)))
 
     def nanoseconds(self, products: float) -> float:
         """The time for so many products of a number and a line of the tile."""

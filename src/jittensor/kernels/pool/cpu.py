@@ -34,7 +34,7 @@ from jittensor.core.shapes import Shape, dense_strides
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.pool import portable
 from jittensor.kernels.pool.portable import Divisor, Windows, coordinates, divided, volume
-from jittensor.kernels.pool.windows import Window, covered, in_three_dimensions, sliding, weight
+from jittensor.kernels.pool.windows import Window, adaptive, covered, in_three_dimensions, sliding, weight
 
 _CHANNELS_LAST = (0, 2, 3, 4, 1)
 # Positions are held in 32 bits.
@@ -189,6 +189,10 @@ def _scatter_channels(
             channel = 0 if channel + 1 == channels else channel + 1
 
 
+def _interleaved(plan: Plan, tensor: Buffer, channels: int) -> Buffer:
+    return plan.contiguous(tensor.permute(_CHANNELS_LAST) if channels > 1 else tensor)
+
+
 def _max_pool_backward(rank: int, plan: Plan, out: Buffer, grad: Buffer, self: Buffer, *arguments: Any) -> None:
     out, grad, indices = [volume(each, rank) for each in (out, grad, arguments[-1])]
     if out.dtype.itemsize < 4:
@@ -197,9 +201,7 @@ def _max_pool_backward(rank: int, plan: Plan, out: Buffer, grad: Buffer, self: B
         portable.max_pool_backward(plan, out, grad, indices, windows)
         return
     size, count, channels = prod(out.shape[2:]), prod(grad.shape[2:]), 1 if out.is_contiguous else out.shape[1]
-    grad, indices = [
-        plan.contiguous(each.permute(_CHANNELS_LAST) if channels > 1 else each) for each in (grad, indices)
-    ]
+    grad, indices = _interleaved(plan, grad, channels), _interleaved(plan, indices, channels)
     items, cost = out.numel // (size * channels), channels * (size * 0.1 + count)
     plan.launch(
         _scatter_channels, items, cost, out, size, grad, indices, count, channels, portable.bad_index(plan, size)
@@ -226,8 +228,66 @@ def _avg_pool(rank: int, plan: Plan, out: Buffer, self: Buffer, *options: Any) -
         portable.avg_pool(plan, out, input, *means)
 
 
+def _share_channels(
+    start: int,
+    stop: int,
+    out: Out,
+    grad: In,
+    windows: Windows,
+    rule: Divisor,
+    channels: Any,
+    is_adaptive: bool,
+) -> None:
+    """An item is a channel, or so many interleaved `channels`. Each of its gradients is shared over its window."""
+    depths, rows, columns = windows
+    size, count = depths.size * rows.size * columns.size, depths.count * rows.count * columns.count
+    for item in rolled(start, stop):
+        target, source = out + item * size * channels, grad + item * count * channels
+        memset(target, 0, size * channels)
+        for a in rolled(depths.count):
+            front, back = covered(depths, a, is_adaptive)
+            for b in rolled(rows.count):
+                top, bottom = covered(rows, b, is_adaptive)
+                area = weight(depths, a, rule.counts_padding, is_adaptive)
+                area *= weight(rows, b, rule.counts_padding, is_adaptive)
+                for depth in rolled(front, back):
+                    for row in rolled(top, bottom):
+                        line = target + (depth * rows.size + row) * columns.size * channels
+                        _share_line(line, source, columns, area, rule, channels, is_adaptive)
+                source += columns.count * channels
+
+
+def _share_line(
+    line: Out, grad: In, columns: Window, area: int, rule: Divisor, channels: Any, is_adaptive: bool
+) -> None:
+    for position in rolled(columns.count):
+        left, right = covered(columns, position, is_adaptive)
+        divisor = rule.fixed if rule.fixed else area * weight(columns, position, rule.counts_padding, is_adaptive)
+        for column in rolled(left, right):
+            for channel in range(channels):
+                line[column * channels + channel] += divided(grad[position * channels + channel], divisor)
+
+
+def _share(plan: Plan, out: Buffer, grad: Buffer, windows: Windows, rule: Divisor, is_adaptive: bool = False) -> None:
+    if out.dtype.itemsize < 4:
+        portable.avg_pool_backward(plan, out, grad, windows, rule, is_adaptive)
+        return
+    channels = 1 if out.is_contiguous else out.shape[1]
+    items = out.shape[0] * out.shape[1] // channels
+    operands = (out, _interleaved(plan, grad, channels), windows, rule, Const(1) if channels == 1 else channels)
+    plan.launch(_share_channels, items, 2 * (out.numel + grad.numel) / items, *operands, is_adaptive)
+
+
 def _avg_pool_backward(rank: int, plan: Plan, out: Buffer, grad: Buffer, self: Buffer, *options: Any) -> None:
-    portable.avg_pool_backward(plan, volume(out, rank), volume(grad, rank), *_means(rank, self, *options))
+    _share(plan, volume(out, rank), volume(grad, rank), *_means(rank, self, *options))
+
+
+def _adaptive_avg_pool_backward(rank: int, plan: Plan, out: Buffer, grad: Buffer, self: Buffer) -> None:
+    if not grad.numel:
+        plan.fill(out, 0)
+        return
+    windows = in_three_dimensions(adaptive(self.shape[-rank:], grad.shape[-rank:]))
+    _share(plan, volume(out, rank), volume(grad, rank), windows, Divisor(), True)
 
 
 max_pool2d_with_indices = partial(_max_pool, 2)
@@ -238,3 +298,5 @@ avg_pool2d = partial(_avg_pool, 2)
 avg_pool3d = partial(_avg_pool, 3)
 avg_pool2d_backward = partial(_avg_pool_backward, 2)
 avg_pool3d_backward = partial(_avg_pool_backward, 3)
+adaptive_avg_pool2d_backward = partial(_adaptive_avg_pool_backward, 2)
+adaptive_avg_pool3d_backward = partial(_adaptive_avg_pool_backward, 3)

@@ -139,7 +139,7 @@
 - func: _adaptive_avg_pool2d_backward(Tensor grad_output, Tensor self) -> Tensor
   python_module: nn
   dispatch:
-    CPU: portable.adaptive_avg_pool2d_backward
+    CPU: cpu.adaptive_avg_pool2d_backward
     Meta: meta.adaptive_avg_pool2d_backward
   autogen: _adaptive_avg_pool2d_backward.out
   tags: core
@@ -165,7 +165,7 @@
 - func: _adaptive_avg_pool3d_backward(Tensor grad_output, Tensor self) -> Tensor
   python_module: nn
   dispatch:
-    CPU: portable.adaptive_avg_pool3d_backward
+    CPU: cpu.adaptive_avg_pool3d_backward
     Meta: meta.adaptive_avg_pool3d_backward
   autogen: _adaptive_avg_pool3d_backward.out
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -191,15 +190,3 @@ def adaptive_avg_pool(plan: Plan, out: Buffer, self: Buffer, output_size: Shape)
     rank = len(output_size)
     windows = in_three_dimensions(adaptive(self.shape[-rank:], output_size))
     avg_pool(plan, volume(out, rank), volume(self, rank), windows, Divisor(), True)
-
-
-def adaptive_avg_pool_backward(rank: int, plan: Plan, out: Buffer, grad_output: Buffer, self: Buffer) -> None:
-    if not grad_output.numel:
-        plan.fill(out, 0)
-        return
-    windows = in_three_dimensions(adaptive(self.shape[-rank:], grad_output.shape[-rank:]))
-    avg_pool_backward(plan, volume(out, rank), volume(grad_output, rank), windows, Divisor(), True)
-
-
-adaptive_avg_pool2d_backward = partial(adaptive_avg_pool_backward, 2)
-adaptive_avg_pool3d_backward = partial(adaptive_avg_pool_backward, 3)
