@@ -1,8 +1,9 @@
 """The CPU's loops round a reduction. They read any strides in place.
 
-Short stretches of elements (leaves) are reduced in their own precision, and the leaves are combined in double
-precision, so a long sum does not drift. When there are few outputs, each is cut into blocks that depend on the shape
-alone, and a second launch of the same kernel merges the blocks' states in order.
+The kernel keeps a lane for each of some consecutive outputs, and feeds it short stretches of elements: leaves. A leaf
+is reduced in the elements' own precision, by columns if the outputs' elements lie side by side and else by rows.
+Leaves are combined in double precision, so a long sum does not drift. When there are few outputs, their elements are
+cut into blocks that depend on the shape alone, and a second launch merges the blocks' states in order.
 """
 
 from __future__ import annotations
@@ -19,16 +20,17 @@ from jittensor.codegen.vocabulary import (
     divide_unsigned,
     dtype_of,
     each,
+    even_lanes,
     first_lanes,
     iota,
-    lane,
     load,
     local,
+    odd_lanes,
     reinterpret,
     rolled,
-    shift_lanes,
     splat,
     store,
+    unroll,
     vload,
     vload_first,
     vstore_first,
@@ -42,14 +44,12 @@ from jittensor.dispatch.plan import Buffer, Plan, Scalar
 from jittensor.kernels.pointwise.cpu import plane_offset
 from jittensor.kernels.reduce.definitions import Reduction, State, widened
 
-# The most elements that one lane takes in before its state is widened.
-_LEAF = 16
-# The columns whose states are kept at once.
+# The elements in a leaf of a column, and the vectors in a leaf of a row, which has four states.
+_COLUMN_LEAF, _ROW_LEAF = 16, 128
+# The most outputs in an item.
 _STRIP = 1024
-# Rows shorter than this are cheaper one element at a time.
-_SHORT_ROW = 5
-# Blocks are made while there are fewer items than this, and have at least so many elements.
-_ENOUGH_ITEMS, _BLOCK_ELEMENTS = 32, 1 << 15
+# Blocks are made while there are fewer items than this, and have at least so many elements and positions.
+_ENOUGH_ITEMS, _BLOCK_ELEMENTS, _BLOCK_POSITIONS = 64, 1 << 16, 128
 # Each member of a block's state has a slot that could hold any number.
 _MOST_MEMBERS, _SLOT = 3, dtypes.complex128
 
@@ -61,25 +61,33 @@ class Types(NamedTuple):
 
 
 class Outputs(NamedTuple):
-    """The kept dimensions. The results are dense, and `centres` is a tuple of at most one pointer."""
+    """The kept dimensions: planes of `columns` outputs, in strips. Each list of strides starts with the columns'."""
 
     count: int
+    columns: int
+    strip: int
     rank: int
     sizes: Any
     source_strides: Any
     result_strides: Any
     centre_strides: Any
+
+
+class Operands(NamedTuple):
+    source: Any
     results: Any
+    # A tuple of at most one pointer.
     centres: Any
     scalars: Any
 
 
 class Runs(NamedTuple):
-    """The `count` elements of one output: runs of `length` elements, `step` apart."""
+    """The `count` elements of one output: runs of `length` elements, `step` apart, taken `leaf` at a time."""
 
     count: int
     length: int
     step: int
+    leaf: int
     rank: int
     sizes: Any
     strides: Any
@@ -93,8 +101,98 @@ class Blocks(NamedTuple):
     slots: Any
 
 
-def _initial(reduction: Any, types: Any, width: int) -> State:
+def _initial(reduction: Any, types: Any) -> State:
+    width = types.width
     return reduction.initial(splat(cast(0, types.element), width), splat(convert(0, types.position), width))
+
+
+def _put(value: Any, pointer: Any, index: int, count: int) -> None:
+    vstore_first(pointer, index, value, count)
+
+
+def _get(pointer: Any, index: int, count: int, width: int) -> Any:
+    return vload_first(pointer, index, count, 0, width)
+
+
+def _keep(value: Any, array: Any, index: int) -> None:
+    store(array, index, value)
+
+
+def _spaced(pointer: Any, index: int, count: int, step: int, width: int) -> Any:
+    """Up to `count` elements, `step` apart. The other lanes hold 1, which no function takes for a slow case."""
+    if width == 1 or step == 1:
+        return vload_first(pointer, index, count, 1, width)
+    spaced = splat(cast(1, pointer), width)
+    for element in rolled(min(count, width)):
+        spaced = where(
+            iota(width, dtypes.int32) == convert(element, dtypes.int32), pointer[index + element * step], spaced
+        )
+    return spaced
+
+
+def column_leaf(reduction: Any, types: Any, operands: Any, lanes: Any, step: int, first: int, stop: int) -> State:
+    """`lanes` has the first output's run, the distance to the next one's, the same of their centres, and a count."""
+    run, _, centre, _, count = lanes
+    given = each(_get, operands.centres, centre, count, types.width) + operands.scalars
+    state = _initial(reduction, types)
+    for position in rolled(first, stop):
+        x = cast(vload_first(run, position * step, count, 1, types.width), types.element)
+        state = reduction.take(state, x, convert(position, types.position), given)
+    return state
+
+
+def _positions(types: Any, first: int) -> Any:
+    return iota(types.width, types.position) + convert(first, types.position)
+
+
+def _take_vector(reduction: Any, types: Any, state: State, row: Any, index: int, given: State) -> State:
+    return reduction.take(state, cast(vload(row, index, types.width), types.element), _positions(types, index), given)
+
+
+def _whole_vectors(reduction: Any, types: Any, row: Any, first: int, stop: int, given: State) -> State:
+    """Four states at once, which hides the latency of each."""
+    width = types.width
+    a = b = c = d = _initial(reduction, types)
+    for index in rolled(first, stop, 4 * width):
+        a = _take_vector(reduction, types, a, row, index, given)
+        b = _take_vector(reduction, types, b, row, index + width, given)
+        c = _take_vector(reduction, types, c, row, index + 2 * width, given)
+        d = _take_vector(reduction, types, d, row, index + 3 * width, given)
+    return reduction.combine(reduction.combine(a, b), reduction.combine(c, d))
+
+
+def _fold(reduction: Any, states: Any, count: int, width: int) -> State:
+    """One state with a lane for each of `count`. Every round halves the states, and the lanes that each row has."""
+    while width > 1:
+        count, width = (count + 1) >> 1, width >> 1
+        for pair in rolled(count):
+            a, b = each(load, states, 2 * pair), each(load, states, 2 * pair + 1)
+            each(_keep, reduction.combine(each(even_lanes, a, b), each(odd_lanes, a, b)), states, pair)
+    return each(load, states, 0)
+
+
+def row_leaf(reduction: Any, types: Any, operands: Any, lanes: Any, step: int, first: int, stop: int) -> State:
+    run, stride, centre, centre_stride, count = lanes
+    width, initial = types.width, _initial(reduction, types)
+    states, count = each(local, initial, width + 1), min(count, width)
+    # An odd state is folded with this one.
+    each(_keep, initial, states, count)
+    rest = stop - (stop - first) % (4 * width) if step == 1 else first
+    if rest > first:
+        for row in rolled(count):
+            given = each(load, operands.centres, centre + row * centre_stride) + operands.scalars
+            each(_keep, _whole_vectors(reduction, types, run + row * stride, first, rest, given), states, row)
+    else:
+        for row in unroll(width):
+            each(_keep, initial, states, row)
+    for index in rolled(rest, stop, width):
+        is_inside, positions = first_lanes(stop - index, width), _positions(types, index)
+        for row in rolled(count):
+            given = each(load, operands.centres, centre + row * centre_stride) + operands.scalars
+            x = cast(_spaced(run, row * stride + index * step, stop - index, step, width), types.element)
+            state = each(load, states, row)
+            each(_keep, each(where, is_inside, reduction.take(state, x, positions, given), state), states, row)
+    return _fold(reduction, states, count, width) if width > 1 else each(load, states, 0)
 
 
 def _slots(state: State, block: int, outputs: Any, blocks: Any) -> Any:
@@ -105,212 +203,101 @@ def _slots(state: State, block: int, outputs: Any, blocks: Any) -> Any:
     return (slots,) + _slots(state[1:], block + blocks.count, outputs, blocks)  # noqa: RUF005
 
 
-def _put(value: Any, pointer: Any, index: int, count: int) -> int:
-    vstore_first(pointer, index, value, count)
-    return 0
-
-
-def _get(pointer: Any, index: int, count: int, width: int) -> Any:
-    return vload_first(pointer, index, count, 0, width)
-
-
-def _given(outputs: Any, centre: int, count: int, width: int) -> State:
-    return each(_get, outputs.centres, centre, count, width) + outputs.scalars
-
-
-def _finish(reduction: Any, total: State, given: State, index: int, count: int, outputs: Any, runs: Any) -> None:
-    values = reduction.finish(total, runs.count, given)
-    each(_put, values[: len(outputs.results)], outputs.results, index, count)
-
-
-def _deliver(
-    reduction: Any, total: State, given: State, index: int, count: int, block: int, outputs: Any, runs: Any, blocks: Any
-) -> None:
-    if blocks.count == 1:
-        _finish(reduction, total, given, index, count, outputs, runs)
-    else:
-        each(_put, total, _slots(total, block, outputs, blocks), index, count)
-
-
-def _merge(
-    reduction: Any, empty: State, given: State, index: int, count: int, outputs: Any, runs: Any, blocks: Any
-) -> None:
-    total = empty
+def _merged(reduction: Any, total: State, index: int, count: int, outputs: Any, blocks: Any) -> State:
     for block in rolled(blocks.count):
-        slots = _slots(empty, block, outputs, blocks)
-        total = reduction.combine(total, each(_get, slots, index, count, width_of(empty[0])))
-    _finish(reduction, total, given, index, count, outputs, runs)
-
-
-def _across_lanes(reduction: Any, state: State, half: int) -> State:
-    if half == 0:
-        return each(lane, state, 0)
-    return _across_lanes(reduction, reduction.combine(state, each(shift_lanes, state, -half, state)), half // 2)
-
-
-def _take_vector(reduction: Any, types: Any, state: State, row: Any, index: int, given: State) -> State:
-    positions = iota(types.width, types.position) + convert(index, types.position)
-    return reduction.take(state, cast(vload(row, index, types.width), types.element), positions, given)
-
-
-def _row_leaf(reduction: Any, types: Any, row: Any, index: int, stop: int, given: State) -> State:
-    width = types.width
-    a = b = c = d = _initial(reduction, types, width)
-    if index + 4 * width <= stop:
-        while index + 4 * width <= stop:
-            a = _take_vector(reduction, types, a, row, index, given)
-            b = _take_vector(reduction, types, b, row, index + width, given)
-            c = _take_vector(reduction, types, c, row, index + 2 * width, given)
-            d = _take_vector(reduction, types, d, row, index + 3 * width, given)
-            index += 4 * width
-        a = reduction.combine(reduction.combine(a, b), reduction.combine(c, d))
-    while index < stop:
-        x = cast(vload_first(row, index, stop - index, 1, width), types.element)
-        taken = reduction.take(a, x, iota(width, types.position) + convert(index, types.position), given)
-        a = each(where, first_lanes(stop - index, width), taken, a)
-        index += width
-    return _across_lanes(reduction, a, width // 2)
-
-
-def _take_run(
-    reduction: Any, types: Any, total: State, row: Any, step: int, index: int, stop: int, given: State
-) -> State:
-    if (step == 1) & (stop - index >= _SHORT_ROW):
-        while index < stop:
-            end = min(stop, index + 4 * _LEAF * types.width)
-            total = reduction.combine(total, each(widened, _row_leaf(reduction, types, row, index, end, given)))
-            index = end
-    else:
-        for position in rolled(index, stop):
-            total = reduction.take(total, cast(row[position * step], types.element), position, given)
+        saved = each(_get, _slots(total, block, outputs, blocks), index, count, width_of(total[0]))
+        total = reduction.combine(total, saved)
     return total
 
 
-def reduce_rows(
-    start: int, stop: int, merges: int, reduction: Any, types: Any, x: Any, outputs: Any, runs: Any, blocks: Any
-) -> None:
-    """An item is one block of one output. The lanes lie along its runs."""
-    empty = each(widened, _initial(reduction, types, 1))
-    block = divide_unsigned(start, outputs.count)
-    output = start - block * outputs.count
-    for _ in rolled(start, stop):
-        index = plane_offset(output, outputs.rank, outputs.sizes, outputs.result_strides)
-        given = _given(outputs, plane_offset(output, outputs.rank, outputs.sizes, outputs.centre_strides), 1, 1)
-        if merges:
-            _merge(reduction, empty, given, index, 1, outputs, runs, blocks)
-        else:
-            source = x + plane_offset(output, outputs.rank, outputs.sizes, outputs.source_strides)
-            run, first, left = _enter_block(block, runs, blocks)
-            total = empty
-            while left > 0:
-                row, end = (
-                    source + plane_offset(run, runs.rank, runs.sizes, runs.strides),
-                    min(runs.length, first + left),
-                )
-                total = _take_run(reduction, types, total, row, runs.step, first, end, given)
-                run, first, left = run + 1, 0, left - (end - first)
-            _deliver(reduction, total, given, index, 1, block, outputs, runs, blocks)
-        output += 1
-        if output == outputs.count:
-            output, block = 0, block + 1
-
-
-def _enter_block(block: int, runs: Any, blocks: Any) -> tuple[int, int, int]:
-    """The run in which a block starts, the position in that run, and the block's length."""
-    before = block * blocks.span
-    run = divide_unsigned(before, runs.length) if block else 0
-    return run, before - run * runs.length, min(blocks.span, runs.count - before)
-
-
-def _keep(value: Any, array: Any, index: int) -> int:
-    store(array, index, value)
-    return 0
-
-
-def _column_leaf(
-    reduction: Any, types: Any, column: Any, count: int, step: int, first: int, stop: int, given: State
-) -> State:
-    state = _initial(reduction, types, types.width)
-    for position in rolled(first, stop):
-        x = cast(vload_first(column, position * step, count, 1, types.width), types.element)
-        state = reduction.take(state, x, convert(position, types.position), given)
-    return each(widened, state)
-
-
-def reduce_columns(
+def reduce_strips(
     start: int,
     stop: int,
     merges: int,
+    leaf: Any,
     reduction: Any,
     types: Any,
-    x: Any,
+    operands: Any,
     outputs: Any,
     runs: Any,
     blocks: Any,
-    columns: int,
-    strip: int,
 ) -> None:
-    """An item is one block of a strip of consecutive outputs, which are consecutive in `x` too: a lane for each."""
-    width = types.width
-    empty = each(widened, _initial(reduction, types, width))
+    """An item is one block of one strip of outputs; or, in the launch that `merges`, the whole strip."""
+    width, columns = types.width, outputs.columns
+    stride, centre_stride = outputs.source_strides[0], outputs.centre_strides[0]
+    empty = each(widened, _initial(reduction, types))
     totals = each(local, empty, _STRIP // width)
-    strips, planes = divide_unsigned(columns + strip - 1, strip), divide_unsigned(outputs.count, columns)
-    for item in rolled(start, stop):
-        outer = divide_unsigned(item, strips)
-        block, skipped = divide_unsigned(outer, planes), (item - outer * strips) * strip
-        plane, count = outer - block * planes, min(strip, columns - skipped)
+    strips, planes = (
+        divide_unsigned(columns + outputs.strip - 1, outputs.strip),
+        divide_unsigned(outputs.count, columns),
+    )
+    outer = divide_unsigned(start, strips)
+    block = divide_unsigned(outer, planes)
+    skipped, plane = (start - outer * strips) * outputs.strip, outer - block * planes
+    for _ in rolled(start, stop):
+        count = min(outputs.strip, columns - skipped)
         vectors = divide_unsigned(count + width - 1, width)
-        centre = plane_offset(plane, outputs.rank, outputs.sizes, outputs.centre_strides) + skipped
-        source = x + plane_offset(plane, outputs.rank, outputs.sizes, outputs.source_strides) + skipped
+        source = plane_offset(plane, outputs.rank, outputs.sizes, outputs.source_strides + 1) + skipped * stride
+        centre = plane_offset(plane, outputs.rank, outputs.sizes, outputs.centre_strides + 1) + skipped * centre_stride
+        index = plane_offset(plane, outputs.rank, outputs.sizes, outputs.result_strides + 1) + skipped
         for vector in rolled(vectors):
             each(_keep, empty, totals, vector)
-        run, first, left = _enter_block(block, runs, blocks)
-        while (left > 0) & (merges == 0):
-            row = source + plane_offset(run, runs.rank, runs.sizes, runs.strides)
-            end = min(runs.length, first + min(left, _LEAF))
+
+        before = block * blocks.span
+        run = divide_unsigned(before, runs.length) if block else 0
+        first, left = before - run * runs.length, 0 if merges else min(blocks.span, runs.count - before)
+        while left > 0:
+            corner = operands.source + (source + plane_offset(run, runs.rank, runs.sizes, runs.strides))
+            end = min(runs.length, first + min(left, runs.leaf))
             for vector in rolled(vectors):
                 at = vector * width
-                given = _given(outputs, centre + at, count - at, width)
-                leaf = _column_leaf(reduction, types, row + at, count - at, runs.step, first, end, given)
-                each(_keep, reduction.combine(each(load, totals, vector), leaf), totals, vector)
+                lanes = (corner + at * stride, stride, centre + at * centre_stride, centre_stride, count - at)
+                state = each(widened, leaf(reduction, types, operands, lanes, runs.step, first, end))
+                each(_keep, reduction.combine(each(load, totals, vector), state), totals, vector)
             left -= end - first
             run, first = (run + 1, 0) if end == runs.length else (run, end)
-        index = plane_offset(plane, outputs.rank, outputs.sizes, outputs.result_strides) + skipped
+
         for vector in rolled(vectors):
-            at = vector * width
-            given = _given(outputs, centre + at, count - at, width)
+            at, total = vector * width, each(load, totals, vector)
             if merges:
-                _merge(reduction, empty, given, index + at, count - at, outputs, runs, blocks)
+                total = _merged(reduction, total, index + at, count - at, outputs, blocks)
+            if (merges != 0) | (blocks.count == 1):
+                given = each(_spaced, operands.centres, centre + at * centre_stride, count - at, centre_stride, width)
+                values = reduction.finish(total, runs.count, given + operands.scalars)
+                each(_put, values[: len(operands.results)], operands.results, index + at, count - at)
             else:
-                total = each(load, totals, vector)
-                _deliver(reduction, total, given, index + at, count - at, block, outputs, runs, blocks)
+                each(_put, total, _slots(total, block, outputs, blocks), index + at, count - at)
+
+        skipped += outputs.strip
+        if skipped >= columns:
+            skipped, plane, block = (0, 0, block + 1) if plane + 1 == planes else (0, plane + 1, block)
 
 
-def _types(stored: dtypes.dtype, element: dtypes.dtype, count: int) -> Types:
+def _types(stored: dtypes.dtype, element: dtypes.dtype, count: int) -> tuple[Types, int]:
     is_wide = max(dtypes.compute_type(stored).itemsize, dtypes.compute_type(element).itemsize) > 4
     width = 1 if stored.is_complex or element.is_complex else VECTOR_BYTES // (8 if is_wide else 4)
-    return Types(element, dtypes.int64 if is_wide or count >= 1 << 30 else dtypes.int32, Const(width))
+    return Types(element, dtypes.int64 if is_wide or count >= 1 << 30 else dtypes.int32, Const(width)), width
 
 
 def _walk(dims: Sequence[int], shape: Shape, *strides: Shape) -> tuple[list[int], list[list[int]]]:
-    """The fewest dimensions that cover `dims`, innermost first, with each operand's strides."""
+    """The fewest dimensions (at least two) that cover `dims`, innermost first, with each operand's strides."""
     sizes, steps = merge_dims(*[tuple([each[dim] for dim in dims]) for each in (shape, *strides)])
-    return sizes[::-1], [each[::-1] for each in steps]
+    missing = len(sizes) == 1
+    return sizes[::-1] + [1] * missing, [each[::-1] + [0] * missing for each in steps]
 
 
-def _planes(sizes: list[int], *strides: list[int]) -> tuple[Any, ...]:
-    return len(sizes) or 1, sizes or [1], *[each or [0] for each in strides]
+def _round_up(size: int, unit: int) -> int:
+    return -(-size // unit) * unit
 
 
-def _cut(plan: Plan, x: Buffer, outputs: int, count: int, items: int, columns: int) -> Blocks:
-    """Blocks for `items` items that each take in `count` rows of so many columns."""
-    wanted = min(-(-_ENOUGH_ITEMS // items), count * columns // _BLOCK_ELEMENTS, count // (4 * _LEAF))
+def _cut(plan: Plan, x: Buffer, outputs: Outputs, count: int, items: int) -> Blocks:
+    elements = count * min(outputs.strip, outputs.columns)
+    wanted = min(-(-_ENOUGH_ITEMS // items), elements // _BLOCK_ELEMENTS, count // _BLOCK_POSITIONS)
     if wanted < 2:
         return Blocks(1, count, Buffer(Spec.of((0,), _SLOT), x.origin))
-    # Whole leaves, or whole cache lines.
-    span = -(-count // (wanted * _LEAF)) * _LEAF
+    span = _round_up(-(-count // wanted), _COLUMN_LEAF)
     blocks = -(-count // span)
-    return Blocks(blocks, span, plan.empty((_MOST_MEMBERS, blocks, outputs), _SLOT))
+    return Blocks(blocks, span, plan.empty((_MOST_MEMBERS, blocks, outputs.count), _SLOT))
 
 
 def launch_reduction(
@@ -325,38 +312,42 @@ def launch_reduction(
     cost: float,
 ) -> None:
     """The results and centres have the rank of `x`. The results are dense, with the same strides."""
+    result, count = results[0], prod([x.shape[dim] for dim in dims])
     # Outermost first. An expanded dimension is the worst to vectorise.
     order = sorted(range(x.ndim), key=lambda dim: (not x.strides[dim], x.strides[dim]), reverse=True)
-    centre_strides = (centres or results)[0].strides
-    kept = [dim for dim in order if dim not in dims]
-    sizes, strides = _walk(kept, x.shape, x.strides, results[0].strides, centre_strides)
-    count, total = prod([x.shape[dim] for dim in dims]), results[0].numel
     lengths, (steps,) = _walk([dim for dim in order if dim in dims and count], x.shape, x.strides)
-    runs = Runs(count, lengths[0], steps[0], *_planes(lengths[1:], steps[1:]))
-    types = _types(x.dtype, element, count)
-    cost *= 20 if element.is_complex else max(1, x.dtype.itemsize / 4)
-
-    by_columns = total > 1 and strides[0][0] == 1 and (steps[0] != 1 or count <= 1)
-    if by_columns and strides[1][0] != 1:
-        arranged = dense_strides(results[0].shape, order)
-        spare = tuple([plan.allocate(each.spec.restrided(each.shape, arranged)) for each in results])
-        launch_reduction(plan, reduction, spare, x, dims, element, centres, scalars, cost)
-        for result, each_spare in zip(results, spare, strict=True):
-            plan.copy(result, each_spare)
+    kept = [dim for dim in order if dim not in dims and x.shape[dim] > 1]
+    centre_strides = (centres or results)[0].strides
+    by_columns = bool(kept) and x.strides[kept[-1]] == 1 and (steps[0] != 1 or count <= 1)
+    if by_columns and result.strides[kept[-1]] != 1:
+        arranged = result.spec.restrided(result.shape, dense_strides(result.shape, order))
+        spares = tuple([plan.allocate(arranged.like(each.dtype)) for each in results])
+        launch_reduction(plan, reduction, spares, x, dims, element, centres, scalars, cost)
+        for target, spare in zip(results, spares, strict=True):
+            plan.copy(target, spare)
         return
-    if by_columns and strides[2][0] == 1:
-        columns = sizes[0]
-        strips = -(-columns // _STRIP)
-        strip = -(-columns // (strips * 64)) * 64
-        items, breadth = total // columns * -(-columns // strip), min(strip, columns)
-        outputs = Outputs(total, *_planes(sizes[1:], *[each[1:] for each in strides]), results, centres, scalars)  # type: ignore[call-arg]
-        kernel, extra, cost = reduce_columns, (columns, strip), cost * max(16, breadth)
+    by_columns = by_columns and centre_strides[kept[-1]] == 1
+    kept.sort(key=lambda dim: result.strides[dim] == 1)
+    (columns, *sizes), strides = _walk(kept, x.shape, x.strides, result.strides, centre_strides)
+
+    types, width = _types(x.dtype, element, count)
+    cost *= 20 if element.is_complex else max(1, x.dtype.itemsize / 4)
+    if by_columns:
+        strip = _round_up(-(-columns // -(-columns // _STRIP)), width)
+        # Rows that are a multiple of 2 KiB apart share the few ways of a cache set.
+        collides = steps[0] * x.dtype.itemsize % 2048 == 0
+        leaf_length = _COLUMN_LEAF // 2 if collides else 2 * _COLUMN_LEAF if columns <= 4 * width else _COLUMN_LEAF
+        leaf, cost = column_leaf, cost * _round_up(min(strip, columns), width)
     else:
-        items, breadth = total, 1
-        outputs = Outputs(total, *_planes(sizes, *strides), results, centres, scalars)  # type: ignore[call-arg]
-        kernel, extra, cost = reduce_rows, (), (cost if steps[0] == 1 else 1 + cost) + 4 / lengths[0]  # type: ignore[assignment]
-    blocks = _cut(plan, x, total, count, items, breadth)
-    arguments = (reduction, types, x, outputs, runs, blocks, *extra)
-    plan.launch(kernel, items * blocks.count, 4 + cost * blocks.span, 0, *arguments)
+        strip = min(_STRIP, _round_up(-(-4096 // max(1, count)), width))
+        cost += (steps[0] != 1) + 2 / lengths[0]
+        leaf_length = (_ROW_LEAF if steps[0] == 1 else _COLUMN_LEAF) * width
+        leaf, cost = row_leaf, cost * min(strip, columns)
+    outputs = Outputs(result.numel, columns, strip, len(sizes), sizes, *strides)
+    runs = Runs(count, lengths[0], steps[0], leaf_length, len(lengths) - 1, lengths[1:], steps[1:])
+    items = prod(sizes) * -(-columns // strip)
+    blocks = _cut(plan, x, outputs, count, items)
+    arguments = (leaf, reduction, types, Operands(x, results, centres, scalars), outputs, runs, blocks)
+    plan.launch(reduce_strips, items * blocks.count, 10 + cost * blocks.span, 0, *arguments)
     if blocks.count > 1:
-        plan.launch(kernel, items, blocks.count * (2 + breadth / 8), 1, *arguments)
+        plan.launch(reduce_strips, items, blocks.count * (2 + min(strip, columns) / 8), 1, *arguments)

@@ -136,27 +136,40 @@ def _through_root(change: Tensor, deviation: Tensor) -> Tensor:
     return (change / (2 * deviation)).masked_fill(deviation == 0, 0)
 
 
-def _spread_rules(name: str, is_root: bool) -> None:
-    def backward(grads: tuple[Any, ...], self: Tensor, dim: Dims, correction: float | None, result: Any) -> Tensor:
-        of_mean = [_shared(grad, self._spec, dim) for grad in grads[1:] if grad is not None]
-        if grads[0] is None:
-            return of_mean[0]
-        grad = _through_root(grads[0], result) if is_root else grads[0]
-        return sum(of_mean, _kept(grad, self._spec, dim) * _variance_slopes(self, dim, correction))
-
-    def forward(self_tangent: Tensor, self: Tensor, dim: Dims, correction: float | None, result: Tensor) -> Any:
-        change = _summed(self_tangent * _conj(_variance_slopes(self, dim, correction)), dim, result)
-        return _through_root(change, result) if is_root else change, self_tangent.mean(dim).view(result.shape)
-
-    def without_result(grads: tuple[Any, ...], self: Tensor, dim: Dims, correction: float | None) -> Tensor:
-        return backward(grads, self, dim, correction, None)
-
-    names = f"{name}.correction {name}_mean.correction"
-    derivative(names, self=backward if is_root else without_result, forward=forward)
+def _variance(grad: Tensor, self: Tensor, dim: Dims, correction: float | None) -> Tensor:
+    return _kept(grad, self._spec, dim) * _variance_slopes(self, dim, correction)
 
 
-_spread_rules("var", is_root=False)
-_spread_rules("std", is_root=True)
+def _deviation(grad: Tensor, self: Tensor, dim: Dims, correction: float | None, result: Tensor) -> Tensor:
+    return _variance(_through_root(grad, result), self, dim, correction)
+
+
+def _variance_and_mean(grads: tuple[Any, ...], self: Tensor, dim: Dims, correction: float | None) -> Tensor:
+    of_mean = [] if grads[1] is None else [_shared(grads[1], self._spec, dim)]
+    return of_mean[0] if grads[0] is None else sum(of_mean, _variance(grads[0], self, dim, correction))
+
+
+def _deviation_and_mean(
+    grads: tuple[Any, ...], self: Tensor, dim: Dims, correction: float | None, result: Tensor
+) -> Tensor:
+    of_variance = None if grads[0] is None else _through_root(grads[0], result)
+    return _variance_and_mean((of_variance, grads[1]), self, dim, correction)
+
+
+def _variance_tangents(self_tangent: Tensor, self: Tensor, dim: Dims, correction: float | None, result: Tensor) -> Any:
+    change = _summed(self_tangent * _conj(_variance_slopes(self, dim, correction)), dim, result)
+    return change, self_tangent.mean(dim).view(result.shape)
+
+
+def _deviation_tangents(self_tangent: Tensor, self: Tensor, dim: Dims, correction: float | None, result: Tensor) -> Any:
+    change, of_mean = _variance_tangents(self_tangent, self, dim, correction, result)
+    return _through_root(change, result), of_mean
+
+
+derivative("var.correction", self=_variance, forward=_variance_tangents)
+derivative("std.correction", self=_deviation, forward=_deviation_tangents)
+derivative("var_mean.correction", self=_variance_and_mean, forward=_variance_tangents)
+derivative("std_mean.correction", self=_deviation_and_mean, forward=_deviation_tangents)
 
 
 def _norm_slopes(self: Tensor, ord: float, dim: Dims, result: Tensor) -> Tensor:

@@ -1,0 +1,65 @@
+"""Sorting and selecting, on each side of every change of method."""
+
+import numpy as np
+import pytest
+
+import jittensor as jt
+
+LENGTHS = (1, 2, 4, 5, 8, 9, 15, 16, 17, 32, 33, 64, 65, 127, 128, 129, 1023, 1024, 2049, 5000)
+DTYPES = (np.float32, np.float64, np.float16, np.int64, np.uint64, np.int32, np.uint32, np.int8)
+
+
+def rows(length, dtype):
+    """Any bits at all, few values, one value, and the first of these sorted both ways."""
+    rng = np.random.default_rng(length)
+    anything = np.frombuffer(rng.bytes(length * np.dtype(dtype).itemsize), dtype)
+    few = rng.integers(-3, 3, length).astype(dtype)
+    return np.stack([anything, few, np.ones(length, dtype), np.sort(anything), np.sort(anything)[::-1]])
+
+
+def stable_order(array, descending):
+    if not descending:
+        return array.argsort(1, kind="stable")
+    return array.shape[1] - 1 - array[:, ::-1].argsort(1, kind="stable")[:, ::-1]
+
+
+def check(result, array, order):
+    np.testing.assert_array_equal(result.indices.numpy(), order)
+    np.testing.assert_array_equal(result.values.numpy(), np.take_along_axis(array, order, 1))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("descending", [False, True])
+def test_sort_is_stable(dtype, descending):
+    for length in LENGTHS:
+        array = rows(length, dtype)
+        check(jt.from_numpy(array).sort(descending=descending), array, stable_order(array, descending))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+@pytest.mark.parametrize("largest", [False, True])
+def test_topk_is_the_start_of_the_sorted_row(dtype, largest):
+    for length in (38, 39, 100, 1000, 5001):
+        array = rows(length, dtype)
+        for k in {1, 2, 16, 30, length // 7, length}:
+            check(jt.from_numpy(array).topk(k, largest=largest), array, stable_order(array, largest)[:, :k])
+
+
+def test_signed_zeros_keep_their_order_and_signs():
+    values, indices = jt.tensor([0.0, -0.0, -1.0, 0.0, -0.0]).sort()
+    assert indices.tolist() == [2, 0, 1, 3, 4]
+    assert np.signbit(values.numpy()).tolist() == [True, False, True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda x: x.topk(4), "k must be"),
+        (lambda x: x.topk(-1), "k must be"),
+        (lambda x: x.to(jt.complex64).sort(), "no order"),
+        (lambda x: x[:1].expand(1 << 31).sort(), "at most"),
+    ],
+)
+def test_bad_calls(call, words):
+    with pytest.raises(RuntimeError, match=words):
+        call(jt.ones(3))
