@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any, NamedTuple
 
-from jittensor.codegen.arguments import Scratch
-from jittensor.codegen.target import L2_BYTES
+from jittensor.codegen.arguments import Const, Scratch
+from jittensor.codegen.target import L2_BYTES, VECTOR_REGISTERS
 from jittensor.codegen.vocabulary import (
-    In,
     Out,
     Scalar,
     divide_unsigned,
+    each,
     fma,
     lanes,
     like,
@@ -23,26 +23,35 @@ from jittensor.codegen.vocabulary import (
     rolled,
     splat,
     unroll,
-    vload,
-    vload_first,
     vsum,
 )
 from jittensor.core import dtypes
 from jittensor.core.shapes import merge_dims
 from jittensor.dispatch import Buffer, Plan
 from jittensor.dispatch import Scalar as Number
-from jittensor.kernels.matmul.tile import TILE_ROWS, VECTOR_NANOSECONDS, block_routine, clear, pack_routine, panel_width
+from jittensor.kernels.matmul.tile import (
+    TILE_ROWS,
+    VECTOR_NANOSECONDS,
+    block_routine,
+    clear,
+    load_part,
+    pack_routine,
+    panel_width,
+)
 from jittensor.kernels.pointwise.cpu import plane_offset
 from jittensor.runtime import threads
 
-# A packed panel of this depth stays in the second-level cache, beside a block of the left operand's rows.
+# A packed panel of this depth stays in the second-level cache while the left operand's rows stream past it.
 _DEPTH_BLOCK = 512
 # Few rows use each element of the right operand about once, so it is read in place, this many of its rows at a time.
 _STREAMED_DEPTH_BLOCK = 32
 _STREAMED_ROWS = 2 * TILE_ROWS
 _DOT_COLUMNS = 4
+_DOT_ROWS = VECTOR_REGISTERS // 8
+_MOST_DOT_ROWS = 32
 # Long dot products are summed in runs of this length, which keeps their rounding error small.
 _DOT_RUN = 8192
+_BYTE_NANOSECONDS = 0.015
 
 
 class Strides(NamedTuple):
@@ -121,48 +130,58 @@ def multiply_blocks(
                 multiply(height, width, length, out + column, of_out.row, lhs, panel, pitch, scaling)
 
 
-def _dot_run(sums: Out, x: In, b: In, b_column: int, last: int, length: int) -> None:
-    """Add the dot products of `x` with some columns to `sums`. Columns past `last` repeat it."""
-    width = lanes(x)
-    partial = local(splat(like(0, x)), _DOT_COLUMNS)
-    clear(partial, _DOT_COLUMNS, x)
-    whole = length & -width
-    for k in rolled(0, whole, width):
-        factor = vload(x, k)
+def _dot_step(partial: Out, rows: int, a: Any, b: Any, k: int, count: int) -> None:
+    """`a` and `b` are (pointer, stride, last line). Lines past the last repeat it."""
+    for i in unroll(rows):
+        factor = load_part(a[0], min(i, a[2]) * a[1] + k, count)
         for j in unroll(_DOT_COLUMNS):
-            partial[j] = fma(factor, vload(b, min(j, last) * b_column + k), partial[j])
-    if whole < length:
-        factor = vload_first(x, whole, length - whole)
-        for j in unroll(_DOT_COLUMNS):
-            partial[j] = fma(factor, vload_first(b, min(j, last) * b_column + whole, length - whole), partial[j])
-    for j in unroll(_DOT_COLUMNS):
-        sums[j] += vsum(partial[j])
+            at = i * _DOT_COLUMNS + j
+            partial[at] = fma(factor, load_part(b[0], min(j, b[2]) * b[1] + k, count), partial[at])
 
 
-def dot_products(start: int, stop: int, product: Product, rows: int, columns: Axis, depth: int) -> None:
-    """An item is a few columns of the result. Both operands are contiguous along the sum."""
+def _dot_tile(
+    rows: int, product: Product, corners: Any, top: int, height: int, left: int, span: int, depth: int
+) -> None:
+    out, a, b, addend = corners
     of_out, of_a, of_b, of_addend = product.out[1], product.a[1], product.b[1], product.addend[1]
-    total, planes = 0 if product.alpha == 0 else depth, product.planes
-    sums = local(like(0, product.a[0]), _DOT_COLUMNS)
-    item = start
+    lhs, rhs = (a + top * of_a.row, of_a.row, height - 1), (b + left * of_b.column, of_b.column, span - 1)
+    width, count = lanes(a), rows * _DOT_COLUMNS
+    partial, sums = local(splat(like(0, a)), count), local(like(0, a), count)
+    for at in unroll(count):
+        sums[at] = 0
+    for first in rolled(0, depth, _DOT_RUN):
+        end = min(first + _DOT_RUN, depth)
+        clear(partial, count, a)
+        for k in rolled(first, end & -width, width):
+            _dot_step(partial, rows, lhs, rhs, k, width)
+        if end & (width - 1):
+            _dot_step(partial, rows, lhs, rhs, end & -width, end & (width - 1))
+        for at in unroll(count):
+            sums[at] += vsum(partial[at])
+    for i in rolled(height):
+        for j in rolled(span):
+            value, row, column = sums[i * _DOT_COLUMNS + j], top + i, left + j
+            if product.alpha != 1:
+                value *= product.alpha
+            if product.beta != 0:
+                value += product.beta * addend[row * of_addend.row + column * of_addend.column]
+            out[row * of_out.row + column * of_out.column] = value
+
+
+def dot_products(start: int, stop: int, product: Product, rows: int, columns: Axis, depth: int, tile_rows: int) -> None:
+    """An item is a few columns of the result. Both operands are contiguous along the sum."""
+    total, item = 0 if product.alpha == 0 else depth, start
     while item < stop:
         plane = divide_unsigned(item, columns.blocks)
         first, end = item - plane * columns.blocks, min(columns.blocks, stop - plane * columns.blocks)
-        out, addend = corner(product.out, planes, plane, 0, 0), corner(product.addend, planes, plane, 0, 0)
-        a, b = corner(product.a, planes, plane, 0, 0), corner(product.b, planes, plane, 0, 0)
+        corners = each(corner, product[:4], (product.planes,) * 4, plane, 0, 0)
         for left in rolled(first * _DOT_COLUMNS, end * _DOT_COLUMNS, _DOT_COLUMNS):
-            count = min(_DOT_COLUMNS, columns.size - left)
-            for row in rolled(rows):
-                for j in unroll(_DOT_COLUMNS):
-                    sums[j] = 0
-                for k in rolled(0, total, _DOT_RUN):
-                    x, run = a + (row * of_a.row + k), min(_DOT_RUN, total - k)
-                    _dot_run(sums, x, b + (left * of_b.column + k), of_b.column, count - 1, run)
-                for j in rolled(count):
-                    value = sums[j] if product.alpha == 1 else sums[j] * product.alpha
-                    if product.beta != 0:
-                        value += product.beta * addend[row * of_addend.row + (left + j) * of_addend.column]
-                    out[row * of_out.row + (left + j) * of_out.column] = value
+            span, top = min(_DOT_COLUMNS, columns.size - left), 0
+            while tile_rows > 1 and rows - top > tile_rows // 2:
+                _dot_tile(tile_rows, product, corners, top, min(tile_rows, rows - top), left, span, total)
+                top += tile_rows
+            for row in rolled(top, rows):
+                _dot_tile(1, product, corners, row, 1, left, span, total)
         item += end - first
 
 
@@ -221,15 +240,16 @@ def _launch_dots(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer, 
     a = with_adjacent_columns(plan, a, a.dtype)
     b = transposed(with_adjacent_columns(plan, transposed(b), b.dtype))
     (rows, depth), columns = a.shape[-2:], _axis(out.shape[-1], _DOT_COLUMNS)
-    cost = rows * _DOT_COLUMNS * (1 + 2 * VECTOR_NANOSECONDS * depth / lanes(a.dtype))
-    product = _product((out, a, b, addend), alpha, beta)
-    plan.launch(dot_products, prod(out.shape[:-2]) * columns.blocks, cost, product, rows, columns, depth)
+    arithmetic = rows * (2 + VECTOR_NANOSECONDS * depth / lanes(a.dtype))
+    cost = _DOT_COLUMNS * (arithmetic + _BYTE_NANOSECONDS * depth * b.dtype.itemsize)
+    product, tile_rows = _product((out, a, b, addend), alpha, beta), Const(_DOT_ROWS if rows > _DOT_ROWS // 2 else 1)
+    plan.launch(dot_products, prod(out.shape[:-2]) * columns.blocks, cost, product, rows, columns, depth, tile_rows)
 
 
 def _blocks(planes: int, rows: int, columns: int, depth: int, dtype: dtypes.dtype) -> tuple[Axis, Axis]:
     """Blocks of the result that fit the cache and share out evenly. They do not affect the order of any sum."""
     workers, width = threads.get_num_threads(), panel_width(dtype)
-    tallest = max(TILE_ROWS, L2_BYTES // 2 // (max(depth, 1) * dtype.itemsize))
+    tallest = max(TILE_ROWS, 2 * L2_BYTES // (max(depth, 1) * dtype.itemsize))
     bands, panels = -(-rows // tallest), -(-columns // width)
     if planes >= 4 * workers:
         return _split(rows, bands, TILE_ROWS), _axis(columns, 16 * width)
@@ -281,7 +301,7 @@ def _prefers_dots(a: Buffer, b: Buffer) -> bool:
     (rows, depth), width = a.shape[-2:], lanes(a.dtype)
     if b.shape[-1] < _DOT_COLUMNS and rows < _DOT_COLUMNS and depth >= 16 * width:
         return True
-    return b.strides[-2] == 1 and depth > 1 and rows * (depth + 16 * width) < 8 * depth + 16 * width
+    return b.strides[-2] == 1 and depth > 1 and rows <= min(_MOST_DOT_ROWS, 1 + depth // (2 * width))
 
 
 def multiply(
@@ -293,7 +313,7 @@ def multiply(
     beta: Number | None = None,
     alpha: Number | None = None,
 ) -> None:
-    """Plan `out = alpha * a @ b + beta * addend`. All are matrices whose batch dimensions broadcast to those of `out`."""
+    """Plan `out = alpha * a @ b + beta * addend`. The operands' batch dimensions broadcast to those of `out`."""
     batch = out.shape[:-2]
     alpha = plan.constant(1) if alpha is None else alpha
     beta = plan.constant(int(addend is not None)) if beta is None else beta

@@ -21,11 +21,13 @@ from jittensor.codegen.vocabulary import (
     Scalar,
     Vec,
     even_lanes,
+    first_lanes,
     fma,
     lanes,
     like,
     local,
     odd_lanes,
+    prefetch,
     rolled,
     splat,
     transpose,
@@ -34,6 +36,7 @@ from jittensor.codegen.vocabulary import (
     vload_first,
     vstore,
     vstore_first,
+    where,
 )
 from jittensor.core import dtypes
 
@@ -117,6 +120,9 @@ def _multiply_tile(
     (c, c_row), (a, a_row, a_step), (b, b_step, depth), (alpha, beta, d, d_row) = result, left, right, scaling
     tile = local(splat(like(0, b)), rows * vectors)
     clear(tile, rows * vectors, b)
+    for i in unroll(rows):
+        for j in unroll(vectors + 1):
+            prefetch(c, (top + min(i, last_row)) * c_row + min(j * lanes(c), vectors * lanes(c) - 1))
     accumulate(tile, rows, vectors, a + top * a_row, a_row, a_step, last_row, b, b_step, depth)
     if alpha != 1:
         for position in unroll(rows * vectors):
@@ -195,6 +201,11 @@ def pack(rows: int, columns: int, target: Out, pitch: int, source: In, source_ro
                 vstore(copy, left, vload(line, left, width))
             if whole < columns:
                 vstore(copy, whole, vload_first(line, whole, columns - whole, 0, width))
+    elif source_column == 0:
+        for row in rolled(rows):
+            for left in rolled(0, columns, width):
+                copies = splat(source[row * source_row], width)
+                vstore(target, row * pitch + left, where(first_lanes(columns - left, width), copies, 0))
     elif width > 1 and source_row == 1:
         for left in rolled(0, columns, width):
             for top in rolled(0, rows, width):
