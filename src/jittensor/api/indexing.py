@@ -54,7 +54,8 @@ def _apply_views(self: Tensor, index: Any) -> tuple[Tensor, list[Tensor | None] 
         index = tuple(index) if is_nested or isinstance(index, tuple) else (index,)
     if not _PLAIN.issuperset(map(type, index)):
         index = [_normalised(item) for item in index]
-    view, dim, tensors = self, 0, None
+    view, dim = self, 0
+    tensors: list[Tensor | None] | None = None
     try:
         for position, item in enumerate(index):
             if item.__class__ is int:

@@ -8,7 +8,7 @@ from jittensor.core.spec import Spec
 from jittensor.core.tensor import Tensor
 from jittensor.schema.signature import FunctionSchema, SchemaError
 
-USER_ERRORS = (RuntimeError, IndexError, ValueError, TypeError, OverflowError)
+USER_ERRORS: tuple[type[Exception], ...] = (RuntimeError, IndexError, ValueError, TypeError, OverflowError)
 _MAX_LISTED = 8
 
 

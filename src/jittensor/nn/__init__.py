@@ -4,7 +4,8 @@ import importlib as _importlib
 import typing as _typing
 
 from jittensor.nn import modules
-from jittensor.nn.parameter import Buffer, Parameter
+from jittensor.nn.parameter import Buffer as Buffer
+from jittensor.nn.parameter import Parameter as Parameter
 
 if _typing.TYPE_CHECKING:
     from jittensor.nn import functional, init, utils  # noqa: F401

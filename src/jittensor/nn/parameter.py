@@ -39,6 +39,8 @@ class _BufferType(type):
 class Buffer(Tensor, metaclass=_BufferType):
     """A plain tensor, marked so that a module to which it is assigned registers it as a buffer."""
 
+    persistent: bool
+
     def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Any:
         data = _data_of("Buffer", data)
         tensor = data.detach().requires_grad_(data.requires_grad)
