@@ -64,6 +64,10 @@ def test_a_cache_that_cannot_be_written_is_an_error(jittensor, tmp_path):
     assert len(jittensor("warm", "--ops", "exp", cache="file/cache", status=1).stderr.splitlines()) == 1
 
 
-def test_the_default_covers_common_training(jittensor, without_compiling):
+def test_the_default_covers_common_training(jittensor, without_compiling, pytestconfig):
     assert jittensor("warm", cache="image").stderr == ""
     without_compiling(START.format(lib="jittensor"), cache="image")
+    for name, *options in (["train_gpt.py", "--steps=2", "--sample=70"], ["train_digits.py", "--epochs=1"]):
+        command = [str(pytestconfig.rootpath / "examples" / name), *options]
+        program = f"import runpy; sys.argv = {command}; runpy.run_path(sys.argv[0], run_name='__main__')"
+        without_compiling(program, cache="image")

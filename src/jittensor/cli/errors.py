@@ -4,6 +4,11 @@ from __future__ import annotations
 
 import sys
 
+from jittensor.dispatch.errors import USER_ERRORS
+
+# What an operator may raise for arguments that it cannot take.
+CALL_ERRORS = (*USER_ERRORS, ArithmeticError, MemoryError)
+
 
 class CommandError(Exception):
     """Ends a command with one line on standard error, and status 1."""

@@ -8,19 +8,21 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from jittensor.cli.calls import watching
+from jittensor.cli.errors import CALL_ERRORS
 from jittensor.core import devices, dtypes
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, table
 from jittensor.dispatch.conversions import INTEGER_TYPES, default_of
-from jittensor.dispatch.errors import USER_ERRORS
 from jittensor.dispatch.operators import Operator
 from jittensor.dispatch.planning import leaves
 from jittensor.schema.signature import Argument
 
 _MAX_TRIALS = 3000
+_MAX_RESULTS = 4
 _SMALL_EXTENT = 4
 _LARGE_ELEMENTS = 1 << 16
 _RANKS = (2, 1, 4, 3, 0, 5)
@@ -104,10 +106,10 @@ def _attempt(operator: Operator, recipe: list[Any], extent: int, differentiate: 
                 for tensor in leaves(value):
                     tensor.requires_grad_(tensor.dtype.category >= dtypes.FLOATING)
     try:
-        for result in leaves(operator.call(*arguments)):
+        for result in islice(leaves(operator.call(*arguments)), _MAX_RESULTS):
             if isinstance(result, Tensor) and result.requires_grad:
                 result.backward(aten.ones_like(result), retain_graph=True)
-    except (*USER_ERRORS, ArithmeticError):
+    except CALL_ERRORS:
         return False
     return True
 
@@ -125,7 +127,8 @@ def _run(operator: Operator, dtype: dtypes.dtype) -> bool:
             variants = [recipe]
             for position, (argument, choices) in enumerate(zip(operator.schema.arguments, menu, strict=True)):
                 if argument.type.optional or argument.type.base == "bool" or "dim" in argument.name:
-                    variants += [[*recipe[:position], each, *recipe[position + 1 :]] for each in choices[:3]]
+                    others = [each for each in choices[:3] if each is not recipe[position]]
+                    variants += [[*recipe[:position], each, *recipe[position + 1 :]] for each in others]
             for variant in variants:
                 for extent in (_SMALL_EXTENT, _large_extent(variant)):
                     _attempt(operator, variant, extent)

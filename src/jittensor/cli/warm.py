@@ -11,11 +11,10 @@ from functools import partial
 
 from jittensor.cli import manifest, samples
 from jittensor.cli.calls import Selection, units_of, watching
-from jittensor.cli.errors import CommandError, counted, note
+from jittensor.cli.errors import CALL_ERRORS, CommandError, counted, note
 from jittensor.cli.pool import Task, check_writable, run_tasks
 from jittensor.codegen import cache, fingerprint, loader
 from jittensor.core import dtypes
-from jittensor.dispatch.errors import USER_ERRORS
 from jittensor.dispatch.operators import Operator
 
 DEFAULT_MANIFEST = "jittensor-manifest.json"
@@ -52,7 +51,7 @@ def compile_manifest(path: str, jobs: int) -> int:
     for record in records:
         try:
             units |= dict.fromkeys(units_of(manifest.decode(record)), str(record["op"]))
-        except (*USER_ERRORS, ArithmeticError, MemoryError) as error:
+        except CALL_ERRORS as error:
             skipped[repr(f"{record['op']:.80}: {error!s:.200}")[1:-1]] += 1
     for reason, count in skipped.most_common(_MAX_NOTES):
         note(f"skipped {counted(count, 'call')} of {reason}")

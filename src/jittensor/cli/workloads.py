@@ -36,9 +36,9 @@ def perceptron(dtype: torch.dtype) -> None:
 
 
 def convnet(dtype: torch.dtype) -> None:
-    for channels, side in ((3, 32), (1, 8)):
+    for channels, width, side in ((3, 32, 32), (1, 16, 8)):
         model: Any = nn.Sequential()
-        for before, after in ((channels, 32), (32, 64), (64, 128)):
+        for before, after in ((channels, width), (width, 2 * width), (2 * width, 128)):
             model.extend([nn.Conv2d(before, after, 3, padding=1), nn.BatchNorm2d(after), nn.ReLU(), nn.MaxPool2d(2)])
         model.extend([nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(512, 10)]).to(dtype)
         _train(model, torch.randn(32, channels, side, side, dtype=dtype), optim.AdamW(model.parameters()))
@@ -64,6 +64,7 @@ def generation(dtype: torch.dtype) -> None:
     keys = torch.randn(1, 4, 64, 32, dtype=dtype)
     for _ in range(8):
         x = F.rms_norm(F.embedding(tokens, weight), (128,), weight[0])
+        x = F.rms_norm(x, (128,))
         x = F.silu(F.linear(x, weight)) * F.linear(x, weight, weight[0])
         x = F.scaled_dot_product_attention(x[:, -1].view(1, 4, 1, 32), keys, keys).reshape(1, 128)
         logits = F.linear(x, weight) / 0.8
@@ -92,7 +93,10 @@ def batches(dtype: torch.dtype) -> None:
     order = torch.randperm(300)[:32]
     windows = torch.randint(200, (32, 1)) + torch.arange(64)
     rows[order], tokens[order], tokens[windows][:, 1:].contiguous(), tokens[windows + 1]
-    torch.stack([tokens[:8], tokens[8:16]]), torch.cat([rows, rows]), rows.t().contiguous()
+    for source in (tokens, rows):
+        for parts in (2, 10, 100):
+            torch.cat(source.chunk(parts)), torch.stack(source.chunk(parts))
+        source.t().contiguous()
     nn.init.normal_(rows, std=0.02), torch.zeros(8, dtype=torch.int64), (rows * 2).sum(0), rows.max(1)
 
 
