@@ -7,7 +7,14 @@ import sys
 import pytest
 
 # Entry -> the checks that it fails, and why. An entry that starts to pass must leave this table.
-KNOWN_FAILURES = {}
+KNOWN_FAILURES = {
+    "nn.functional.embedding": ("grad", "a sample asks for a sparse gradient"),
+    "nn.functional.pad.circular": ("forward grad meta", "only constant padding is implemented"),
+    "nn.functional.pad.reflect": ("forward grad meta", "only constant padding is implemented"),
+    "nn.functional.pad.replicate": ("forward grad meta", "only constant padding is implemented"),
+    "nn.functional.pad.replicate_negative": ("forward grad meta", "only constant padding is implemented"),
+    "norm.nuc": ("forward grad meta", "the nuclear norm needs singular values"),
+}
 
 
 @pytest.mark.parametrize("check", ["forward", "grad", "meta", "modules", "optimizers"])

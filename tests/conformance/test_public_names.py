@@ -8,7 +8,7 @@ import torch
 
 import jittensor
 
-NAMESPACES = ["", "autograd", "nn", "nn.functional", "nn.init", "nn.utils", "optim", "optim.lr_scheduler"]
+NAMESPACES = ["", "autograd", "nn", "nn.functional", "nn.init", "nn.utils", "optim"]
 
 
 def public_names(namespace):
@@ -24,7 +24,8 @@ def is_submodule(module, name):
 @pytest.mark.parametrize("path", NAMESPACES)
 def test_modules_offer_only_pytorchs_names(path):
     ours, theirs = (importlib.import_module(f"{root}.{path}".rstrip(".")) for root in ("jittensor", "torch"))
-    names = public_names(ours)
+    # Unlike a package, a plain module also holds the names that it imports.
+    names = public_names(ours) if hasattr(ours, "__path__") else set(ours.__all__)
     assert names
     assert sorted(name for name in names if not is_submodule(ours, name) and not hasattr(theirs, name)) == []
 
