@@ -21,13 +21,15 @@ def load_data(device: str) -> list[torch.Tensor]:
 
 
 def make_model(channels: int) -> nn.Module:
+    """Smooth throughout: at the kinks of ReLU or max pooling, rounding alone can send two runs different ways."""
+
     def stage(before: int, after: int) -> list[nn.Module]:
-        return [nn.Conv2d(before, after, 3, padding=1, bias=False), nn.BatchNorm2d(after), nn.ReLU()]
+        return [nn.Conv2d(before, after, 3, padding=1, bias=False), nn.BatchNorm2d(after), nn.SiLU()]
 
     return nn.Sequential(
         *stage(1, channels),
         *stage(channels, 2 * channels),
-        nn.MaxPool2d(2),
+        nn.AvgPool2d(2),
         *stage(2 * channels, 2 * channels),
         nn.Flatten(),
         nn.Linear(2 * channels * 4 * 4, 10),
@@ -66,7 +68,7 @@ def main() -> None:
     parser.add_argument("--epochs", type=positive, default=10, help="passes over the training images")
     parser.add_argument("--batch-size", type=positive, default=32, help="images in a step")
     parser.add_argument("--channels", type=positive, default=16, help="of the first convolution")
-    parser.add_argument("--learning-rate", type=float, default=0.03, help="at the start; it falls to zero")
+    parser.add_argument("--learning-rate", type=float, default=0.02, help="at the start; it falls to zero")
     parser.add_argument("--seed", type=int, default=0, help="of the weights and the order of the images")
     parser.add_argument("--device", default="cpu", help="where to train")
     args = parser.parse_args()

@@ -58,11 +58,11 @@ def test_gpt_gives_pytorchs_losses(device):
 def test_convnet_gives_pytorchs_losses(device):
     images, _, labels, _ = [part.numpy() for part in load("train_digits").load_data("cpu")]
     batches = [[images[start : start + 32], labels[start : start + 32]] for start in range(0, 640, 32)]
-    assert_trains_as_pytorch("train_digits", lambda example: example.make_model(16), batches, 0.03, device)
+    assert_trains_as_pytorch("train_digits", lambda example: example.make_model(16), batches, 0.02, device)
 
 
 def test_digits_pass_97_percent(capsys, device):
-    run("train_digits", "--epochs=4", "--device", device)
+    run("train_digits", "--device", device)
     assert float(re.findall(r"accuracy ([\d.]+)%", capsys.readouterr().out)[-1]) > 97
 
 

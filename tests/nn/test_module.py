@@ -93,7 +93,9 @@ def test_traversal(t):
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))], ids=["deepcopy", "pickle"])
 def test_copies_are_independent_and_stay_tied(t, clone):
     m = tied_model(t)
+    m[1].bias.grad = t.ones(3)
     twin = clone(m)
+    assert twin[1].bias.grad is None
     assert twin[0].weight is twin[2].weight is twin[2]._parameters["weight"] is not m[0].weight
     assert isinstance(twin[0].weight, t.nn.Parameter) and twin[0].weight.tolist() == m[0].weight.tolist()
     twin(t.tensor([0, 1])).sum().backward()

@@ -27,6 +27,10 @@ class Parameter(Tensor):
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Parameter:
         return detached(_data_of("Parameter", data), cls).requires_grad_(requires_grad)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Parameter:
+        # Unlike a plain tensor's copy, it has no gradient and shares storage with no other copy.
+        return detached(self.detach().clone(), type(self)).requires_grad_(self.requires_grad)
+
     def __repr__(self) -> str:
         return "Parameter containing:\n" + super().__repr__()
 
