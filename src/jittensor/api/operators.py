@@ -27,7 +27,7 @@ def offered(variant: str, python_module: str | None = None) -> list[str]:
     return [
         name
         for name, overloads in catalog.entries().items()
-        if not ("::" in name or "_backward" in name or name in _NOT_OFFERED)
+        if not ("::" in name or name.endswith("_backward") or name in _NOT_OFFERED)
         and any(
             variant in entry.variants and (variant == "method" or entry.python_module == python_module)
             for entry in overloads.values()
