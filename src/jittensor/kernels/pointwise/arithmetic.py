@@ -188,7 +188,7 @@ def _float32_power(base: Any, exponent: Any) -> Any:
 
 def _power(base: Any, exponent: Any) -> Any:
     if is_complex(base):
-        return complex_math.exp(exponent * complex_math.log(base))
+        return complex_math.power(base, exponent)
     if is_float32(base):
         return _float32_power(base, exponent)
     return _integer_power(base, exponent) if is_integer(base) else base**exponent

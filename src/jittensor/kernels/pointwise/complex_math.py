@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from jittensor.codegen.vocabulary import cast, copysign, isfinite, isinf, like
+from jittensor.codegen.vocabulary import cast, copysign, isfinite, isinf, isnan, like
 from jittensor.core.dtypes import float64
 
 
@@ -54,6 +54,22 @@ def log1p(z: Any) -> Any:
 def times_real(z: Any, factor: Any) -> Any:
     """Unlike a product of complex numbers, this keeps an infinite part out of the other part."""
     return complex(z.real * factor, z.imag * factor)
+
+
+def _direction(z: Any) -> Any:
+    """Where an infinite number lies, or else the number itself, with zero for NaN."""
+    if isinf(z):
+        return complex(copysign(like(isinf(z.real), z.real), z.real), copysign(like(isinf(z.imag), z.imag), z.imag))
+    return complex(0.0 if isnan(z.real) else z.real, 0.0 if isnan(z.imag) else z.imag)
+
+
+def power(base: Any, exponent: Any) -> Any:
+    logarithm = log(complex(*_parts(base)))
+    product = exponent * logarithm
+    # As in C, a product with an infinite factor is infinite even if NaN gets into both its parts.
+    if isnan(product.real) and isnan(product.imag) and (isinf(exponent) or isinf(logarithm)):
+        product = times_real(_direction(exponent) * _direction(logarithm), math.inf)
+    return like(exp(product), base)
 
 
 def sqrt(z: Any) -> Any:
