@@ -8,12 +8,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from jittensor.codegen.vocabulary import In, Out, like, memset
+from jittensor.codegen.vocabulary import In, Out, like, local, memset, rolled, vload_first, vstore
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.loss.meta import MEAN, NONE
 from jittensor.kernels.loss.portable import bad_target, counts, plan_losses, plan_reduction
-from jittensor.kernels.pointwise.elementary import exp, log
-from jittensor.kernels.softmax.cpu import peak_and_total
+from jittensor.kernels.softmax.exponentials import BATCH, LIFT, batch_rows, lifted_exp, log_of_lifted, peaks_and_totals
 from jittensor.kernels.sweeps import filled, read, sweep, sweep_sums, within, write
 
 
@@ -31,23 +30,27 @@ def _forward(
     target: In,
     weight: In | None,
     classes: int,
+    batch: int,
     ignore_index: int,
     smoothing: Any,
     status: Any,
 ) -> None:
-    for row in range(start, stop):
-        label, logits = target[row], x + row * classes
-        peak = log_total = loss = like(0, x)
-        if counts(label, classes, ignore_index, status):
-            peak, total = peak_and_total(None, logits, classes)
-            log_total = log(total)
-            loss = log_total - (logits[label] - peak)
-            if weight is not None:
-                loss *= weight[label]
-            if smoothing is not None:
-                spread = sweep_sums(_add_surprises, (filled(0, x),), x, classes, logits, weight, peak, log_total)[0]
-                loss = like((1.0 - smoothing) * loss + smoothing / classes * spread, x)
-        losses[row], kept[2 * row], kept[2 * row + 1] = loss, peak, log_total
+    peaks, log_totals = local(like(0, x), BATCH), local(like(0, x), BATCH)
+    for first in range(start, stop, batch):
+        rows = min(batch, stop - first)
+        peaks_and_totals(peaks, log_totals, None, x + first * classes, rows, classes)
+        vstore(log_totals, 0, log_of_lifted(vload_first(log_totals, 0, rows, 1, BATCH)))
+        for row in rolled(first, first + rows):
+            label, logits, loss = target[row], x + row * classes, like(0, x)
+            peak, log_total = peaks[row - first], log_totals[row - first]
+            if counts(label, classes, ignore_index, status):
+                loss = log_total - (logits[label] - peak)
+                if weight is not None:
+                    loss *= weight[label]
+                if smoothing is not None:
+                    spread = sweep_sums(_add_surprises, (filled(0, x),), x, classes, logits, weight, peak, log_total)
+                    loss = like((1.0 - smoothing) * loss + smoothing / classes * spread[0], x)
+            losses[row], kept[2 * row], kept[2 * row + 1] = loss, peak, log_total
 
 
 def _add_weights(totals: Any, at: int, left: Any, weight: In) -> Any:
@@ -56,7 +59,7 @@ def _add_weights(totals: Any, at: int, left: Any, weight: In) -> Any:
 
 def _slope(logit: Any, weight: Any, row: Any, floor: Any) -> Any:
     peak, log_total, mass = row
-    value = exp(logit - peak - log_total) * mass
+    value = lifted_exp(logit - peak - log_total) * (1.0 / LIFT) * mass
     return value if floor is None else value - floor * weight
 
 
@@ -113,7 +116,7 @@ def cross_entropy(
 ) -> None:
     (loss, kept), (rows, classes), (x, target, weight) = out, self.shape, _operands(plan, self, target, weight)
     losses = plan_losses(plan, loss, rows, reduction != NONE)
-    arguments = losses, kept, x, target, weight, classes, ignore_index, smoothing, bad_target(plan)
+    arguments = losses, kept, x, target, weight, classes, batch_rows(classes), ignore_index, smoothing, bad_target(plan)
     plan.launch(_forward, rows, 25 + 0.2 * classes, *arguments)
     plan_reduction(plan, (loss, kept.narrow(0, 2 * rows, 1)), losses, target, weight, classes, ignore_index, reduction)
 

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from jittensor.core import dtypes
+from jittensor.core import devices, dtypes
 from jittensor.core.shapes import Shape
 from jittensor.core.spec import Spec
 from jittensor.dispatch import Scalar
@@ -130,7 +130,8 @@ def batch_norm(
     for each in (running_mean, running_var):
         if training and each is not None and (each.may_overlap or not (each.ndim == 1 or each.is_contiguous)):
             raise RuntimeError("the running statistics must be vectors whose elements do not share memory")
-    saved = saved if training else saved.new((0,))
+    # As in PyTorch, only the CPU leaves them empty in evaluation.
+    saved = saved if training or input.device is not devices.CPU else saved.new((0,))
     return in_same_format(input), saved, saved
 
 

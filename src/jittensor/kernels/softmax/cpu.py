@@ -17,10 +17,9 @@ from jittensor.codegen.vocabulary import (
     lanes,
     like,
     local,
-    prefetch,
+    rolled,
     vload,
     vload_first,
-    vmax,
     vstore,
     vstore_first,
     vsum,
@@ -29,31 +28,19 @@ from jittensor.core import dtypes
 from jittensor.core.dtypes import float64
 from jittensor.core.shapes import wrap_dim
 from jittensor.dispatch import Buffer, Plan
-from jittensor.kernels.pointwise.elementary import exp, log
+from jittensor.kernels.pointwise.elementary import exp
+from jittensor.kernels.softmax.exponentials import (
+    BATCH,
+    batch_rows,
+    largest,
+    lifted_exp,
+    log_of_lifted,
+    peaks_and_totals,
+)
 from jittensor.kernels.sweeps import filled, read, span, sweep, sweep_sums, write
 
 # How many columns an item takes when the lanes lie across rows. It is a multiple of every span.
 STRIP = 256
-
-
-def _raise_peak(peak: Vec, at: int, left: Any, x: In) -> Vec:
-    return fast_max(read(x, at, left, -math.inf), peak)
-
-
-def _add_exponentials(totals: Any, at: int, left: Any, kept: Any, x: In, peak: Any, count: int) -> Any:
-    # The arithmetic here hides the wait for the next row.
-    prefetch(x, at + count)
-    prefetch(x, at + count + lanes(x))
-    value = exp(read(x, at, left, -math.inf) - peak)
-    if kept is not None:
-        write(kept, at, left, value)
-    return (totals[0] + value,)
-
-
-def peak_and_total(kept: Any, x: In, count: int) -> Any:
-    """A row's maximum, and the sum of exp(x - maximum), whose terms go to `kept`. A NaN shows in the sum."""
-    peak = vmax(sweep(_raise_peak, filled(-math.inf, x), x, 0, count, x))
-    return peak, like(sweep_sums(_add_exponentials, (filled(0, x),), x, count, kept, x, peak, count)[0], x)
 
 
 def _scale(state: None, at: int, left: Any, out: Out, kept: In, factor: Any) -> None:
@@ -64,25 +51,30 @@ def _subtract(state: None, at: int, left: Any, out: Out, x: In, peak: Any, log_t
     write(out, at, left, read(x, at, left) - peak - log_total)
 
 
-def _rows(start: int, stop: int, out: Out, x: In, wide: Out | None, count: int, is_log: bool) -> None:
-    for row in range(start, stop):
-        source, target = x + row * count, out + row * count
-        if is_log:
-            peak, total = peak_and_total(None, source, count)
-            sweep(_subtract, None, x, 0, count, target, source, peak, log(total))
-        else:
-            kept = target if wide is None else wide
-            peak, total = peak_and_total(kept, source, count)
-            sweep(_scale, None, x, 0, count, target, kept, 1.0 / total)
+def _rows(start: int, stop: int, out: Out, x: In, wide: Out | None, count: int, batch: int, is_log: bool) -> None:
+    peaks, totals = local(like(0, x), BATCH), local(like(0, x), BATCH)
+    for first in range(start, stop, batch):
+        source, target, rows = x + first * count, out + first * count, min(batch, stop - first)
+        kept = None if is_log else target if wide is None else wide
+        peaks_and_totals(peaks, totals, kept, source, rows, count)
+        total = vload_first(totals, 0, rows, 1, BATCH)
+        vstore(totals, 0, log_of_lifted(total) if is_log else 1.0 / total)
+        for row in rolled(rows):
+            at = row * count
+            if kept is None:
+                sweep(_subtract, None, x, 0, count, target + at, source + at, peaks[row], totals[row])
+            else:
+                sweep(_scale, None, x, 0, count, target + at, kept + at, totals[row])
 
 
 def _short_rows(start: int, stop: int, out: Out, x: In, count: int, is_log: bool) -> None:
     """Rows that fit in one register."""
     for row in range(start, stop):
         values = vload_first(x, row * count, count, -math.inf)
-        shifted = values - vmax(values)
-        powers = exp(shifted)
-        vstore_first(out, row * count, shifted - log(vsum(powers)) if is_log else powers * (1.0 / vsum(powers)), count)
+        shifted = values - largest(values)
+        powers = lifted_exp(shifted)
+        total = vsum(powers)
+        vstore_first(out, row * count, shifted - log_of_lifted(total) if is_log else powers * (1.0 / total), count)
 
 
 def _strip(item: int, count: int, inner: int) -> Any:
@@ -102,7 +94,7 @@ def _raise_peaks(state: None, at: int, left: Any, peaks: Out, x: In) -> None:
 
 
 def _add_column_exponentials(state: None, at: int, left: Any, totals: Out, kept: Any, x: In, peaks: In) -> None:
-    value = exp(read(x, at, left) - read(peaks, at, None))
+    value = lifted_exp(read(x, at, left) - read(peaks, at, None))
     if kept is not None:
         write(kept, at, left, value)
     _accumulate(totals, at, value)
@@ -111,7 +103,7 @@ def _add_column_exponentials(state: None, at: int, left: Any, totals: Out, kept:
 def _finish_columns(state: None, at: int, left: Any, out: Out, x: In, peaks: Any, factors: In, is_log: bool) -> None:
     value, factor = read(x, at, left), read(factors, at, None)
     if peaks is not None:
-        value = value - read(peaks, at, None) if is_log else exp(value - read(peaks, at, None))
+        value = value - read(peaks, at, None) if is_log else lifted_exp(value - read(peaks, at, None))
     write(out, at, left, value - factor if is_log else value * factor)
 
 
@@ -129,7 +121,7 @@ def _columns(start: int, stop: int, out: Out, x: In, count: int, inner: int, is_
             sweep(_add_column_exponentials, None, x, 0, columns, totals, out + at if keeps else None, x + at, peaks)
         for at in range(0, columns, span(x)):
             total = cast(vload(totals, at, span(x)), factors)
-            vstore(factors, at, log(total) if is_log else 1.0 / total)
+            vstore(factors, at, log_of_lifted(total) if is_log else 1.0 / total)
         for row in range(count):
             at = first + row * inner
             if keeps:
@@ -203,8 +195,8 @@ def _plan_forward(plan: Plan, out: Buffer, self: Buffer, dim: int, is_log: bool)
     elif count <= lanes(x.dtype):
         plan.launch(_short_rows, outer, 10, out, x, count, is_log)
     else:
-        wide = None if is_log or keeps else Scratch(compute, count)
-        plan.launch(_rows, outer, 20 + 0.25 * count, out, x, wide, count, is_log)
+        wide = None if is_log or keeps else Scratch(compute, batch_rows(count) * count)
+        plan.launch(_rows, outer, 15 + 0.25 * count, out, x, wide, count, batch_rows(count), is_log)
 
 
 def _plan_backward(plan: Plan, out: Buffer, grad_output: Buffer, output: Buffer, dim: int, is_log: bool) -> None:
