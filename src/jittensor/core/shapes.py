@@ -10,7 +10,7 @@ from typing import Any
 from jittensor.core import devices
 
 Shape = tuple[int, ...]
-MAX_DIMS = 64
+MAX_DIMS = 128
 
 
 class Size(tuple[int, ...]):

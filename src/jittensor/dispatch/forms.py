@@ -121,6 +121,7 @@ def _out(operator: Operator, source: Operator, compute: Kernel) -> Kernel:
     names = [argument.name for argument in operator.schema.arguments]
     out_names = [argument.name for argument in operator.schema.arguments if argument.is_out]
     is_pointwise = "pointwise" in source.entry.tags
+    keeps_dtype = keys.META in source.backends and getattr(source.kernel(keys.META), "keeps_dtype", False)
 
     def kernel(*arguments: Any) -> Any:
         given = dict(zip(names, arguments, strict=True))
@@ -132,12 +133,16 @@ def _out(operator: Operator, source: Operator, compute: Kernel) -> Kernel:
             for tensor in inputs:
                 if tensor._storage is targets[0]._storage:
                     separated(targets[0], tensor, is_pointwise)
-        if len(outs) == 1 and targets:
+        if len(outs) == 1 and targets and not keeps_dtype:
             if given.get("dtype") not in (None, targets[0].dtype):
                 raise RuntimeError(f"dtype {given['dtype'].name} differs from that of out, {targets[0].dtype.name}")
             given |= {"dtype": targets[0].dtype, "device": targets[0].device}
         results = compute(*[given.get(each.name, default_of(each)) for each in source.schema.arguments])
-        for target, result in zip(targets, _tensors((results,)), strict=True):
+        pairs = list(zip(targets, _tensors((results,)), strict=True))
+        for target, result in pairs if keeps_dtype else ():
+            if target.dtype is not result.dtype:
+                raise RuntimeError(f"expected out of dtype {result.dtype.name}, but it is {target.dtype.name}")
+        for target, result in pairs:
             _write_out(target, result)
         return None if not operator.schema.returns else outs[0] if len(outs) == 1 else tuple(outs)
 

@@ -31,6 +31,12 @@ def writes_one_value(meta: _Meta) -> _Meta:
     return meta
 
 
+def keeps_dtype(meta: _Meta) -> _Meta:
+    """Marks the meta function of an operator whose `out` tensors must have the very dtypes of its results."""
+    meta.__dict__["keeps_dtype"] = True
+    return meta
+
+
 def varies(type: Type) -> bool:
     """Whether values of a type are left to run time, rather than being part of a plan's key."""
     return type.base in ("Scalar", "Generator") or (type.base == "float" and not type.is_list)
