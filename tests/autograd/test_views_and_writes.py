@@ -35,7 +35,10 @@ def run(library, seed, dtype):
     for _ in range(8):
         tensors.append(rng.choice(VIEWS)(rng.choice(tensors)))
         if rng.random() < 0.5:
-            rng.choice(WRITES)(rng.choice(tensors), scale)
+            target = rng.choice(tensors)
+            # Until it is asked for this, PyTorch takes a view whose base has since joined the tape for a leaf.
+            assert target.grad_fn is not None or not target.requires_grad
+            rng.choice(WRITES)(target, scale)
     loss = scale + sum((each * each).real.sum() * weight for weight, each in enumerate(tensors, 1))
     variables = [each for each in (x, scale) if each.requires_grad]
     first = library.autograd.grad(loss, variables, create_graph=True, materialize_grads=True)
