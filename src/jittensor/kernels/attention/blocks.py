@@ -28,9 +28,9 @@ from jittensor.codegen.vocabulary import (
     vstore,
     where,
 )
-from jittensor.kernels.matmul.products import Planes, corner
+from jittensor.kernels.attention.softmax import decay, finite_peak, reciprocal
+from jittensor.kernels.matmul.matrices import Planes, corner
 from jittensor.kernels.matmul.tile import load_part, panel_width, store_part, whole_vectors
-from jittensor.kernels.pointwise.elementary import exp
 
 # Whole tiles, and with a block of scores within the first-level cache.
 KEY_BLOCK = 96
@@ -111,15 +111,6 @@ def _score(
                 vstore(scores, at, where(first_lanes(hidden - left, scores), -math.inf, vload(scores, at)))
 
 
-def finite_peak(peak: Vec) -> Vec:
-    """What to subtract from scores. A query that has seen no key then gets weights of 0, not NaN."""
-    return where(peak == -math.inf, 0.0, peak)
-
-
-def reciprocal(total: Vec) -> Vec:
-    return where(total == 0, 0.0, 1.0 / total)
-
-
 def _exponentiate(scores: Out, keys: int, peaks: Out, totals: Out) -> Vec:
     """Turn one Vec of queries' scores into weights. Returns the factor for what earlier keys gave them."""
     pitch, earlier = panel_width(scores), vload(peaks)
@@ -130,10 +121,10 @@ def _exponentiate(scores: Out, keys: int, peaks: Out, totals: Out) -> Vec:
     peak = fast_max(peak, other)
     shift, total = finite_peak(peak), like(0, peak)
     for row in rolled(keys):
-        weight = exp(vload(scores, row * pitch) - shift)
+        weight = decay(vload(scores, row * pitch) - shift)
         vstore(scores, row * pitch, weight)
         total += weight
-    factor = exp(earlier - shift)
+    factor = decay(earlier - shift)
     vstore(peaks, 0, peak)
     vstore(totals, 0, fma(vload(totals), factor, total))
     return factor
@@ -214,7 +205,7 @@ def _clear_rows(matrix: Any, first: int, end: int, columns: int) -> None:
 def _differentiate_softmax(scores: Out, changes: Out, keys: int, peak: Vec, factor: Vec, mean: Vec) -> None:
     """Scores become probabilities, and the gradients of the probabilities become those of the scores."""
     for at in rolled(0, keys * panel_width(scores), panel_width(scores)):
-        probability = exp(vload(scores, at) - peak) * factor
+        probability = decay(vload(scores, at) - peak) * factor
         vstore(scores, at, probability)
         vstore(changes, at, probability * (vload(changes, at) - mean))
 

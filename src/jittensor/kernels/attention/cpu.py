@@ -14,7 +14,7 @@ from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.attention.blocks import KEY_BLOCK, Gradients, Problem, Tools, attend, pull_back
 from jittensor.kernels.attention.composite import scale_for
 from jittensor.kernels.attention.rows import attend_rows
-from jittensor.kernels.matmul.products import describe, in_dtype, stored, with_adjacent_columns
+from jittensor.kernels.matmul.matrices import describe, in_dtype, stored, with_adjacent_columns
 from jittensor.kernels.matmul.tile import VECTOR_NANOSECONDS, block_routine, pack_routine, panel_width, whole_vectors
 
 

@@ -25,10 +25,10 @@ from jittensor.codegen.vocabulary import (
     vsum,
     where,
 )
-from jittensor.kernels.attention.blocks import Problem, finite_peak, reciprocal
-from jittensor.kernels.matmul.products import corner
+from jittensor.kernels.attention.blocks import Problem
+from jittensor.kernels.attention.softmax import decay, finite_peak, reciprocal
+from jittensor.kernels.matmul.matrices import corner
 from jittensor.kernels.matmul.tile import clear, lane_sums, load_part, store_part
-from jittensor.kernels.pointwise.elementary import exp
 
 _CHAINS = 4
 # Values are summed in runs of this many keys, which stay in the cache until all their features are done.
@@ -77,7 +77,7 @@ def _weigh(weights: Out, problem: Problem, plane: int, row: int, keys: int) -> t
         peaks = fast_max(scores, peaks)
     peak, totals = finite_peak(vmax(peaks)), like(0, peaks)
     for first in rolled(0, keys, width):
-        weight = exp(vload(weights, first) - peak)
+        weight = decay(vload(weights, first) - peak)
         vstore(weights, first, weight)
         totals += weight
     return peak, reciprocal(vsum(totals))

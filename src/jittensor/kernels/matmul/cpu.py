@@ -6,7 +6,8 @@ from math import prod
 
 from jittensor.core.shapes import memory_order
 from jittensor.dispatch import Buffer, Plan, Scalar
-from jittensor.kernels.matmul.products import multiply, transposed
+from jittensor.kernels.matmul.matrices import transposed
+from jittensor.kernels.matmul.products import multiply
 
 
 def _unsqueezed(x: Buffer, dim: int) -> Buffer:

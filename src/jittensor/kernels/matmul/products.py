@@ -5,7 +5,6 @@ Neither splits a sum between threads, and the order of a sum depends on the shap
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from math import prod
 from typing import Any, NamedTuple
 
@@ -29,6 +28,17 @@ from jittensor.core import dtypes
 from jittensor.core.shapes import merge_dims
 from jittensor.dispatch import Buffer, Plan
 from jittensor.dispatch import Scalar as Number
+from jittensor.kernels.matmul.complex_products import real_operands
+from jittensor.kernels.matmul.matrices import (
+    Planes,
+    Strides,
+    corner,
+    describe,
+    has_adjacent_columns,
+    in_dtype,
+    transposed,
+    with_adjacent_columns,
+)
 from jittensor.kernels.matmul.tile import (
     TILE_ROWS,
     VECTOR_NANOSECONDS,
@@ -38,7 +48,6 @@ from jittensor.kernels.matmul.tile import (
     pack_routine,
     panel_width,
 )
-from jittensor.kernels.pointwise.cpu import plane_offset
 from jittensor.runtime import threads
 
 # A packed panel of this depth stays in the second-level cache while the left operand's rows stream past it.
@@ -52,19 +61,6 @@ _MOST_DOT_ROWS = 32
 # Long dot products are summed in runs of this length, which keeps their rounding error small.
 _DOT_RUN = 8192
 _BYTE_NANOSECONDS = 0.015
-
-
-class Strides(NamedTuple):
-    row: int
-    column: int
-    planes: Any
-
-
-class Planes(NamedTuple):
-    """The batch dimensions, innermost first."""
-
-    rank: int
-    sizes: Any
 
 
 class Axis(NamedTuple):
@@ -83,12 +79,6 @@ class Product(NamedTuple):
     alpha: Scalar
     beta: Scalar
     planes: Planes
-
-
-def corner(operand: Any, planes: Planes, plane: int, row: int, column: int) -> Any:
-    pointer, strides = operand
-    offset = plane_offset(plane, planes.rank, planes.sizes, strides.planes)
-    return pointer + (offset + row * strides.row + column * strides.column)
 
 
 def multiply_blocks(
@@ -185,34 +175,6 @@ def dot_products(start: int, stop: int, product: Product, rows: int, columns: Ax
         item += end - first
 
 
-def transposed(x: Buffer) -> Buffer:
-    return x.permute((*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
-
-
-def stored(x: Buffer) -> Buffer:
-    """`x` with its expanded dimensions cut to one element."""
-    return x.as_strided(
-        [size if step else min(size, 1) for size, step in zip(x.shape, x.strides, strict=True)], x.strides
-    )
-
-
-def in_dtype(plan: Plan, x: Buffer, dtype: dtypes.dtype) -> Buffer:
-    """`x`, or a converted copy. Expanded dimensions stay so."""
-    return x if x.dtype is dtype else plan.converted(stored(x), dtype).expand(x.shape)
-
-
-def with_adjacent_columns(plan: Plan, x: Buffer, dtype: dtypes.dtype) -> Buffer:
-    """`x`, or a copy of that dtype whose last stride is 1. Other dimensions stay expanded."""
-    if x.dtype is dtype and _has_adjacent_columns(x):
-        return x
-    shape = (*stored(x).shape[:-1], x.shape[-1])
-    return plan.contiguous(x.as_strided(shape, x.strides), dtype).expand(x.shape)
-
-
-def _has_adjacent_columns(x: Buffer) -> bool:
-    return x.strides[-1] == 1 or x.shape[-1] <= 1
-
-
 def _axis(size: int, block: int) -> Axis:
     return Axis(size, block, -(-size // block))
 
@@ -220,15 +182,6 @@ def _axis(size: int, block: int) -> Axis:
 def _split(size: int, parts: int, unit: int) -> Axis:
     """At most `parts` blocks of about one length, which is a multiple of `unit`."""
     return _axis(size, max(1, -(-size // (max(parts, 1) * unit))) * unit)
-
-
-def describe(matrices: Sequence[Buffer]) -> tuple[Planes, list[tuple[Buffer, Strides]]]:
-    """Matrices with the same batch dimensions, as `corner` takes them."""
-    sizes, steps = merge_dims(matrices[0].shape[:-2], *[x.strides[:-2] for x in matrices])
-    return Planes(len(sizes), sizes[::-1]), [
-        (x, Strides(x.strides[-2], 1 if x.shape[-1] == 1 else x.strides[-1], planes[::-1]))
-        for x, planes in zip(matrices, steps, strict=True)
-    ]
 
 
 def _product(operands: tuple[Buffer, ...], alpha: Number, beta: Number) -> Product:
@@ -263,11 +216,11 @@ def _blocks(planes: int, rows: int, columns: int, depth: int, dtype: dtypes.dtyp
 
 def _launch_blocks(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer, alpha: Number, beta: Number) -> None:
     dtype = dtypes.compute_type(out.dtype)
-    result = out if out.dtype is dtype and _has_adjacent_columns(out) else plan.empty(out.shape, dtype)
+    result = out if out.dtype is dtype and has_adjacent_columns(out) else plan.empty(out.shape, dtype)
     addend = result if addend is out else with_adjacent_columns(plan, addend, dtype)
     a = in_dtype(plan, a, dtype)
     (height, size), width, planes = a.shape[-2:], out.shape[-1], prod(out.shape[:-2])
-    is_readable = b.dtype is dtype and _has_adjacent_columns(b)
+    is_readable = b.dtype is dtype and has_adjacent_columns(b)
     is_streamed = is_readable and height <= _STREAMED_ROWS and b.strides[-2] > 2 * panel_width(dtype)
     reads_in_place = is_streamed or (is_readable and b.strides[-2] <= 2 * panel_width(dtype))
     depth = _split(size, -(-size // (_STREAMED_DEPTH_BLOCK if is_streamed else _DEPTH_BLOCK)), lanes(dtype))
@@ -277,6 +230,14 @@ def _launch_blocks(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer
     product = _product((result, a, b, addend), alpha, beta)
     tools = (Scratch(dtype, depth.block * panel_width(dtype)), block_routine(dtype), pack_routine(b.dtype))
     plan.launch(multiply_blocks, items, cost, product, rows, columns, depth, int(reads_in_place), *tools)
+    if result is not out:
+        plan.copy(out, result)
+
+
+def _launch_complex(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer, alpha: Number, beta: Number) -> None:
+    result, is_added = out if out.is_contiguous else plan.empty(out.shape, out.dtype), addend is not out
+    c, x, y = real_operands(plan, result, a, b, addend if is_added else None, alpha, beta)
+    _launch_blocks(plan, c, x, y, c, alpha.map(bool, dtype=dtypes.bool), plan.constant(int(is_added)))
     if result is not out:
         plan.copy(out, result)
 
@@ -299,6 +260,8 @@ def _folded(out: Buffer, a: Buffer, b: Buffer, addend: Buffer) -> tuple[Buffer, 
 def _prefers_dots(a: Buffer, b: Buffer) -> bool:
     """Dot products spare a transposed `b` its packing, at the price of a sum across lanes for each result."""
     (rows, depth), width = a.shape[-2:], lanes(a.dtype)
+    if a.dtype.is_complex:
+        return rows == 1
     if b.shape[-1] < _DOT_COLUMNS and rows < _DOT_COLUMNS and depth >= 16 * width:
         return True
     return b.strides[-2] == 1 and depth > 1 and rows <= min(_MOST_DOT_ROWS, 1 + depth // (2 * width))
@@ -322,5 +285,5 @@ def multiply(
     rows, columns = out.shape[-2:]
     if columns < rows and (columns == 1 or _prefers_dots(transposed(b), transposed(a))):
         out, a, b, shaped = transposed(out), transposed(b), transposed(a), transposed(shaped)
-    launch = _launch_dots if _prefers_dots(a, b) else _launch_blocks
+    launch = _launch_dots if _prefers_dots(a, b) else _launch_complex if out.dtype.is_complex else _launch_blocks
     launch(plan, out, a, b, out if addend is None else shaped, alpha, beta)

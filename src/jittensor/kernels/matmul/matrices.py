@@ -1,0 +1,67 @@
+"""Batches of strided matrices: how planners rearrange them, and how kernels find them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from jittensor.core import dtypes
+from jittensor.core.shapes import merge_dims
+from jittensor.dispatch import Buffer, Plan
+from jittensor.kernels.pointwise.cpu import plane_offset
+
+
+class Strides(NamedTuple):
+    row: int
+    column: int
+    planes: Any
+
+
+class Planes(NamedTuple):
+    """The batch dimensions, innermost first."""
+
+    rank: int
+    sizes: Any
+
+
+def corner(operand: Any, planes: Planes, plane: int, row: int, column: int) -> Any:
+    pointer, strides = operand
+    offset = plane_offset(plane, planes.rank, planes.sizes, strides.planes)
+    return pointer + (offset + row * strides.row + column * strides.column)
+
+
+def describe(matrices: Sequence[Buffer]) -> tuple[Planes, list[tuple[Buffer, Strides]]]:
+    """Matrices with the same batch dimensions, as `corner` takes them."""
+    sizes, steps = merge_dims(matrices[0].shape[:-2], *[x.strides[:-2] for x in matrices])
+    return Planes(len(sizes), sizes[::-1]), [
+        (x, Strides(x.strides[-2], 1 if x.shape[-1] == 1 else x.strides[-1], planes[::-1]))
+        for x, planes in zip(matrices, steps, strict=True)
+    ]
+
+
+def transposed(x: Buffer) -> Buffer:
+    return x.permute((*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
+
+
+def stored(x: Buffer) -> Buffer:
+    """`x` with its expanded dimensions cut to one element."""
+    return x.as_strided(
+        [size if step else min(size, 1) for size, step in zip(x.shape, x.strides, strict=True)], x.strides
+    )
+
+
+def in_dtype(plan: Plan, x: Buffer, dtype: dtypes.dtype) -> Buffer:
+    """`x`, or a converted copy. Expanded dimensions stay so."""
+    return x if x.dtype is dtype else plan.converted(stored(x), dtype).expand(x.shape)
+
+
+def with_adjacent_columns(plan: Plan, x: Buffer, dtype: dtypes.dtype) -> Buffer:
+    """`x`, or a copy of that dtype whose last stride is 1. Other dimensions stay expanded."""
+    if x.dtype is dtype and has_adjacent_columns(x):
+        return x
+    shape = (*stored(x).shape[:-1], x.shape[-1])
+    return plan.contiguous(x.as_strided(shape, x.strides), dtype).expand(x.shape)
+
+
+def has_adjacent_columns(x: Buffer) -> bool:
+    return x.strides[-1] == 1 or x.shape[-1] <= 1
