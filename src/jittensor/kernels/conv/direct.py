@@ -36,6 +36,7 @@ from jittensor.kernels.conv.tile import Products, Tile
 
 _MOST_ANCHORS, _FEWEST_ANCHORS = 256, 48
 _PATCH_BYTES, _BLOCK_BYTES = L2_BYTES // 4, L2_BYTES // 6
+_LARGEST_SMALL_GROUP = 16
 ALWAYS = [1]
 
 
@@ -78,7 +79,7 @@ def _convolve(
         for panel in rolled(band * bands.panels, min((band + 1) * bands.panels, channels.panels)):
             read_bias(bias, channels, group, panel)
             for chunk in rolled(channels.chunks):
-                source, block = input.packed + chunk * channels.chunk, weight.operand.packed
+                source, block = input.packed + chunk * channels.chunk * channels.unit, weight.operand.packed
                 if is_shared:
                     index = (group * channels.panels + panel) * channels.chunks + chunk
                     block = shared + index * weight.rows * channels.width
@@ -94,7 +95,11 @@ def _convolve(
 
 def _cut(weight: Buffer) -> tuple[Tile, Channels]:
     groups, made, taken, taps = weight.shape
-    tile = Tile.covering(made, weight.dtype, depthwise=made == taken == 1 and groups > 1)
+    tile, depthwise = Tile.covering(made, weight.dtype), Tile.covering(groups, weight.dtype, depthwise=True)
+    # Small groups leave lanes idle, unless each lane takes a group; but then every product needs a load.
+    lanes_across = -(-groups // depthwise.width) * depthwise.width * made
+    if taken <= _LARGEST_SMALL_GROUP and lanes_across * 1.4 < groups * -(-made // tile.width) * tile.width:
+        tile = depthwise
     return tile, Channels.of(weight, tile, _BLOCK_BYTES // (taps * tile.width * tile.dtype.itemsize))
 
 
@@ -102,7 +107,9 @@ def _grid_for(axes: Sequence[Axis], pitch: int, tile: Tile) -> Grid:
     read = prod([min(axis.step, len(axis.offsets)) for axis in axes]) * pitch
     written = prod([axis.spread for axis in axes]) * tile.width
     fitting = _PATCH_BYTES // ((read + written) * tile.dtype.itemsize)
-    return Grid.of(axes, min(_MOST_ANCHORS * (4 if tile.depthwise else 1), max(_FEWEST_ANCHORS, fitting)))
+    return Grid.of(
+        axes, min(_MOST_ANCHORS * (4 if tile.depthwise else 1), max(min(_FEWEST_ANCHORS, 8 * fitting), fitting))
+    )
 
 
 def convolve(
@@ -115,7 +122,7 @@ def convolve(
     needed: Any = ALWAYS,
 ) -> None:
     (tile, channels), (_, _, taken, taps) = _cut(weight), weight.shape
-    pitch = panels.pitch_for(channels.taken, tile)
+    pitch = panels.pitch_for(taken * channels.unit, tile)
     grid = _grid_for(axes, pitch, tile)
     patch = Patch.of(input, axes, grid.block)
     shape = tuple([count * axis.spread for axis, count in zip(axes, grid.block, strict=True)])
@@ -126,13 +133,17 @@ def convolve(
     taps_of: dict[tuple[int, ...], list[int]] = {}
     for tap, phase in enumerate(product(*[axis.phases for axis in axes])):
         taps_of.setdefault(phase, []).append(tap)
-    chunk, last_chunk = min(taken, channels.chunk), taken - (channels.chunks - 1) * channels.chunk
+    chunk, last_chunk = channels.chunk, taken - (channels.chunks - 1) * channels.chunk
     phases, entries = [range(axis.spread) for axis in axes], []
     steps: list[tuple[int, int]] = []
     for phase, offset in zip(product(*phases), sums(phases, strides), strict=True):
         own = taps_of.get(phase, [])
         entries += [offset, len(steps), chunk * len(own), last_chunk * len(own)]
-        steps += [(patch.taps[tap] * pitch + c, (c * taps + tap) * tile.width) for c in range(chunk) for tap in own]
+        steps += [
+            (patch.taps[tap] * pitch + c * channels.unit, (c * taps + tap) * tile.width)
+            for c in range(chunk)
+            for tap in own
+        ]
 
     filters = Filters.of(weight, channels, tile, is_written=False)
     shared = panels.shared_blocks(plan, grid, channels, filters.rows * tile.width, tile)
@@ -144,8 +155,8 @@ def convolve(
         grid.boxes * channels.groups * bands.count,
         cost * bands.panels + patch.pixels * pitch * MOVE_NANOSECONDS,
         needed,
-        Operand.of_panel(out, shape, tile, is_written=True),
-        Operand.of_patch(input, patch, pitch, tile),
+        Operand.of_panel(out, shape, channels, tile, is_written=True),
+        Operand.of_patch(input, patch, pitch, channels, tile),
         filters,
         shared,
         int(shared.numel > 0),
@@ -198,10 +209,10 @@ def correlate(
 ) -> None:
     """The gradient of the weight: the same products as in `convolve`, with rows and steps exchanged."""
     tile, channels = _cut(out)
-    pitch = panels.pitch_for(channels.chunk, tile)
+    pitch = panels.pitch_for(channels.chunk * channels.unit, tile)
     grid = _grid_for(axes, pitch, tile)
     patch = Patch.of(input, axes, grid.block)
-    pairs = [tap * pitch + channel for channel in range(min(out.shape[2], channels.chunk)) for tap in patch.taps]
+    pairs = [tap * pitch + channel * channels.unit for channel in range(channels.chunk) for tap in patch.taps]
     rows = [(offset, row * tile.width) for row, offset in enumerate(pairs)]
     steps = [(anchor * pitch, step * tile.width) for step, anchor in enumerate(patch.anchors)]
     moved = patch.pixels * pitch + len(steps) * tile.width
@@ -215,8 +226,8 @@ def correlate(
         Filters.of(parts.as_strided(out.shape, out.strides), channels, tile, is_written=True),
         parts.shape[0],
         parts.strides[0],
-        Operand.of_patch(input, patch, pitch, tile),
-        Operand.of_panel(grad, grid.block, tile, is_written=False),
+        Operand.of_patch(input, patch, pitch, channels, tile),
+        Operand.of_panel(grad, grid.block, channels, tile, is_written=False),
         grid,
         channels,
         tile.products(rows, steps),

@@ -11,7 +11,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from jittensor.codegen.arguments import Scratch
-from jittensor.codegen.vocabulary import In, Out, divide_unsigned, lanes, memset, rolled
+from jittensor.codegen.vocabulary import Out, divide_unsigned, lanes, memset, rolled
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.conv.boxes import Box, Four, reader, writer
 from jittensor.kernels.conv.layout import Grid, Patch, even_part, quotient_and_remainder
@@ -27,28 +27,29 @@ _ITEM_NANOSECONDS = 200_000
 class Channels(NamedTuple):
     """Groups of `taken` input channels in `chunks` of `chunk`, and of `made` output channels in `panels` of `width`.
 
-    A depthwise convolution has a panel of channels in each group, so its last group may be short.
+    With a depthwise tile, each lane is one of `across` small groups. A group here is then `width` of those,
+    a panel is one output channel of each, and a packed input channel takes a `unit` of `width` elements.
     """
 
     groups: int
     taken: int
-    all_taken: int
     chunk: int
     chunks: int
     made: int
-    all_made: int
     width: int
     panels: int
+    across: int = 0
+    unit: int = 1
 
     @staticmethod
     def of(weight: Buffer, tile: Tile, longest_chunk: int) -> Channels:
         (groups, made, taken, _), width = weight.shape, tile.width
+        whole = lanes(tile.dtype) if longest_chunk >= lanes(tile.dtype) else 1
+        chunk = min(taken, whole * even_part(-(-taken // whole), longest_chunk // whole))
+        inputs = (taken, chunk, -(-taken // chunk))
         if tile.depthwise:
-            return Channels(-(-groups // width), width, groups, width, 1, width, groups, width, 1)
-        count = lanes(tile.dtype)
-        chunk = min(taken, count * even_part(-(-taken // count), longest_chunk // count))
-        inputs = (taken, groups * taken, chunk, -(-taken // chunk))
-        return Channels(groups, *inputs, made, groups * made, width, -(-made // width))
+            return Channels(-(-groups // width), *inputs, made, width, made, groups, width)
+        return Channels(groups, *inputs, made, width, -(-made // width))
 
     @property
     def blocks(self) -> int:
@@ -57,22 +58,29 @@ class Channels(NamedTuple):
 
 
 class Operand(NamedTuple):
-    """A tensor, its box, the routine that moves the box, and the worker's packed copy."""
+    """A tensor, its box, the routine that moves the box, and the worker's packed copy.
+
+    The tensor's channels are `stride` apart, and those in adjacent lanes `box.channel_stride`.
+    """
 
     tensor: Any
+    stride: int
     box: Box
     move: Any
     packed: Any
     pitch: int
 
     @staticmethod
-    def of_patch(tensor: Buffer, patch: Patch, pitch: int, tile: Tile) -> Operand:
-        return Operand(tensor, patch.box, reader(tensor.dtype), Scratch(tile.dtype, patch.pixels * pitch), pitch)
+    def of_patch(tensor: Buffer, patch: Patch, pitch: int, channels: Channels, tile: Tile) -> Operand:
+        stride, packed = tensor.strides[1], Scratch(tile.dtype, patch.pixels * pitch)
+        box = patch.box._replace(channel_stride=stride * (channels.taken if channels.across else 1))
+        return Operand(tensor, stride, box, reader(tensor.dtype), packed, pitch)
 
     @staticmethod
-    def of_panel(tensor: Buffer, shape: Sequence[int], tile: Tile, is_written: bool) -> Operand:
-        move, packed = (writer if is_written else reader)(tensor.dtype), Scratch(tile.dtype, prod(shape) * tile.width)
-        return Operand(tensor, Box.block(tensor, shape), move, packed, tile.width)
+    def of_panel(tensor: Buffer, shape: Sequence[int], channels: Channels, tile: Tile, is_written: bool) -> Operand:
+        stride, packed = tensor.strides[1], Scratch(tile.dtype, prod(shape) * tile.width)
+        box = Box.block(tensor, shape)._replace(channel_stride=stride * (channels.made if channels.across else 1))
+        return Operand(tensor, stride, box, (writer if is_written else reader)(tensor.dtype), packed, tile.width)
 
 
 class Filters(NamedTuple):
@@ -80,14 +88,13 @@ class Filters(NamedTuple):
 
     operand: Operand
     group_stride: int
+    panel_stride: int
     rows: int
 
     @staticmethod
     def of(weight: Buffer, channels: Channels, tile: Tile, is_written: bool) -> Filters:
-        (groups, made, taken, taps), (group_stride, made_stride, taken_stride, step) = weight.shape, weight.strides
-        chunk = min(taken, channels.chunk)
-        if tile.depthwise:
-            made, made_stride, group_stride = groups, group_stride, group_stride * tile.width
+        (_, made, taken, taps), (group_stride, made_stride, taken_stride, step) = weight.shape, weight.strides
+        chunk, lane_stride = channels.chunk, group_stride if channels.across else made_stride
         if taps == 1 or taken == 1 or taken_stride == taps * step:
             # One long run moves faster than a short one for each channel.
             taken, taps, step, shape = 1, taken * taps, taken_stride if taps == 1 else step, (1, 1, 1, chunk * taps)
@@ -95,8 +102,11 @@ class Filters(NamedTuple):
         else:
             shape, advance = (1, 1, chunk, taps), (0, 0, chunk, 0)
         view = weight.as_strided((1, made, 1, taken, taps), (0, made_stride, 0, taken_stride, step))
-        operand = Operand.of_panel(view, shape, tile, is_written)
-        return Filters(operand._replace(box=operand.box._replace(advance=advance)), group_stride, prod(shape))
+        operand = Operand.of_panel(view, shape, channels, tile, is_written)
+        operand = operand._replace(box=operand.box._replace(advance=advance, channel_stride=lane_stride))
+        if channels.across:
+            return Filters(operand, group_stride * tile.width, made_stride, prod(shape))
+        return Filters(operand, group_stride, made_stride * tile.width, prod(shape))
 
 
 class Bias(NamedTuple):
@@ -171,49 +181,50 @@ def boxes_of_part(grid: Grid, part: int, parts: int) -> tuple[int, int]:
 
 
 def _panel_channels(channels: Channels, group: int, panel: int) -> tuple[int, int]:
-    first = group * channels.made + panel * channels.width
-    return first, min(channels.width, channels.made - panel * channels.width, channels.all_made - first)
+    """The first output channel of a panel, and how many it has."""
+    width = channels.width
+    if channels.across:
+        return group * width * channels.made + panel, min(width, channels.across - group * width)
+    return group * channels.made + panel * width, min(width, channels.made - panel * width)
 
 
 def read_input(input: Operand, channels: Channels, group: int, skip: int, count: int, place: Four) -> None:
     """Pack `count` of a group's input channels, after the first `skip`."""
-    first = group * channels.taken + skip
-    present = min(count, channels.taken - skip, channels.all_taken - first)
-    source = input.tensor + first * input.box.channel_stride
-    input.move(input.packed, input.pitch, count, source, present, input.box, place)
+    unit, present = channels.unit, min(count, channels.taken - skip)
+    source = input.tensor + (group * unit * channels.taken + skip) * input.stride
+    if channels.across:
+        groups = min(unit, channels.across - group * unit)
+        for channel in rolled(count):
+            lanes_of = (source + min(channel, present - 1) * input.stride, groups)
+            input.move(input.packed + channel * unit, input.pitch, unit, lanes_of, input.box, place)
+    else:
+        input.move(input.packed, input.pitch, count, source, present, input.box, place)
 
 
 def read_panel(grad: Operand, channels: Channels, group: int, panel: int, place: Four) -> None:
     first, count = _panel_channels(channels, group, panel)
-    grad.move(
-        grad.packed, grad.pitch, grad.pitch, grad.tensor + first * grad.box.channel_stride, count, grad.box, place
-    )
+    grad.move(grad.packed, grad.pitch, grad.pitch, grad.tensor + first * grad.stride, count, grad.box, place)
 
 
 def write_panel(out: Operand, channels: Channels, group: int, panel: int, place: Four) -> None:
     first, count = _panel_channels(channels, group, panel)
-    out.move(out.packed, out.pitch, out.tensor + first * out.box.channel_stride, count, out.box, place)
+    out.move(out.packed, out.pitch, out.tensor + first * out.stride, count, out.box, place)
 
 
 def read_bias(bias: Bias, channels: Channels, group: int, panel: int) -> None:
     first, count = _panel_channels(channels, group, panel)
     memset(bias.packed, 0, channels.width)
-    for channel in rolled(count * bias.is_given):
-        bias.packed[channel] = bias.tensor[first + channel]
-
-
-def _block_start(filters: Filters, channels: Channels, group: int, panel: int) -> In:
-    weight = filters.operand
-    return weight.tensor + (group * filters.group_stride + panel * channels.width * weight.box.channel_stride)
+    for lane in rolled(count * bias.is_given):
+        bias.packed[lane] = bias.tensor[first + lane * (channels.made if channels.across else 1)]
 
 
 def read_block(packed: Out, filters: Filters, channels: Channels, group: int, panel: int, chunk: int) -> None:
     weight, count = filters.operand, _panel_channels(channels, group, panel)[1]
-    source = _block_start(filters, channels, group, panel)
+    source = weight.tensor + (group * filters.group_stride + panel * filters.panel_stride)
     weight.move(packed, weight.pitch, weight.pitch, source, count, weight.box, (0, 0, chunk, chunk))
 
 
 def write_block(skip: int, filters: Filters, channels: Channels, group: int, panel: int, chunk: int) -> None:
     out, count = filters.operand, _panel_channels(channels, group, panel)[1]
-    target = _block_start(filters, channels, group, panel) + skip
+    target = out.tensor + (skip + group * filters.group_stride + panel * filters.panel_stride)
     out.move(out.packed, out.pitch, target, count, out.box, (0, 0, chunk, chunk))

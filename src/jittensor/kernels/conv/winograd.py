@@ -115,7 +115,7 @@ def _transform_row(row: int, function: Any, size: int, source: In, down: int, ac
 def _transform(
     function: Any, size: int, target: Out, to: tuple[int, int], source: In, of: tuple[int, int], bias: Any = None
 ) -> Any:
-    """Apply `function` along both axes of `size` x `size` vectors. The result has a NaN if a stored one is not finite."""
+    """Apply `function` along both axes of `size` x `size` vectors. What it returns has a NaN unless all are finite."""
     zero = splat(like(0, source))
     probe = zero
     for column in each(function, *each(_transform_row, _LINES[:size], function, size, source, of[0], of[1])):
@@ -251,7 +251,7 @@ def _convolve(
 
 
 class _Cut(NamedTuple):
-    """What the two planners share. `anchors` and `chunk` are tables for the tile, and `cost` is that of a box and block."""
+    """What the planners share. `anchors` and `chunk` are the tile's tables; `cost` is for one box and block."""
 
     grid: Grid
     input: Side
@@ -275,11 +275,11 @@ class _Cut(NamedTuple):
         grid = Grid.of(axes, min(_MOST_ANCHORS, max(_FEWEST_ANCHORS, fitting)))
         patch, count = Patch.of(input, axes, grid.block), prod(grid.block)
         squares = Squares([anchor * pitch for anchor in patch.anchors], patch.box.length * pitch)
-        inputs = Side(Operand.of_patch(input, patch, pitch, tile), squares, Terms.of(count * pitch, tile))
+        inputs = Side(Operand.of_patch(input, patch, pitch, channels, tile), squares, Terms.of(count * pitch, tile))
         shape = tuple([size * axis.spread for axis, size in zip(axes, grid.block, strict=True)])
         strides = [stride * width for stride in dense_strides(shape)]
         starts = sums([range(0, size, axis.spread) for size, axis in zip(shape, axes, strict=True)], strides)
-        pixels = Operand.of_panel(output, shape, tile, is_written)
+        pixels = Operand.of_panel(output, shape, channels, tile, is_written)
         outputs = Side(pixels, Squares(starts, strides[2]), Terms.of(count * width, tile))
         anchors = [(anchor * pitch, anchor * width) for anchor in range(count)]
         chunk = [(channel, channel * width) for channel in range(channels.chunk)]

@@ -20,6 +20,7 @@ from jittensor.codegen.vocabulary import (
     lowest,
     memset,
     minimum,
+    odd_lanes,
     report,
     rolled,
     splat,
@@ -53,17 +54,20 @@ class Lines(NamedTuple):
     positions: Shape
 
 
+class Mode(NamedTuple):
+    """Constants of the kernel. In a planar pooling, the first two outer axes have windows of one element each."""
+
+    stride: Any
+    averages: bool
+    finds: bool
+    is_planar: bool
+
+
 def _load_inside(x: In, first: int, size: int, fill: Any) -> Any:
     width = lanes(x)
     if first >= 0 and first + width <= size:
         return vload(x, first)
     return vload_masked(x, first, first_lanes(size - first, width) & ~first_lanes(-first, width), fill)
-
-
-def _load_taps(x: In, first: int, size: int, stride: int, fill: Any) -> Any:
-    """Elements `first + lane * stride` of a line, with `fill` for those in its padding."""
-    low = _load_inside(x, first, size, fill)
-    return low if stride == 1 else even_lanes(low, _load_inside(x, first + lanes(x), size, fill))
 
 
 def _store(out: Out, index: int, value: Any, count: int) -> None:
@@ -73,60 +77,84 @@ def _store(out: Out, index: int, value: Any, count: int) -> None:
         vstore_first(out, index, value, count)
 
 
-def _pool_vector(x: In, lines: Lines, spans: Any, start: int, stride: int, averages: bool, finds: bool) -> Any:
+def _take(state: Any, value: Any, first: int, position: int, lines: Lines, mode: Mode) -> Any:
+    """Add one tap of a vector of windows, whose first lane is at element `first` of its line."""
+    result, found = state
+    if mode.averages:
+        return result + value, found
+    better = (value > result) | isnan(value)
+    if mode.finds:
+        element = iota(lanes(value), int32) * mode.stride + convert(first, int32)
+        is_first = (found < 0) & (element >= 0) & (element < convert(lines.windows[3].size, int32))
+        found = where(better | is_first, element * convert(lines.positions[3], int32) + convert(position, int32), found)
+    return where(better, value, result), found
+
+
+def _take_line(state: Any, line: In, start: int, position: int, lines: Lines, mode: Mode) -> Any:
+    inner, fill = lines.windows[3], like(0, line) if mode.averages else lowest(line)
+    # With a stride of 2, the two vectors that hold one tap also hold the next.
+    for tap in rolled(0, inner.taps, mode.stride):
+        first = start + tap * inner.dilation
+        low = _load_inside(line, first, inner.size, fill)
+        if mode.stride == 1:
+            state = _take(state, low, first, position, lines, mode)
+        else:
+            high = _load_inside(line, first + lanes(line), inner.size, fill)
+            state = _take(state, even_lanes(low, high), first, position, lines, mode)
+            if tap + 1 < inner.taps:
+                state = _take(state, odd_lanes(low, high), first + 1, position, lines, mode)
+    return state
+
+
+def _take_plane(state: Any, x: In, rows: tuple[int, int], start: int, position: int, lines: Lines, mode: Mode) -> Any:
+    row = rows[0]
+    while row < rows[1]:
+        state = _take_line(state, x + row * lines.of[3], start, position + row * lines.positions[2], lines, mode)
+        row += lines.windows[2].dilation
+    return state
+
+
+def _pool_vector(x: In, lines: Lines, at: Shape, rows: tuple[int, int], start: int, mode: Mode) -> Any:
     """The sums, or the maxima and their positions, of a vector of windows. The first begins at element `start`."""
-    inner, width = lines.windows[3], lanes(x)
-    fill = like(0, x) if averages else lowest(x)
-    result, found, steps = splat(fill), splat(convert(-1, int32), width), iota(width, int32) * stride
-    for a in rolled(spans[0][0], spans[0][1], lines.windows[0].dilation):
-        for b in rolled(spans[1][0], spans[1][1], lines.windows[1].dilation):
-            for c in rolled(spans[2][0], spans[2][1], lines.windows[2].dilation):
-                line = x + (a * lines.of[1] + b * lines.of[2] + c * lines.of[3])
-                position = a * lines.positions[0] + b * lines.positions[1] + c * lines.positions[2]
-                for tap in rolled(inner.taps):
-                    first = start + tap * inner.dilation
-                    value = _load_taps(line, first, inner.size, stride, fill)
-                    if averages:
-                        result += value
-                    else:
-                        better = (value > result) | isnan(value)
-                        result = where(better, value, result)
-                        if finds:
-                            element = steps + convert(first, int32)
-                            better |= (found < 0) & (element >= 0) & (element < convert(inner.size, int32))
-                            element = element if lines.positions[3] else like(0, element)
-                            found = where(better, element + convert(position, int32), found)
-    return result, found
+    state = splat(like(0, x) if mode.averages else lowest(x)), splat(convert(-1, int32), lanes(x))
+    if mode.is_planar:
+        plane = x + (at[0] * lines.of[1] + at[1] * lines.of[2])
+        return _take_plane(
+            state, plane, rows, start, at[0] * lines.positions[0] + at[1] * lines.positions[1], lines, mode
+        )
+    outer, middle = covered(lines.windows[0], at[0], False), covered(lines.windows[1], at[1], False)
+    for a in rolled(outer[0], outer[1], lines.windows[0].dilation):
+        for b in rolled(middle[0], middle[1], lines.windows[1].dilation):
+            plane, position = x + (a * lines.of[1] + b * lines.of[2]), a * lines.positions[0] + b * lines.positions[1]
+            state = _take_plane(state, plane, rows, start, position, lines, mode)
+    return state
 
 
 def _divisors(windows: Windows, at: Shape, first: int, rule: Divisor, width: int) -> Any:
     if rule.fixed:
         return splat(rule.fixed, width)
-    outer, inner = 1, windows[3]
-    for axis in (0, 1, 2):
-        outer *= weight(windows[axis], at[axis], rule.counts_padding, False)
+    outer, inner = portable.divisor_at(windows, at, rule, False), windows[3]
     starts = iota(width) * inner.stride + first
     if rule.counts_padding:
         return minimum(inner.size + inner.padding - starts, inner.taps) * outer
     return (minimum(starts + inner.taps, inner.size) - where(starts < 0, 0, starts)) * outer
 
 
-def _pool(start: int, stop: int, out: Out, indices: Any, x: In, lines: Lines, stride: int, rule: Any) -> None:
-    """An item is a line of the result. With a `rule` it takes means, and otherwise maxima."""
+def _pool(start: int, stop: int, out: Out, indices: Any, x: In, lines: Lines, rule: Any, mode: Mode) -> None:
+    """An item is a line of the result."""
     windows, width = lines.windows, lanes(x)
     counts = (0, windows[0].count, windows[1].count, windows[2].count)
     image, a, b, c = coordinates(start, counts)
     for _ in rolled(start, stop):
-        spans = (covered(windows[0], a, False), covered(windows[1], b, False), covered(windows[2], c, False))
+        rows = covered(windows[2], c, False)
         target = image * lines.to[0] + a * lines.to[1] + b * lines.to[2] + c * lines.to[3]
         for column in rolled(0, windows[3].count, width):
-            first, left = column * stride - windows[3].padding, windows[3].count - column
-            source = x + image * lines.of[0]
-            result, found = _pool_vector(source, lines, spans, first, stride, rule is not None, indices is not None)
-            if rule is not None:
+            first, left = column * mode.stride - windows[3].padding, windows[3].count - column
+            result, found = _pool_vector(x + image * lines.of[0], lines, (a, b), rows, first, mode)
+            if mode.averages:
                 result = divided(result, _divisors(windows, (a, b, c), first, rule, width))
             _store(out, target + column, result, left)
-            if indices is not None:
+            if mode.finds:
                 _store(indices, target + column, convert(found, int64), left)
         c += 1
         if c == counts[3]:
@@ -148,7 +176,9 @@ def _launch_lines(
     else:
         windows, positions = (channels, *windows), (0, *positions)
     inner = windows[3]
-    if out.strides[4] != 1 or input.strides[4] != 1 or inner.stride > 2 or inner.count == 1:
+    if out.strides[4] != 1 or input.strides[4] != 1 or inner.count == 1:
+        return False
+    if inner.stride > 2 or (inner.stride == 2 and inner.dilation > 1):
         return False
     if (
         not out.dtype.is_floating_point
@@ -157,7 +187,9 @@ def _launch_lines(
         return False
     cost = -(-inner.count // lanes(out.dtype)) * (5.0 + prod([min(window.taps, window.size) for window in windows]))
     lines = Lines(windows, out.strides, input.strides, positions)
-    plan.launch(_pool, out.numel // inner.count, cost, out, indices, input, lines, Const(inner.stride), rule)
+    is_planar = all(window.taps == window.stride == 1 for window in windows[:2])
+    mode = Mode(Const(inner.stride), rule is not None, indices is not None, is_planar)
+    plan.launch(_pool, out.numel // inner.count, cost, out, indices, input, lines, rule, mode)
     return True
 
 
@@ -179,14 +211,17 @@ def _scatter_channels(
     for item in rolled(start, stop):
         target, first = out + item * size * channels, item * count * channels
         memset(target, 0, size * channels)
-        channel = 0
-        for source in rolled(first, first + count * channels):
-            position = indices[source]
-            if 0 <= position < size:
-                target[position * channels + channel] += grad[source]
-            elif position != -1:
-                report(status, position)
-            channel = 0 if channel + 1 == channels else channel + 1
+        for pixel in rolled(count):
+            for channel in rolled(channels):
+                position = indices[first + pixel * channels + channel]
+                if (position >= 0) & (position < size):
+                    target[position * channels + channel] += grad[first + pixel * channels + channel]
+                elif position != -1:
+                    report(status, position)
+
+
+def _constant_if_one(channels: int) -> Const | int:
+    return Const(1) if channels == 1 else channels
 
 
 def _interleaved(plan: Plan, tensor: Buffer, channels: int) -> Buffer:
@@ -204,7 +239,16 @@ def _max_pool_backward(rank: int, plan: Plan, out: Buffer, grad: Buffer, self: B
     grad, indices = _interleaved(plan, grad, channels), _interleaved(plan, indices, channels)
     items, cost = out.numel // (size * channels), channels * (size * 0.1 + count)
     plan.launch(
-        _scatter_channels, items, cost, out, size, grad, indices, count, channels, portable.bad_index(plan, size)
+        _scatter_channels,
+        items,
+        cost,
+        out,
+        size,
+        grad,
+        indices,
+        count,
+        _constant_if_one(channels),
+        portable.bad_index(plan, size),
     )
 
 
@@ -274,7 +318,7 @@ def _share(plan: Plan, out: Buffer, grad: Buffer, windows: Windows, rule: Diviso
         return
     channels = 1 if out.is_contiguous else out.shape[1]
     items = out.shape[0] * out.shape[1] // channels
-    operands = (out, _interleaved(plan, grad, channels), windows, rule, Const(1) if channels == 1 else channels)
+    operands = (out, _interleaved(plan, grad, channels), windows, rule, _constant_if_one(channels))
     plan.launch(_share_channels, items, 2 * (out.numel + grad.numel) / items, *operands, is_adaptive)
 
 

@@ -56,7 +56,7 @@ def divided(total: Any, divisor: Any) -> Any:
     return total / like(divisor, total) if is_float(total) else divide_truncating(total, divisor)
 
 
-def _divisor(windows: Windows, at: Shape, rule: Divisor, is_adaptive: bool) -> int:
+def divisor_at(windows: Windows, at: Shape, rule: Divisor, is_adaptive: bool) -> int:
     if rule.fixed:
         return rule.fixed
     count = weight(windows[0], at[0], rule.counts_padding, is_adaptive)
@@ -143,7 +143,7 @@ def _avg_pool(
         for row in rolled(top, bottom):
             for column in rolled(left, right):
                 total += x[offset((at[0], at[1], depth, row, column), of)]
-    out[offset(at, to)] = divided(total, _divisor(windows, at[2:], rule, is_adaptive))
+    out[offset(at, to)] = divided(total, divisor_at(windows, at[2:], rule, is_adaptive))
 
 
 def avg_pool(
@@ -174,7 +174,7 @@ def _avg_pool_backward(
     for depth in rolled(front, back):
         for row in rolled(top, bottom):
             for column in rolled(left, right):
-                divisor = _divisor(windows, (depth, row, column), rule, is_adaptive)
+                divisor = divisor_at(windows, (depth, row, column), rule, is_adaptive)
                 total += divided(grad[offset((at[0], at[1], depth, row, column), of)], divisor)
     out[offset(at, to)] = total
 
