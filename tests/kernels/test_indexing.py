@@ -168,12 +168,12 @@ def test_a_bad_index_raises_and_writes_nothing(name, bad):
     assert not backing.numpy().any()
 
 
-@pytest.mark.parametrize(("count", "columns"), [(150_000, 1), (3000, 70), (40, 9000)])
+@pytest.mark.parametrize(("rows", "count", "columns"), [(2_000_000, 20_000, 1), (37, 3000, 70), (37, 40, 9000)])
 @pytest.mark.parametrize("name", [name for name in WRITES if name != "index_fill_"])
-def test_repeated_indices_are_taken_in_order_at_any_thread_count(name, count, columns, either_loop):
+def test_repeated_indices_are_taken_in_order_at_any_thread_count(name, rows, count, columns, either_loop):
     rng = np.random.default_rng(0)
-    index, values = rng.integers(37, size=count), rng.standard_normal((count, columns), dtype=np.float32)
-    expected = np.zeros((37, columns), np.float32)
+    index, values = rng.integers(37, size=count) * (rows // 37), rng.standard_normal((count, columns), dtype=np.float32)
+    expected = np.zeros((rows, columns), np.float32)
     if "add" in name:
         np.add.at(expected, index, values)
     else:
@@ -182,10 +182,28 @@ def test_repeated_indices_are_taken_in_order_at_any_thread_count(name, count, co
     try:
         for each in (1, 2, 3):
             jt.set_num_threads(each)
-            got = WRITES[name](jt.zeros(37, columns), jt.tensor(index), jt.tensor(values))
+            got = WRITES[name](jt.zeros(rows, columns), jt.tensor(index), jt.tensor(values))
             np.testing.assert_array_equal(got.numpy(), expected)
     finally:
         jt.set_num_threads(threads)
+
+
+@pytest.mark.parametrize("name", [name for name in WRITES if "add" in name])
+@pytest.mark.parametrize("columns", [1, 3])
+def test_long_sums_into_few_elements(name, columns, either_loop):
+    rng = np.random.default_rng(0)
+    index, values = rng.integers(37, size=150_003), rng.standard_normal((150_003, columns), dtype=np.float32)
+    expected = np.ones((37, columns))
+    np.add.at(expected, index, values)
+    threads, results = jt.get_num_threads(), []
+    try:
+        for each in (1, 2, 3):
+            jt.set_num_threads(each)
+            results.append(WRITES[name](jt.ones(columns, 37).t(), jt.tensor(index), jt.tensor(values)).tolist())
+    finally:
+        jt.set_num_threads(threads)
+    assert results[0] == results[1] == results[2]
+    np.testing.assert_allclose(results[0], expected, atol=1e-3)
 
 
 def test_a_source_that_overlaps_the_target():

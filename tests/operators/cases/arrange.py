@@ -13,6 +13,7 @@ case(
     dtypes=ALL,
 )
 case("stack", lambda t, x, y: [t.stack([x, y, x], dim) for dim in (0, 1, -1)], T(3, 4), T(3, 4), dtypes=ALL)
+case("cat of narrow parts", lambda t, x, y: (t.cat([x, y], 1), t.cat([x, y] * 20, 1)), T(300, 3), T(300, 1), grad=0)
 case("stack of scalars", lambda t, x: (t.stack(x.unbind()), t.stack(x[:3].unbind(), -1)), T(50), dtypes=ALL)
 case("stack of hundreds", lambda t, x: t.stack(x.unbind(), 1), T(100, 3, 2), dtypes=ALL)
 case("flip", lambda t, x: (x.flip(0), x.flip(-1), x.flip(0, 2), x.flip(())), T(3, 4, 70), dtypes=ALL)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
+from typing import Any
 
 from jittensor.codegen.arguments import Const
 from jittensor.codegen.vocabulary import (
@@ -28,6 +29,8 @@ from jittensor.kernels.arrange.portable import first_above
 # A launch takes this many parts, some of them perhaps unused, so that a new count compiles nothing.
 _SLOTS = (4, 32)
 _SHORTEST_MEMCPY = 8
+_WIDEST_NARROW = 4
+_BAND = 128
 
 
 def _copy_parts(start: int, stop: int, out: Out, addresses: In, bounds: In, count: int) -> None:
@@ -50,38 +53,55 @@ def _copy_parts(start: int, stop: int, out: Out, addresses: In, bounds: In, coun
             row, column, part = row + 1, 0, 0
 
 
+def _copy_columns(start: int, stop: int, out: Out, addresses: In, bounds: In, count: int) -> None:
+    """Like `_copy_parts`, for narrow parts: an item is a row, and a band of rows is copied column by column."""
+    columns = bounds[count]
+    for top in rolled(start, stop, _BAND):
+        for part in rolled(count):
+            source, width = pointer_at(addresses[part], dtype_of(out)), bounds[part + 1] - bounds[part]
+            for column in rolled(width):
+                target = out + (bounds[part] + column)
+                for row in rolled(top, min(top + _BAND, stop)):
+                    target[row * columns] = source[row * width + column]
+
+
+def _copy_listed(start: int, stop: int, is_narrow: int, out: Out, addresses: In, bounds: In, count: int) -> None:
+    if is_narrow:
+        _copy_columns(start, stop, out, addresses, bounds, count)
+    else:
+        _copy_parts(start, stop, out, addresses, bounds, count)
+
+
 def _copy_arguments(
-    start: int, stop: int, out: Out, parts: tuple[In, ...], slots: tuple[int, ...], bounds: In, count: int
+    start: int, stop: int, is_narrow: int, out: Out, parts: tuple[In, ...], slots: Any, bounds: In, count: int
 ) -> None:
     addresses = local(dtypes.int64, len(parts))
     each(store, addresses, slots, each(address_of, parts))
-    _copy_parts(start, stop, out, addresses, bounds, count)
+    _copy_listed(start, stop, is_narrow, out, addresses, bounds, count)
 
 
-def _copy_listed(start: int, stop: int, out: Out, table: In, count: int) -> None:
-    _copy_parts(start, stop, out, table, table + count, count)
-
-
-def _cost(out: Buffer, runs: int) -> float:
-    return 0.03 * out.dtype.itemsize + 3.0 * runs / out.numel
+def _launch(plan: Plan, kernel: Callable[..., None], out: Buffer, rows: int, count: int, *sources: Any) -> None:
+    is_narrow = out.numel <= rows * count * _WIDEST_NARROW and rows >= _BAND
+    items = rows if is_narrow else out.numel
+    nanoseconds = 0.5 * out.numel if is_narrow else 0.03 * out.dtype.itemsize * out.numel + 3.0 * rows * count
+    plan.launch(kernel, items, nanoseconds / items, int(is_narrow), out.as_bits(), *sources, count)
 
 
 def join(plan: Plan, out: Buffer, tensors: Sequence[Buffer], dim: int, stacks: bool) -> None:
     dim %= out.ndim
     parts = portable.parts_of(tensors, dim, stacks)
     order = range(out.ndim) if out.is_contiguous else format_order(out.spec.suggested_format, out.ndim)
-    if len(parts) > _SLOTS[-1] or not all([x.dtype is out.dtype and x.permute(order).is_contiguous for x in parts]):
+    if len(parts) > _SLOTS[-1] or not all(x.dtype is out.dtype and x.permute(order).is_contiguous for x in parts):
         portable.join(plan, out, tensors, dim, stacks)
         return
     bounds = list(accumulate([part.shape[dim] * out.strides[dim] for part in parts], initial=0))
     slots = next(count for count in _SLOTS if count >= len(parts))
     sources = tuple([part.as_bits() for part in parts]) + (parts[0].as_bits(),) * (slots - len(parts))
-    cost = _cost(out, len(parts) * out.numel // bounds[-1])
-    plan.launch(
-        _copy_arguments, out.numel, cost, out.as_bits(), sources, Const(tuple(range(slots))), bounds, len(parts)
+    _launch(
+        plan, _copy_arguments, out, out.numel // bounds[-1], len(parts), sources, Const(tuple(range(slots))), bounds
     )
 
 
 def join_table(plan: Plan, self: Buffer, table: Buffer, rows: int) -> None:
     count = table.numel // 2
-    plan.launch(_copy_listed, self.numel, _cost(self, rows * count), self.as_bits(), table, count)
+    _launch(plan, _copy_listed, self, rows, count, table, table.narrow(0, count, count + 1))

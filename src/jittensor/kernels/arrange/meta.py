@@ -22,7 +22,7 @@ def _stacked_shape(tensors: Sequence[Spec], dim: int) -> Shape:
 
 
 def _concatenated_shape(tensors: Sequence[Spec], dim: int) -> Shape:
-    if any([not each.ndim for each in tensors]):
+    if any(not each.ndim for each in tensors):
         raise RuntimeError("a zero-dimensional tensor cannot be concatenated")
     # A tensor of shape [0] goes with any other.
     shapes = [each.shape for each in tensors if each.shape != (0,)]

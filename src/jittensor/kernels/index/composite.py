@@ -53,6 +53,8 @@ def index(self: Tensor, indices: Indices) -> Tensor:
 
 
 def index_put_(self: Tensor, indices: Indices, values: Tensor, accumulate: bool) -> Tensor:
+    if self.is_meta and any(each is not None and each.dtype in _MASKS for each in indices):
+        return self
     *skipped, mask = indices or (None,)
     is_one_mask = mask is not None and mask.dtype in _MASKS and all(each is None for each in skipped)
     if mask is not None and is_one_mask and not (accumulate or values.ndim):

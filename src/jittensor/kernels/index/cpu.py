@@ -7,7 +7,7 @@ from math import prod
 from typing import Any
 
 from jittensor.codegen.arguments import Const
-from jittensor.codegen.target import VECTOR_BYTES
+from jittensor.codegen.target import L2_BYTES, VECTOR_BYTES
 from jittensor.codegen.vocabulary import (
     In,
     Out,
@@ -24,6 +24,7 @@ from jittensor.codegen.vocabulary import (
 from jittensor.core import dtypes
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.arrange.walk import Axis, Grid, advance, locate, peel
+from jittensor.kernels.index.selections import Extent, checked_offset, offset_of
 from jittensor.runtime.threads import get_num_threads
 
 _LINE_BYTES = 64
@@ -31,7 +32,8 @@ _LONGEST_ROW_BYTES = 1 << 15
 # Rows are fetched about this far ahead of their use.
 _LEAD_BYTES = 2048
 _BATCH = 512
-_SHORTEST_SHARED_LINE = 1 << 17
+# Elements are owned in runs of 2^11, or else one core's prefetcher would keep taking lines that another is writing.
+_NEIGHBOUR_BITS = 11
 _GOLDEN = 0x9E3779B1
 
 
@@ -64,7 +66,18 @@ def _lead(row_bytes: int) -> int:
 
 
 def _take_rows(
-    start: int, stop: int, planes: Grid, rows: Axis, columns: int, lead: int, width: int, out: Out, x: In, offsets: In
+    start: int,
+    stop: int,
+    planes: Grid,
+    rows: Axis,
+    columns: int,
+    lead: int,
+    width: int,
+    out: Out,
+    x: In,
+    indices: In,
+    extent: Extent,
+    status: Any,
 ) -> None:
     plane = divide_unsigned(start, rows.size)
     while start < stop:
@@ -75,25 +88,26 @@ def _take_rows(
                 each(advance, corner, rows.steps, row),
                 each(advance, corner, rows.steps, min(row + lead, end - 1)),
             )
-            source, coming = x + (at[1] + offsets[at[2]]), x + (ahead[1] + offsets[ahead[2]])
+            source = x + (at[1] + checked_offset(indices[at[2]], extent, status))
+            coming = x + (ahead[1] + indices[ahead[2]] * extent.stride)
             _combine_row(_second, out + at[0], source, coming, columns, width)
         start, plane = start + end - first, plane + 1
 
 
-def take(plan: Plan, grid: Grid, out: Buffer, base: Buffer, offsets: Buffer) -> bool:
+def take(plan: Plan, grid: Grid, out: Buffer, *sources: Any) -> bool:
     columns, grid = peel(grid)
     row_bytes = columns.size * out.dtype.itemsize
     if columns.steps != (1, 1, 0) or row_bytes > _LONGEST_ROW_BYTES:
         return False
     rows, planes = peel(grid)
     layout = (planes, rows, columns.size, _lead(row_bytes), _width(out.dtype))
-    plan.launch(_take_rows, out.numel // columns.size, 3.0 + 0.05 * row_bytes, *layout, out, base, offsets)
+    plan.launch(_take_rows, out.numel // columns.size, 3.0 + 0.05 * row_bytes, *layout, out, *sources)
     return True
 
 
 def _owner(offset: int, parts: int) -> int:
-    """Hashed, since indices are often crowded into a narrow range. Neighbours stay together, to share a cache line."""
-    return ((offset >> 4) * _GOLDEN & 0xFFFFFFFF) * parts >> 32
+    """Hashed, since indices are often crowded into a narrow range. Neighbours stay together."""
+    return ((offset >> _NEIGHBOUR_BITS) * _GOLDEN & 0xFFFFFFFF) * parts >> 32
 
 
 def _put_rows(
@@ -107,25 +121,28 @@ def _put_rows(
     lead: int,
     width: int,
     target: Out,
-    offsets: In,
+    indices: In,
     values: In,
+    extent: Extent,
 ) -> None:
     """An item goes through all the indices of a plane, and writes only the rows that its part owns."""
     owned = local(dtypes.int64, _BATCH)
     for item in rolled(start, stop):
         plane = divide_unsigned(item, parts)
         at = locate(plane, planes)
-        rows, places, sources = target + at[0], offsets + at[1], values + at[2]
+        rows, places, sources = target + at[0], indices + at[1], values + at[2]
         for first in rolled(0, line.size, _BATCH):
             count = 0
             for step in rolled(first, min(first + _BATCH, line.size)):
                 owned[count] = step
-                count += _owner(places[step * line.steps[1]], parts) == item - plane * parts
+                count += _owner(places[step * line.steps[1]] * extent.stride, parts) == item - plane * parts
             for position in rolled(count):
                 step, ahead = owned[position], owned[min(position + lead, count - 1)]
-                prefetch(rows, places[ahead * line.steps[1]])
+                prefetch(rows, places[ahead * line.steps[1]] * extent.stride)
                 source, coming = sources + step * line.steps[2], sources + ahead * line.steps[2]
-                _combine_row(combine, rows + places[step * line.steps[1]], source, coming, columns, width)
+                _combine_row(
+                    combine, rows + offset_of(places[step * line.steps[1]], extent), source, coming, columns, width
+                )
 
 
 def _put_bands(
@@ -138,8 +155,9 @@ def _put_bands(
     band: int,
     bands: int,
     target: Out,
-    offsets: In,
+    indices: In,
     values: In,
+    extent: Extent,
 ) -> None:
     """An item takes a band of neighbouring lines in step, so that it uses whole cache lines."""
     for item in rolled(start, stop):
@@ -149,24 +167,29 @@ def _put_bands(
             first = each(advance, corner, line.steps, step)
             for column in rolled(left, min(left + band, columns.size)):
                 at = each(advance, first, columns.steps, column)
-                place = at[0] + offsets[at[1]]
+                place = at[0] + offset_of(indices[at[1]], extent)
                 target[place] = combine(target[place], values[at[2]])
 
 
 def put(
-    plan: Plan, combine: Callable[..., Any], lines: Grid, line: Axis, base: Buffer, offsets: Buffer, values: Buffer
+    plan: Plan,
+    combine: Callable[..., Any],
+    lines: Grid,
+    line: Axis,
+    base: Buffer,
+    indices: Buffer,
+    values: Buffer,
+    extent: Extent,
 ) -> bool:
     columns, planes = peel(lines)
-    count, operands = prod(planes.sizes), (base, offsets, values)
+    count, operands = prod(planes.sizes), (base, indices, values, extent)
     # No result depends on how the work is cut, so the thread count may decide that.
     wanted = -(-get_num_threads() // count)
     row_bytes = columns.size * base.dtype.itemsize
     is_single = columns.size == 1
-    if (
-        line.size >= _SHORTEST_SHARED_LINE
-        if is_single
-        else columns.steps == (1, 0, 1) and row_bytes <= _LONGEST_ROW_BYTES
-    ):
+    # Single elements are worth sharing out only if they miss the cache; else one thread keeps up with the indices.
+    is_scattered = is_single and wanted > 1 and extent.size * extent.stride * base.dtype.itemsize > 2 * L2_BYTES
+    if is_scattered or (not is_single and columns.steps == (1, 0, 1) and row_bytes <= _LONGEST_ROW_BYTES):
         cost = line.size * (3.0 + 0.06 * row_bytes)
         parts = max(1, min(wanted, int(cost / 10_000)))
         layout = (planes, line, columns.size, parts, _lead(row_bytes), Const(1) if is_single else _width(base.dtype))

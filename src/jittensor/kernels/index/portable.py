@@ -5,6 +5,7 @@ from typing import Any
 
 from jittensor.codegen.vocabulary import In, Out, divide_unsigned, rolled
 from jittensor.core import dtypes
+from jittensor.core.shapes import wrap_dim
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.index.meta import BLOCK
 from jittensor.kernels.index.selections import advanced, elements, slices, with_a_dimension
@@ -25,7 +26,7 @@ def put_at_(plan: Plan, self: Buffer, indices: Sequence[Buffer | None], values: 
 def index_select(plan: Plan, out: Buffer, self: Buffer, dim: int, index: Buffer) -> None:
     # Here and in `index_add_`, the type of PyTorch's error depends on the dimensions.
     error = RuntimeError if self.ndim > 1 and dim % self.ndim == 1 else IndexError
-    take(plan, out, slices(plan, self, dim, index, error=error))
+    take(plan, out, slices(plan, self, dim, index, error))
 
 
 def index_add_(plan: Plan, self: Buffer, dim: int, index: Buffer, source: Buffer, alpha: Scalar) -> None:
@@ -34,7 +35,7 @@ def index_add_(plan: Plan, self: Buffer, dim: int, index: Buffer, source: Buffer
         map_elements(plan, multiply, scaled, source, alpha.fit(source.dtype))
         source = scaled
     error = RuntimeError if self.ndim > 1 else IndexError
-    put(plan, slices(plan, self, dim, with_a_dimension(index), error=error), source, add)
+    put(plan, slices(plan, self, dim, with_a_dimension(index), error), source, add)
 
 
 def index_copy_(plan: Plan, self: Buffer, dim: int, index: Buffer, source: Buffer) -> None:
@@ -46,7 +47,8 @@ def _one_value(plan: Plan, value: Buffer | Scalar, dtype: dtypes.dtype) -> Buffe
 
 
 def index_fill_(plan: Plan, self: Buffer, dim: int, index: Buffer, value: Buffer | Scalar) -> None:
-    put(plan, slices(plan, self, dim, index, wraps=True), _one_value(plan, value, self.dtype), assign)
+    selection = advanced(plan, with_a_dimension(self), (None,) * wrap_dim(dim, self.ndim) + (index,))
+    put(plan, selection, _one_value(plan, value, self.dtype), assign)
 
 
 def gather(plan: Plan, out: Buffer, self: Buffer, dim: int, index: Buffer, sparse_grad: bool) -> None:

@@ -1,51 +1,78 @@
-"""What every indexing operator shares: its indices become checked offsets, before anything is read or written."""
+"""What every indexing operator shares: one description of the elements that its indices pick."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from jittensor.codegen.vocabulary import In, Out, report, where
+from jittensor.codegen.vocabulary import In, Out, convert, report, rolled, where
 from jittensor.core import dtypes
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan
+from jittensor.dispatch.plan import Failure
 from jittensor.kernels.arrange.walk import visit
-from jittensor.kernels.index.meta import arrangement
+from jittensor.kernels.index.meta import BLOCK, arrangement
 from jittensor.kernels.pointwise.cpu import distinct
 
 
-class Selection(NamedTuple):
-    """Two buffers of one shape. The element picked at a position lies `offsets[position]` beyond `base[position]`.
+class Extent(NamedTuple):
+    """The dimension that is indexed. It is not empty."""
 
-    `base` has a stride of 0 in the dimensions that stand for indexed ones. Only along those can an element recur.
+    size: int
+    stride: int
+
+
+class Selection(NamedTuple):
+    """The element picked at a position lies `indices[position]` steps along `extent` from `base[position]`.
+
+    `base`, a view of `whole`, has the shape of `indices`. Its stride is 0 in the dimensions that stand for indexed
+    ones, and only along those can an element recur. `unchecked` has the distinct indices, if they may be out of bounds.
     """
 
+    whole: Buffer
     base: Buffer
-    offsets: Buffer
+    indices: Buffer
+    extent: Extent
+    failure: Failure
+    unchecked: Buffer | None
 
 
-def _resolve(at: Any, offsets: Out, index: In, lowest: int, size: int, stride: int, adds: bool, status: Any) -> None:
-    position = index[at[1]]
-    if (position < lowest) | (position >= size):
-        report(status, position)
-    offset = where(position < 0, position + size, position) * stride
-    offsets[at[0]] = offsets[at[0]] + offset if adds else offset
+def is_inside(index: int, size: int) -> bool:
+    return convert(index, dtypes.uint64) < size
 
 
-def _add_offsets(
-    plan: Plan,
-    offsets: Buffer,
-    x: Buffer,
-    dim: int,
-    index: Buffer,
-    wraps: bool,
-    error: type[Exception],
-    adds: bool = False,
-) -> None:
-    size, index = x.shape[dim], index.expand(offsets.shape)
-    failure = plan.failure(lambda bad: error(f"index {bad} is out of bounds for dimension {dim} with size {size}"))
-    arguments = (offsets, index, -size if wraps else 0, size, x.strides[dim], adds, failure)
-    visit(plan, _resolve, offsets.shape, (offsets.strides, index.strides), (1, 1), 0.7, *arguments)
+def offset_of(index: int, extent: Extent) -> int:
+    """In bounds whatever the index, which another thread may have changed since it was checked."""
+    return where(is_inside(index, extent.size), index, 0) * extent.stride
+
+
+def checked_offset(index: int, extent: Extent, status: Any) -> int:
+    if not is_inside(index, extent.size):
+        report(status, index)
+        return 0
+    return index * extent.stride
+
+
+def _check_block(block: int, index: In, count: int, size: int, status: Any) -> None:
+    first, end = block * BLOCK, min(count, (block + 1) * BLOCK)
+    signs = 0
+    for position in range(first, end):
+        signs |= index[position] | (size - 1 - index[position])
+    for position in rolled(first, end if signs < 0 else first):
+        if not is_inside(index[position], size):
+            report(status, index[position])
+            return
+
+
+def check(plan: Plan, selection: Selection) -> None:
+    """Raise for a bad index now, before anything is written."""
+    if (index := selection.unchecked) is not None:
+        arguments = (index, index.numel, selection.extent.size, selection.failure)
+        plan.for_each(_check_block, -(-index.numel // BLOCK), 0.25 * min(BLOCK, index.numel), *arguments)
+
+
+def _out_of_bounds(plan: Plan, dim: int, size: int, error: type[Exception]) -> Failure:
+    return plan.failure(lambda bad: error(f"index {bad} is out of bounds for dimension {dim} with size {size}"))
 
 
 def with_a_dimension(x: Buffer) -> Buffer:
@@ -56,35 +83,46 @@ def _replaced(values: Shape, dim: int, middle: Shape) -> Shape:
     return (*values[:dim], *middle, *values[dim + 1 :])
 
 
-def slices(
-    plan: Plan, x: Buffer, dim: int, index: Buffer, wraps: bool = False, error: type[Exception] = IndexError
-) -> Selection:
+def slices(plan: Plan, x: Buffer, dim: int, index: Buffer, error: type[Exception] = IndexError) -> Selection:
     """Whole slices, with the dimensions of `index` in the place of `dim`."""
-    x = with_a_dimension(x)
+    x, index = with_a_dimension(x), plan.contiguous(index, dtypes.int64)
     dim %= x.ndim
-    offsets = plan.empty(index.shape, dtypes.int64)
-    _add_offsets(plan, offsets, x, dim, index, wraps, error)
     shape = _replaced(x.shape, dim, index.shape)
     base = x.as_strided(shape, _replaced(x.strides, dim, (0,) * index.ndim))
-    return Selection(base, offsets.as_strided(shape, _replaced((0,) * x.ndim, dim, offsets.strides)))
+    spread = index.as_strided(shape, _replaced((0,) * x.ndim, dim, index.strides))
+    failure = _out_of_bounds(plan, dim, x.shape[dim], error)
+    return Selection(x, base, spread, Extent(x.shape[dim], x.strides[dim]), failure, index)
 
 
 def elements(plan: Plan, x: Buffer, dim: int, index: Buffer) -> Selection:
     """An element for each index: at the index's own position, but for `dim`."""
     x, index = with_a_dimension(x), with_a_dimension(index)
     dim %= x.ndim
-    offsets = plan.allocate(distinct(index).spec.like(dtypes.int64))
-    _add_offsets(plan, offsets, x, dim, distinct(index), False, RuntimeError)
-    return Selection(x.as_strided(index.shape, _replaced(x.strides, dim, (0,))), offsets.expand(index.shape))
+    dense = plan.converted(distinct(index), dtypes.int64)
+    dense = dense if dense.spec.is_dense else plan.contiguous(dense)
+    base = x.as_strided(index.shape, _replaced(x.strides, dim, (0,)))
+    failure = _out_of_bounds(plan, dim, x.shape[dim], RuntimeError)
+    return Selection(x, base, dense.expand(index.shape), Extent(x.shape[dim], x.strides[dim]), failure, dense)
+
+
+def _resolve(at: Any, offsets: Out, index: In, extent: Extent, adds: bool, status: Any) -> None:
+    given = index[at[1]]
+    position = where(given < 0, given + extent.size, given)
+    if not is_inside(position, extent.size):
+        report(status, given)
+    offsets[at[0]] = position * extent.stride + (offsets[at[0]] if adds else 0)
 
 
 def advanced(plan: Plan, x: Buffer, indices: Sequence[Buffer | None]) -> Selection:
-    """What `x[indices]` picks."""
-    found = arrangement(x.spec, [index and index.spec for index in indices])
+    """What `x[indices]` picks. The indices, which may count from the end, are summed into checked offsets."""
+    found = arrangement(x.spec, [None if index is None else index.spec for index in indices])
     offsets = plan.empty(found.picked, dtypes.int64)
-    given = [(dim, index) for dim, index in enumerate(indices) if index is not None]
+    given = [(dim, index.expand(found.picked)) for dim, index in enumerate(indices) if index is not None]
     for dim, index in given:
-        _add_offsets(plan, offsets, x, dim, index, True, IndexError, adds=dim != given[0][0])
+        failure = _out_of_bounds(plan, dim, x.shape[dim], IndexError)
+        arguments = (offsets, index, Extent(x.shape[dim], x.strides[dim]), dim != given[0][0], failure)
+        visit(plan, _resolve, found.picked, (offsets.strides, index.strides), (1, 1), 0.7, *arguments)
     shape = found.insert(x.shape, found.picked)
     base = x.as_strided(shape, found.insert(x.strides, (0,) * offsets.ndim))
-    return Selection(base, offsets.as_strided(shape, found.insert((0,) * x.ndim, offsets.strides)))
+    spread = offsets.as_strided(shape, found.insert((0,) * x.ndim, offsets.strides))
+    return Selection(x, base, spread, Extent(x.spec.extent, 1), failure, None)

@@ -30,7 +30,7 @@ COLUMNS = 16
 
 
 def philox(a: Any, b: Any, c: Any, d: Any, seed: int) -> Any:
-    """Four random words for a counter of four. Each is the low half of an int64; the inputs' high halves are ignored."""
+    """Four random words for a counter of four. A word is the low half of an int64, whose high half is ignored."""
     first_key, second_key = seed, seed >> 32
     for _ in unroll(_ROUNDS):
         first, second = (a & _LOW) * _MULTIPLIERS[0], (c & _LOW) * _MULTIPLIERS[1]
