@@ -30,7 +30,11 @@ from jittensor.codegen.values import (
 from jittensor.core import dtypes
 
 _HALVES = (dtypes.float16, dtypes.bfloat16)
-_NATIVE_FLOAT16 = target.has("f16c") or not target.IS_X86
+
+
+def _converts_float16() -> bool:
+    gpu = values.Compiling.gpu
+    return (gpu is not None and not gpu.emulated) or target.has("f16c") or not target.IS_X86
 
 
 def broadcast(builder: Builder, scalar: Any, width: int) -> Any:
@@ -134,7 +138,7 @@ def as_index(builder: Builder, value: Value) -> Any:
 
 def _float16_bits(builder: Builder, single: Any, width: int) -> Any:
     words, floats = widen(I32, width), widen(F32, width)
-    if _NATIVE_FLOAT16:
+    if _converts_float16():
         return builder.bitcast(builder.fptrunc(single, widen(ir.HalfType(), width)), widen(I16, width))
     bits = builder.bitcast(single, words)
     size = builder.and_(bits, literal(words, 0x7FFFFFFF))
@@ -160,7 +164,7 @@ def _round_off(builder: Builder, bits: Any, count: int) -> Any:
 
 def _from_float16_bits(builder: Builder, raw: Any, width: int) -> Any:
     words, floats = widen(I32, width), widen(F32, width)
-    if _NATIVE_FLOAT16:
+    if _converts_float16():
         return builder.fpext(builder.bitcast(raw, widen(ir.HalfType(), width)), floats)
     bits = builder.sext(raw, words)
     size = builder.shl(builder.and_(bits, literal(words, 0x7FFF)), literal(words, 13))

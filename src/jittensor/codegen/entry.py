@@ -23,6 +23,7 @@ from jittensor.codegen.values import BYTES, F64, I64, INT64, Builder, Opaque, Po
 from jittensor.core import dtypes
 
 _WORDS = I64.as_pointer()
+_STATUS = Opaque("status", _WORDS)
 _KERNEL = ir.FunctionType(ir.VoidType(), [_WORDS, _WORDS, I64, I64, BYTES])
 
 
@@ -47,22 +48,25 @@ def leaf_type(node: Node, region: str = "any") -> Any:
             return Pointer(dtypes.int64, "in", None)
         case ("routine", parameters, returns):
             return Opaque("routine", BYTES, (tuple(map(leaf_type, parameters)), returns and number(returns)))
-    return Opaque("status", _WORDS)
+    return _STATUS
 
 
-def _assemble(builder: Builder, node: Node, region: str, leaf: Callable[[Node, Any], Any]) -> Value:
+def _assemble(builder: Builder, node: Node, region: str, leaf: Callable[[Node, Any], Any], status: Any) -> Value:
     if node[0] == "constant":
         return values.constant(node[1])
     if node[0] == "tuple":
         _, record, members = node
         declared = signature.regions(record)
         regions = [declared.get(name, region) for name in getattr(record, "_fields", [""] * len(members))]
-        return values.pack(builder, [_assemble(builder, *m, leaf) for m in zip(members, regions, strict=True)], record)
-    of = leaf_type(node, region)
+        assembled = [_assemble(builder, *member, leaf, status) for member in zip(members, regions, strict=True)]
+        return values.pack(builder, assembled, record)
+    of = status if node[0] == "status" else leaf_type(node, region)
     return Value(of, leaf(node, of))
 
 
-def _arguments(builder: Builder, unit: Unit, skipped: int, leaf: Callable[[Node, Any], Any]) -> list[Value]:
+def arguments(
+    builder: Builder, unit: Unit, skipped: int, leaf: Callable[[Node, Any], Any], status: Any = _STATUS
+) -> list[Value]:
     """The unit's arguments, whose pointers take their regions from the function's annotations."""
     declared = signature.regions(unit.function)
     regions: list[str] = []
@@ -70,7 +74,7 @@ def _arguments(builder: Builder, unit: Unit, skipped: int, leaf: Callable[[Node,
         repeats = len(unit.signature) + skipped if parameter.kind is parameter.VAR_POSITIONAL else 1
         regions += [declared.get(name, "any")] * repeats
     padded = itertools.chain(regions[skipped:], itertools.repeat("any"))
-    return [_assemble(builder, node, region, leaf) for node, region in zip(unit.signature, padded, strict=False)]
+    return [_assemble(builder, *pair, leaf, status) for pair in zip(unit.signature, padded, strict=False)]
 
 
 def _kernel_entry(module: Any, symbol: str, unit: Unit, calls: Calls) -> None:
@@ -102,10 +106,10 @@ def _kernel_entry(module: Any, symbol: str, unit: Unit, calls: Calls) -> None:
 
     bounds = Value(INT64, start), Value(INT64, stop)
     if unit.form == "item":
-        arguments = values.pack(builder, _arguments(builder, unit, 1, leaf))
-        builder.invoke(_each_item, *bounds, values.constant(unit.function), arguments)
+        packed = values.pack(builder, arguments(builder, unit, 1, leaf))
+        builder.invoke(_each_item, *bounds, values.constant(unit.function), packed)
     else:
-        builder.invoke(unit.function, *bounds, *_arguments(builder, unit, 2, leaf))
+        builder.invoke(unit.function, *bounds, *arguments(builder, unit, 2, leaf))
     builder.ret_void()
 
 
@@ -114,7 +118,7 @@ def _routine_entry(module: Any, symbol: str, unit: Unit, calls: Calls) -> None:
     result = ir.VoidType() if unit.returns is None else number(unit.returns).llvm
     function = ir.Function(module, ir.FunctionType(result, [leaf_type(node).llvm for node in parameters]), symbol)
     builder, passed = Builder(function.append_basic_block(), calls), iter(function.args)
-    returned = builder.invoke(unit.function, *_arguments(builder, unit, 0, lambda node, of: next(passed)))
+    returned = builder.invoke(unit.function, *arguments(builder, unit, 0, lambda node, of: next(passed)))
     if unit.returns is None:
         builder.ret_void()
     else:
@@ -126,9 +130,14 @@ def modules(unit: Unit, symbol: str) -> list[str]:
     module, calls = ir.Module(), Calls()
     (_routine_entry if unit.form == "routine" else _kernel_entry)(module, symbol, unit, calls)
     module.get_global(symbol).attributes.add("nounwind")
+    return [str(module), *callees(calls)]
+
+
+def callees(calls: Calls) -> list[str]:
+    """The module of each function that these calls reach."""
     texts: dict[Specialization, str] = {}
     for callee in calls.callees:  # grows as the walk goes on
         if callee not in texts:
             texts[callee], more = callee.lowered
             calls.callees += more
-    return [str(module), *texts.values()]
+    return list(texts.values())

@@ -13,7 +13,7 @@ from typing import Any
 import llvmlite
 
 from jittensor.codegen import cache, target
-from jittensor.codegen.signature import regions
+from jittensor.codegen.signature import Gpu, regions
 from jittensor.core import dtypes
 
 _PLAIN = (int, float, complex, str, bytes, type(None), dtypes.dtype)
@@ -27,16 +27,23 @@ def _read(path: str) -> bytes:
 
 
 @functools.cache
-def _compiler() -> bytes:
+def _compiler(for_cuda: bool, for_host: bool) -> bytes:
     """The compiler's own sources, the versions of what it stands on, and the target."""
     here = os.path.dirname(__file__)
-    sources = [os.path.join(here, name) for name in sorted(os.listdir(here)) if name.endswith(".py")]
+    folders = [here, os.path.join(here, "cuda")] if for_cuda else [here]
+    sources = [os.path.join(at, name) for at in folders for name in sorted(os.listdir(at)) if name.endswith(".py")]
     sources.append(dtypes.__file__)
     # Asking the path finder neither imports Numba nor pays for importlib.metadata.
     numba = importlib.machinery.PathFinder.find_spec("numba")
     if numba is not None and numba.origin is not None:
         sources.append(os.path.join(os.path.dirname(numba.origin), "_version.py"))
-    versions = f"{llvmlite.__version__} {sys.version_info[:2]} {target.IDENTITY}"
+    if for_host:
+        identity = target.IDENTITY
+    else:  # a cubin serves any host
+        from jittensor.codegen.cuda import toolkit
+
+        identity = toolkit.version()
+    versions = f"{llvmlite.__version__} {sys.version_info[:2]} {identity}"
     return cache.digest(versions.encode(), *map(_read, sources)).encode()
 
 
@@ -88,10 +95,10 @@ def _summary(function: FunctionType) -> tuple[bytes, list[FunctionType]]:
     return summary
 
 
-def key(*content: Any) -> str:
+def key(*content: Any, gpu: Gpu | None = None) -> str:
     """The cache key of some functions and constants, with all that the functions reach."""
     mentioned: list[FunctionType] = []
-    parts = [_compiler(), _spell(content, mentioned).encode()]
+    parts = [_compiler(gpu is not None, gpu is None or gpu.emulated), _spell(content, mentioned).encode()]
     order: dict[FunctionType, int] = {}
     for function in mentioned:  # grows as the walk goes on
         if function in order:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import importlib
 import os
 import threading
 import time
@@ -13,17 +14,18 @@ from typing import Any, NamedTuple
 import llvmlite.binding as llvm
 
 from jittensor.codegen import cache, fingerprint, target
-from jittensor.codegen.signature import Signature
+from jittensor.codegen.signature import Gpu, Signature
 from jittensor.core import dtypes
 
 
 class Unit(NamedTuple):
-    """One piece of object code. Its form is "range" or "item" for a kernel, or "routine"."""
+    """One piece of object code. Its form is "range", "item" or "block" for a kernel, or "routine"."""
 
     function: Callable[..., Any]
     form: str
     signature: Signature
     returns: dtypes.dtype | None = None
+    gpu: Gpu | None = None
 
 
 _lock = threading.RLock()
@@ -54,26 +56,30 @@ def _object_code(unit: Unit, key: str) -> bytes:
 
     started = time.perf_counter()
     with progress.compiling(unit.function.__name__):
-        from jittensor.codegen import machine
-
-        code = machine.compile_unit(unit, f"jt_{key}", debug)
+        compiler = "machine" if unit.gpu is None else "cuda.emulation" if unit.gpu.emulated else "cuda.device"
+        code = importlib.import_module(f"jittensor.codegen.{compiler}").compile_unit(unit, f"jt_{key}", debug)
     cache.counters.compiles += 1
     cache.counters.compile_seconds += time.perf_counter() - started
     cache.write(key, code)
     return code
 
 
-def precompile(unit: Unit) -> None:
-    """Make sure that the cache holds the unit."""
+def key_of(unit: Unit) -> str:
+    return fingerprint.key(*unit, gpu=unit.gpu)
+
+
+def precompile(unit: Unit) -> tuple[bytes, str]:
+    """Make sure that the cache holds the unit. Returns its code, and the name of its entry point."""
     with _lock:
-        _object_code(unit, fingerprint.key(*unit))
+        key = key_of(unit)
+        return _object_code(unit, key), f"jt_{key}"
 
 
 @functools.lru_cache(maxsize=8192)
 def address(unit: Unit) -> int:
     """The unit's entry point, which stays valid for the life of the process."""
     with _lock:
-        key = fingerprint.key(*unit)
+        key = key_of(unit)
         if key not in _addresses:
             engine, symbol = _engine(), f"jt_{key}"
             # An interrupt may have come between adding the object and noting its address.

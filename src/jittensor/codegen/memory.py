@@ -73,9 +73,9 @@ def _lanes_address(builder: Builder, pointer: Value, index: Value, width: int, i
     return builder.bitcast(address, widen(pointer.type.element, width).as_pointer())
 
 
-def _read(builder: Builder, pointer: Value, index: Value, width: int) -> Value:
+def read(builder: Builder, pointer: Value, index: Value, width: int, alignment: int = 0) -> Value:
     of = _pointer(pointer, elements=True)
-    raw = builder.load(_lanes_address(builder, pointer, index, width), align=_alignment(of))
+    raw = builder.load(_lanes_address(builder, pointer, index, width), align=alignment or _alignment(of))
     return from_stored(builder, _in_region(builder, raw, of), of.dtype, width)
 
 
@@ -83,7 +83,7 @@ def _read(builder: Builder, pointer: Value, index: Value, width: int) -> Value:
 def load(builder: Builder, pointer: Value, index: Value = ZERO) -> Value:
     of = _pointer(pointer)
     if of.register is None:
-        return _read(builder, pointer, index, 1)
+        return read(builder, pointer, index, 1)
     return Value(of.register, builder.load(element_address(builder, pointer, index)))
 
 
@@ -95,10 +95,10 @@ def store(builder: Builder, pointer: Value, index: Value, value: Value) -> None:
     elif as_number(value.type).width > 1:
         raise TypingError(f"one element cannot hold a {value.type}; use vstore")
     else:
-        _write(builder, pointer, index, value)
+        write(builder, pointer, index, value)
 
 
-def _write(builder: Builder, pointer: Value, index: Value, value: Value) -> Any:
+def write(builder: Builder, pointer: Value, index: Value, value: Value) -> Any:
     of = _pointer(pointer, writing=True, elements=True)
     address = _lanes_address(builder, pointer, index, as_number(value.type).width)
     return _in_region(builder, builder.store(to_stored(builder, value, of.dtype), address, align=_alignment(of)), of)
@@ -106,17 +106,17 @@ def _write(builder: Builder, pointer: Value, index: Value, value: Value) -> Any:
 
 @implements("vload")
 def _vload(builder: Builder, pointer: Value, index: Value = ZERO, width: Value = NONE) -> Value:
-    return _read(builder, pointer, index, lane_count(pointer if values.is_none(width) else width))
+    return read(builder, pointer, index, lane_count(pointer if values.is_none(width) else width))
 
 
 @implements("vstore")
 def _vstore(builder: Builder, pointer: Value, index: Value, value: Value) -> None:
-    _write(builder, pointer, index, value)
+    write(builder, pointer, index, value)
 
 
 @implements("vstore_stream")
 def _vstore_stream(builder: Builder, pointer: Value, index: Value, value: Value) -> None:
-    access = _write(builder, pointer, index, value)
+    access = write(builder, pointer, index, value)
     if (width := as_number(value.type).width) > 1:
         access.align = min(64, width * pointer.type.dtype.itemsize)
         access.set_metadata("nontemporal", builder.module.add_metadata([I32(1)]))
@@ -135,7 +135,7 @@ def _read_some(builder: Builder, pointer: Value, index: Value, mask: Value, fill
         slot = builder.stack_slot(result.llvm)
         builder.store(otherwise, slot)
         with builder.if_then(chosen):
-            builder.store(_read(builder, pointer, index, 1).ir, slot)
+            builder.store(read(builder, pointer, index, 1).ir, slot)
         return Value(result, builder.load(slot))
     lanes = widen(of.element, width)
     name, address = _addresses(builder, pointer, index, width, "load", "gather")
@@ -148,7 +148,7 @@ def _write_some(builder: Builder, pointer: Value, index: Value, value: Value, ma
     of, chosen = _pointer(pointer, writing=True, elements=True), _mask(builder, mask, width)
     if width == 1:
         with builder.if_then(chosen):
-            _write(builder, pointer, index, value)
+            write(builder, pointer, index, value)
         return
     raw = to_stored(builder, coerce(builder, value, number(as_number(value.type).dtype, width)), of.dtype)
     name, address = _addresses(builder, pointer, index, width, "store", "scatter")
@@ -281,5 +281,8 @@ def _prefetch(builder: Builder, pointer: Value, index: Value = ZERO, level: Valu
 def _report(builder: Builder, status: Value, value: Value) -> None:
     if getattr(status.type, "kind", None) != "status":
         raise TypingError(f"report: expected a Status, but got {status.type}")
+    if (device_report := status.type.details) is not None:
+        builder.invoke(device_report, Value(Pointer(dtypes.int64, "in", None), status.ir), value)
+        return
     for position, word in enumerate((I64(1), as_index(builder, value))):
         builder.store_atomic(word, builder.gep(status.ir, [I64(position)]), "monotonic", 8)

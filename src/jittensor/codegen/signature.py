@@ -6,7 +6,7 @@ import re
 import struct
 from collections.abc import Callable
 from types import BuiltinFunctionType, FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 from jittensor.codegen.arguments import Address, Const, Routine, Scratch, Status, Word
 from jittensor.core import dtypes
@@ -21,6 +21,15 @@ Signature = tuple[Node, ...]
 SCRATCH_ALIGNMENT = 64
 _CONSTANTS = (bool, type(None), str, dtypes.dtype, FunctionType, BuiltinFunctionType)
 _POINTER_ANNOTATION = re.compile(r"\b(In|Out|InOut|Any)\b")
+
+
+class Gpu(NamedTuple):
+    """What a CUDA kernel is compiled for."""
+
+    architecture: int
+    emulated: bool
+    threads: int
+    table_words: int  # the room for tables among its parameters
 
 
 class Layout:

@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba.core import types
 from numba.core.errors import TypingError
 
-from jittensor.codegen.signature import constant_identity
+from jittensor.codegen.signature import Gpu, constant_identity
 from jittensor.core import dtypes
 
 I1, I8, I16, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64))
@@ -19,6 +19,12 @@ F32, F64 = ir.FloatType(), ir.DoubleType()
 BYTES = I8.as_pointer()
 _NOTHING = ir.Constant(I1, 0)
 _CONSTANTS = (int, float, complex, str, type(None), dtypes.dtype, FunctionType, BuiltinFunctionType, ModuleType, type)
+
+
+class Compiling:
+    """The target of the compile in progress; None for the CPU. Numba's lock allows one compile at a time."""
+
+    gpu: Gpu | None = None
 
 
 class KernelType(types.Type):

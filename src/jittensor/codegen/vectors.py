@@ -18,6 +18,7 @@ from jittensor.core import dtypes
 
 NONE, ZERO, TRUE = constant(None), constant(0), constant(True)
 _MAX_WIDTH = 256
+_GPU_VECTOR_BYTES = 16
 
 
 def lane_count(width: Value) -> int:
@@ -30,7 +31,7 @@ def lane_count(width: Value) -> int:
     of = example_type(width)
     if of.width > 1 or of.dtype.category in (dtypes.BOOLEAN, dtypes.COMPLEX):
         return of.width
-    return target.VECTOR_BYTES // of.dtype.itemsize
+    return (_GPU_VECTOR_BYTES if values.Compiling.gpu else target.VECTOR_BYTES) // of.dtype.itemsize
 
 
 @implements("lanes")
