@@ -19,7 +19,7 @@ CASTS = {
 def tolist(self: Tensor) -> Any:
     """The elements as nested lists of Python numbers; for a 0-d tensor, the number."""
     flat = self.detach().cpu().contiguous()
-    items = read_numbers(flat.data_ptr(), flat.dtype, flat.numel())
+    items = read_numbers(flat._storage, flat._offset, flat.dtype, flat.numel())
     for dim in reversed(range(flat.ndim)):
         size = flat.shape[dim]
         items = [items[row * size : (row + 1) * size] for row in range(flat.shape[:dim].numel())]

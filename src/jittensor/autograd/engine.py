@@ -11,7 +11,6 @@ from typing import Any
 from jittensor.autograd.nodes import AccumulateGrad, Edges, Gradients, Node
 from jittensor.autograd.views import node_of
 from jittensor.core import dtypes
-from jittensor.core.memory import FOREIGN
 from jittensor.core.spec import Spec
 from jittensor.core.state import thread
 from jittensor.core.tensor import Tensor, allocate, detached
@@ -220,7 +219,7 @@ def _accumulate(pending: dict[Node, Any], create_graph: bool) -> None:
             # Dropping the engine's own reference shows whether anything else can see this memory.
             gradient = gradient if create_graph else detached(gradient)
             spec = tensor._spec if tensor._spec.is_dense else tensor._spec.new()
-            is_ours = _references(gradient) == _SOLE_OWNER and gradient._storage.bin is not FOREIGN
+            is_ours = _references(gradient) == _SOLE_OWNER and gradient._storage.resizable()
             if is_ours and not create_graph and _fills_storage_like(gradient, spec):
                 tensor._grad = gradient
             else:

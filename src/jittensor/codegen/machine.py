@@ -32,7 +32,7 @@ def host_machine() -> Any:
     llvm.initialize_native_asmprinter()
     # On Intel processors LLVM would otherwise keep to half of each AVX-512 register.
     features = target.CPU_FEATURES + (",-prefer-256-bit" if target.has("avx512f") else "")
-    return llvm.Target.from_triple(target.TRIPLE).createhost_machine(
+    return llvm.Target.from_triple(target.TRIPLE).create_target_machine(
         cpu=target.CPU_NAME, features=features, opt=2, reloc="static", codemodel="jitdefault", jit=True
     )
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 from typing import Any, ClassVar
 
 # All that PyTorch can name, so that scripts may make and compare devices on which nothing runs here.
@@ -81,6 +83,7 @@ class memory_format(_Constant):
 
 CPU = device("cpu")
 META = device("meta")
+_UNINDEXED = {"cpu": CPU, "meta": META}
 
 strided = layout("strided")
 sparse_coo = layout("sparse_coo")
@@ -97,7 +100,15 @@ channels_last_3d = memory_format("channels_last_3d")
 
 
 def placement(requested: device | None, default: device = CPU) -> device:
-    """The device that a tensor made on `requested` reports: `cpu:0` is `cpu`."""
+    """The device that a tensor made on `requested` reports: `cpu:0` is `cpu`, and `cuda` is the current one."""
     if requested is None:
         return default
-    return device(requested.type) if requested.type in ("cpu", "meta") else requested
+    return _UNINDEXED.get(requested.type) or backend(requested.type).resolve(requested)
+
+
+@functools.cache
+def backend(type: str) -> Any:
+    """The module with `resolve`, `bin_for` and `transfer` for an accelerator. It is imported when first needed."""
+    if type != "cuda":
+        raise RuntimeError(f"the device {type} is not supported: tensors can be on cpu, cuda or meta")
+    return importlib.import_module("jittensor.runtime.cuda.memory")

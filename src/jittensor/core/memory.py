@@ -5,20 +5,22 @@ from __future__ import annotations
 import ctypes
 import itertools
 import mmap
+from collections.abc import Hashable
+from operator import attrgetter
 
 from jittensor.core import devices
 
 ALIGNMENT = 64
 HUGE_PAGE = 2 << 20
-# Larger blocks go back to the system at once.
+# Larger blocks of host memory go back to the system at once.
 MAX_POOLED_BYTES = 256 << 20
-# The pool holds at most twice the most that was ever in use, plus this.
+# A pool holds at most twice the most that was ever in use, plus this.
 SLACK_BYTES = 64 << 20
 
-_libc = ctypes.CDLL(None)
-_libc.posix_memalign.argtypes = (ctypes.POINTER(ctypes.c_void_p), ctypes.c_size_t, ctypes.c_size_t)
-_libc.free.argtypes, _libc.free.restype = (ctypes.c_void_p,), None
-_libc.madvise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
+LIBC = ctypes.CDLL(None)
+LIBC.posix_memalign.argtypes = (ctypes.POINTER(ctypes.c_void_p), ctypes.c_size_t, ctypes.c_size_t)
+LIBC.free.argtypes, LIBC.free.restype = (ctypes.c_void_p,), None
+LIBC.madvise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
 
 
 class OutOfMemoryError(RuntimeError):
@@ -26,101 +28,128 @@ class OutOfMemoryError(RuntimeError):
 
 
 class Bin(list[int]):
-    """The addresses of free blocks of one size. Take one with `pop`, or else `grow`; return it with `append`."""
+    """The addresses of free blocks of one size. Get one with `take`, and return it with `append`."""
 
     __slots__ = ("device", "pool", "size")
 
-    def __init__(self, device: devices.device, size: int = 0, pool: HostPool | None = None) -> None:
+    def __init__(self, device: devices.device, size: int = 0, pool: Pool | None = None) -> None:
         self.device, self.size, self.pool = device, size, pool
 
     def grow(self) -> int:
-        return self.pool.allocate(self) if self.pool else 0
+        return self.pool.allocate(self.size) if self.pool else 0
 
     def take(self) -> int:
         try:
             return self.pop()
         except IndexError:
-            return self.grow()
+            pass
+        return self.grow()
 
 
-class _Unpooled(Bin):
+class Unpooled(Bin):
+    """It keeps nothing. Without a pool, it is for memory that something else owns."""
+
     __slots__ = ()
 
     def append(self, address: int) -> None:
         if self.pool:
-            self.pool.release(self, address)
+            self.pool.release(address, self.size)
 
 
-class HostPool:
-    def __init__(self) -> None:
-        self.bins: dict[int, Bin] = {}
-        self.reserved_bytes = 0
-        self.peak_bytes = 0
-        self.colours = itertools.cycle(range(0, 4096, 9 * ALIGNMENT))
-        # Held here, since tensors are freed at exit, after this module's globals.
-        self.free = _libc.free
-        self.huge_page = HUGE_PAGE
+def size_class(nbytes: int, smallest: int) -> int:
+    """Four sizes to each doubling waste a fifth at most."""
+    step = max(smallest, 1 << max(0, nbytes.bit_length() - 3))
+    return max(1, -(-nbytes // step)) * step
 
-    def bin(self, nbytes: int) -> Bin:
-        # Four sizes to each doubling waste a fifth at most.
-        step = max(ALIGNMENT, 1 << max(0, nbytes.bit_length() - 3))
-        size = max(1, -(-nbytes // step)) * step
-        if size not in self.bins:
-            self.bins.setdefault(size, (Bin if size <= MAX_POOLED_BYTES else _Unpooled)(devices.CPU, size, self))
-        return self.bins[size]
 
-    def allocate(self, bin: Bin) -> int:
-        if bin.size >= 1 << 16:
-            self._trim(bin.size)
-        address = self._from_system(bin.size)
+class Pool:
+    def __init__(self, device: devices.device) -> None:
+        self.device = device
+        self.bins: dict[Hashable, Bin] = {}
+        self.reserved_bytes = self.peak_reserved_bytes = self.peak_bytes = self.retries = 0
+
+    def from_system(self, size: int) -> int:
+        """A new block; 0 if there is no room."""
+        raise NotImplementedError
+
+    def to_system(self, address: int, size: int) -> None:
+        raise NotImplementedError
+
+    def allocate(self, size: int) -> int:
+        if size >= 1 << 16:
+            self._trim(size)
+        address = self.from_system(size)
         if not address:
+            self.retries += 1
             self.empty()
-            address = self._from_system(bin.size)
+            address = self.from_system(size)
         if not address:
-            raise OutOfMemoryError(f"cannot allocate {bin.size:,} bytes on the CPU")
-        self.reserved_bytes += bin.size
+            raise OutOfMemoryError(
+                f"{self.device} is out of memory: cannot allocate {size:,} bytes beside the {self.reserved_bytes:,} in use"
+            )
+        self.reserved_bytes += size
+        self.peak_reserved_bytes = max(self.peak_reserved_bytes, self.reserved_bytes)
         return address
 
-    def release(self, bin: Bin, address: int) -> None:
-        self.reserved_bytes -= bin.size
-        self.free(address - address % self.huge_page if bin.size >= self.huge_page else address)
+    def release(self, address: int, size: int) -> None:
+        self.reserved_bytes -= size
+        self.to_system(address, size)
 
     def empty(self, keep_bytes: int = 0) -> None:
         """Give free blocks back to the system, largest first, until the pool holds no more than `keep_bytes`."""
-        for _, bin in sorted(self.bins.items(), reverse=True):
-            while bin and self.reserved_bytes > keep_bytes:
-                self.release(bin, bin.take())
+        for bin in sorted(self.bins.values(), key=attrgetter("size"), reverse=True):
+            while self.reserved_bytes > keep_bytes:
+                try:
+                    address = bin.pop()
+                except IndexError:
+                    break
+                self.release(address, bin.size)
 
     def used_bytes(self) -> int:
-        return self.reserved_bytes - sum([len(bin) * size for size, bin in list(self.bins.items())])
+        return self.reserved_bytes - sum([len(bin) * bin.size for bin in list(self.bins.values())])
 
     def _trim(self, wanted: int) -> None:
-        self.peak_bytes = max(self.peak_bytes, self.used_bytes() + wanted)
-        limit = 2 * self.peak_bytes + SLACK_BYTES - wanted
+        used = self.used_bytes()
+        limit = 2 * max(self.peak_bytes, used + wanted) + SLACK_BYTES - wanted
+        self.peak_bytes = max(self.peak_bytes, used + min(wanted, MAX_POOLED_BYTES))
         if self.reserved_bytes > limit:
             self.empty(limit)
 
-    def _from_system(self, size: int) -> int:
+
+class HostPool(Pool):
+    def __init__(self) -> None:
+        super().__init__(devices.CPU)
+        self.colours = itertools.cycle(range(0, 4096, 9 * ALIGNMENT))
+        # Held here, since tensors are freed at exit, after this module's globals.
+        self.free, self.huge_page = LIBC.free, HUGE_PAGE
+
+    def bin(self, nbytes: int) -> Bin:
+        size = size_class(nbytes, ALIGNMENT)
+        if size not in self.bins:
+            self.bins.setdefault(size, (Bin if size <= MAX_POOLED_BYTES else Unpooled)(devices.CPU, size, self))
+        return self.bins[size]
+
+    def from_system(self, size: int) -> int:
         block = ctypes.c_void_p()
         if size < HUGE_PAGE:
-            return 0 if _libc.posix_memalign(block, ALIGNMENT, size) else block.value or 0
-        if _libc.posix_memalign(block, HUGE_PAGE, size + 4096) or not block.value:
+            return 0 if LIBC.posix_memalign(block, ALIGNMENT, size) else block.value or 0
+        if LIBC.posix_memalign(block, HUGE_PAGE, size + 4096) or not block.value:
             return 0
         if hasattr(mmap, "MADV_HUGEPAGE"):
-            _libc.madvise(block, size, mmap.MADV_HUGEPAGE)
+            LIBC.madvise(block, size, mmap.MADV_HUGEPAGE)
         # Blocks that start at one offset in a page would compete for the same cache sets.
         return block.value + next(self.colours)
 
+    def to_system(self, address: int, size: int) -> None:
+        self.free(address - address % self.huge_page if size >= self.huge_page else address)
+
 
 HOST_POOL = HostPool()
-# For memory that something else owns, and for none at all.
-FOREIGN = _Unpooled(devices.CPU)
-_NOWHERE = _Unpooled(devices.META)
+FOREIGN = Unpooled(devices.CPU)
+_NOWHERE = Unpooled(devices.META)
 
 
 def bin_for(device: devices.device, nbytes: int) -> Bin:
     if device is devices.CPU:
         return HOST_POOL.bin(nbytes)
-    if device is devices.META:
-        return _NOWHERE
-    raise RuntimeError(f"the device {device} is not available: tensors can be on cpu or meta")
+    return _NOWHERE if device is devices.META else devices.backend(device.type).bin_for(device, nbytes)

@@ -1,12 +1,12 @@
-"""Python numbers to and from the bytes of elements in host memory."""
+"""Python numbers to and from the bytes of elements."""
 
 from __future__ import annotations
 
-import ctypes
 import struct
 from typing import Any
 
 from jittensor.core import dtypes
+from jittensor.core.storage import UntypedStorage, read_bytes
 
 _CODES = {
     "bool": "?", "uint8": "B", "uint16": "H", "uint32": "I", "uint64": "Q", "int8": "b", "int16": "h", "int32": "i",
@@ -15,8 +15,8 @@ _CODES = {
 _LARGEST = {"float16": 65504.0, "bfloat16": 3.3895313892515355e38, "float32": 3.4028234663852886e38}
 
 
-def read_numbers(address: int, dtype: dtypes.dtype, count: int) -> list[Any]:
-    data = ctypes.string_at(address, count * dtype.itemsize)
+def read_numbers(storage: UntypedStorage, offset: int, dtype: dtypes.dtype, count: int) -> list[Any]:
+    data = read_bytes(storage, offset, count * dtype.itemsize)
     if dtype is dtypes.bfloat16:
         widened = struct.pack(f"{count}I", *[bits << 16 for bits in struct.unpack(f"{count}H", data)])
         return list(struct.unpack(f"{count}f", widened))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 
 from jittensor.core import devices
-from jittensor.core.memory import FOREIGN, Bin, bin_for
+from jittensor.core.memory import FOREIGN, Bin, Unpooled, bin_for
 
 
 class VersionCounter:
@@ -53,7 +53,7 @@ class UntypedStorage(VersionCounter):
         return not hasattr(self, "owner")
 
     def __reduce__(self) -> tuple[object, ...]:
-        data = ctypes.string_at(self.address, self.length) if self.address else None
+        data = read_bytes(self, 0, self.length) if self.address else None
         return _restore, (self.length, self.device, data)
 
     def __repr__(self) -> str:
@@ -63,14 +63,47 @@ class UntypedStorage(VersionCounter):
 def _restore(length: int, device: devices.device, data: bytes | None) -> UntypedStorage:
     storage = UntypedStorage(length, device=device)
     if data and storage.address:
-        ctypes.memmove(storage.address, data, min(length, len(data)))
+        source = borrow(ctypes.cast(data, ctypes.c_void_p).value or 0, len(data), data)  # type: ignore[arg-type]
+        transfer(storage, storage.address, source, source.address, min(length, len(data)))
     return storage
 
 
-def borrow(address: int, length: int, owner: object) -> UntypedStorage:
-    """Storage in host memory that `owner` keeps alive."""
+def transfer(
+    target: UntypedStorage,
+    target_address: int,
+    source: UntypedStorage,
+    source_address: int,
+    size: int,
+    non_blocking: bool = False,
+) -> None:
+    """Copy bytes between storages on any devices."""
+    device = source.device if target.device is devices.CPU else target.device
+    if device is devices.CPU:
+        ctypes.memmove(target_address, source_address, size)
+    elif size:
+        devices.backend(device.type).transfer(target, target_address, source, source_address, size, non_blocking)
+
+
+def read_bytes(storage: UntypedStorage, offset: int, size: int) -> bytes:
+    if storage.bin.device is devices.CPU:
+        return ctypes.string_at(storage.address + offset, size)
+    host = UntypedStorage(size)
+    transfer(host, host.address, storage, storage.address + offset, size)
+    return read_bytes(host, 0, size)
+
+
+def in_bin(bin: Bin, length: int) -> UntypedStorage:
+    """New storage in a block from a bin."""
+    address = bin.take()
     storage = object.__new__(UntypedStorage)
-    storage.address, storage.bin, storage.length, storage.version, storage.owner = address, FOREIGN, length, 0, owner
+    storage.address, storage.bin, storage.length, storage.version = address, bin, length, 0
+    return storage
+
+
+def borrow(address: int, length: int, owner: object, device: devices.device = devices.CPU) -> UntypedStorage:
+    """Storage in memory that `owner` keeps alive."""
+    storage, bin = object.__new__(UntypedStorage), FOREIGN if device is devices.CPU else Unpooled(device)
+    storage.address, storage.bin, storage.length, storage.version, storage.owner = address, bin, length, 0, owner
     return storage
 
 
@@ -88,6 +121,6 @@ def enlarge(storage: UntypedStorage, length: int) -> None:
         raise RuntimeError("the storage is shared with another library, so it cannot be resized")
     larger = UntypedStorage(length, device=storage.device)
     if storage.address:
-        ctypes.memmove(larger.address, storage.address, storage.length)
+        transfer(larger, larger.address, storage, storage.address, storage.length)
     storage.address, larger.address, storage.bin, larger.bin = larger.address, storage.address, larger.bin, storage.bin
     storage.length = length

@@ -20,7 +20,7 @@ from jittensor.schema.signature import Argument, Symbol, Type
 
 _SYMBOLS = {"Mean": 1, **dtypes.BY_NAME, **dtypes.ALIASES}
 _PLAIN_CLASSES: dict[str, type] = {
-    "Tensor": Tensor, "str": str, "ScalarType": dtypes.dtype, "Layout": devices.layout, "Device": devices.device,
+    "Tensor": Tensor, "str": str, "ScalarType": dtypes.dtype, "Layout": devices.layout,
     "MemoryFormat": devices.memory_format, "Generator": Generator, "Storage": UntypedStorage,
 }  # fmt: skip
 INTEGER_TYPES = ("int", "SymInt", "DeviceIndex")
@@ -53,8 +53,8 @@ def conversion(type: Type, cls: type, lenient: bool) -> str | None:
     base, number = type.base, number_class(cls)
     if base in _PLAIN_CLASSES and issubclass(cls, _PLAIN_CLASSES[base]):
         return "{0}"
-    if base == "Device" and (cls is str or cls is int):
-        return "device({0})"
+    if base == "Device" and cls in (devices.device, str, int):
+        return "placement(device({0}))"
     if base == "ScalarType" and cls is bool.__class__:
         return "dtype_of({0})"
     if number is None:
@@ -124,6 +124,6 @@ def _too_large(value: int) -> None:
 
 # What the expressions above refer to.
 NAMES = {
-    "device": devices.device, "index": index, "integers": _integers, "tensors": _tensors, "item": _item,
-    "scalars": _scalars, "dtype_of": _dtype_of, "too_large": _too_large,
+    "device": devices.device, "placement": devices.placement, "index": index, "integers": _integers, "tensors": _tensors, 
+    "item": _item, "scalars": _scalars, "dtype_of": _dtype_of, "too_large": _too_large,
 }  # fmt: skip

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
-
+from jittensor.core.storage import transfer
 from jittensor.core.tensor import Tensor, allocate
 
 
@@ -29,5 +28,5 @@ def separated(written: Tensor, read: Tensor, is_pointwise: bool) -> Tensor:
             "clone() the input first"
         )
     copy = allocate(source)
-    ctypes.memmove(copy._storage.address, read._storage.address + read._offset, length)
+    transfer(copy._storage, copy._storage.address, read._storage, read._storage.address + read._offset, length)
     return copy

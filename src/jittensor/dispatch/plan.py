@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from jittensor.codegen.arguments import Address, Status, Word
-from jittensor.core import devices, dtypes
+from jittensor.core import devices, dtypes, storage
 from jittensor.core.promotion import NUMBER_TYPES
 from jittensor.core.scalars import fit_number
 from jittensor.core.shapes import Shape, broadcast_strides, reshaped_strides
@@ -138,6 +139,18 @@ class Failure(Status):
         self.error = error
 
 
+class StorageOf(NamedTuple):
+    """Passed to `Plan.call`, it is the storage that holds a buffer."""
+
+    buffer: Buffer
+
+
+class Call(NamedTuple):
+    function: Callable[..., None]
+    arguments: tuple[Any, ...]
+    device: devices.device
+
+
 class Plan:
     def __init__(self, arguments: tuple[Any, ...]) -> None:
         self.arguments = arguments  # of the call being planned; dropped afterwards
@@ -145,10 +158,23 @@ class Plan:
         self.allocations: list[Spec] = []
         self.guards: list[Scalar] = []
         self.decisions: list[tuple[Scalar, Any]] = []
-        self.launches: list[Launch] = []
+        self.steps: list[Launch | Call] = []
         self.inputs: list[Buffer] = []
         self.written: list[Buffer] = []
         self.results: tuple[Any, ...] = ()
+
+    @property
+    def launches(self) -> list[Launch]:
+        return [step for step in self.steps if isinstance(step, Launch)]
+
+    @contextlib.contextmanager
+    def on(self, device: devices.device) -> Iterator[None]:
+        """Allocate and launch on another device for a while."""
+        previous, self.device = self.device, device
+        try:
+            yield
+        finally:
+            self.device = previous
 
     def allocate(self, spec: Spec) -> Buffer:
         self.allocations.append(spec)
@@ -164,12 +190,36 @@ class Plan:
     def launch(self, kernel: Callable[..., Any], items: int, cost: float, *arguments: Any) -> None:
         """Run `kernel(start, stop, *arguments)` over `range(items)`. An item takes about `cost` nanoseconds."""
         if items:
-            self.launches.append(Launch(kernel, items, cost, arguments))
+            self.steps.append(Launch(kernel, items, cost, arguments, device=self.device))
 
     def for_each(self, kernel: Callable[..., Any], items: int, cost: float, *arguments: Any) -> None:
         """Run `kernel(index, *arguments)` for each index in `range(items)`: the form that every device can run."""
         if items:
-            self.launches.append(Launch(kernel, items, cost, arguments, per_item=True))
+            self.steps.append(Launch(kernel, items, cost, arguments, per_item=True, device=self.device))
+
+    def launch_blocks(self, kernel: Callable[..., Any], blocks: int, threads: int, *arguments: Any) -> None:
+        """Run `kernel(*arguments)` in each thread of a CUDA grid. A `Scratch` is a block's shared memory."""
+        if blocks:
+            self.steps.append(Launch(kernel, blocks, 0.0, arguments, threads=threads, device=self.device))
+
+    def call(self, function: Callable[..., None], *arguments: Any) -> None:
+        """Call Python, such as a library's wrapper. Buffers arrive as addresses, and scalars as their values."""
+        self.steps.append(Call(function, arguments, self.device))
+
+    def transfer(self, target: Buffer, source: Buffer, non_blocking: bool = False) -> Buffer:
+        """Copy the bytes of a dense buffer to one with the same layout, on any device."""
+        size = source.numel * source.dtype.itemsize
+        self.call(storage.transfer, StorageOf(target), target, StorageOf(source), source, size, non_blocking)
+        return target
+
+    def fetch(self, source: Buffer, non_blocking: bool = False) -> Buffer:
+        """`source` if it is on the plan's device, else a copy that is."""
+        if source.spec.device is self.device:
+            return source
+        if not source.spec.is_dense:
+            with self.on(source.spec.device):
+                source = self.copy(self.allocate(source.spec.like()), source)
+        return self.transfer(self.allocate(source.spec.like(device=self.device)), source, non_blocking)
 
     def failure(self, error: Callable[[int], Exception]) -> Failure:
         return Failure(error)

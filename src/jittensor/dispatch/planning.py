@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from jittensor.core import dtypes
+from jittensor.core import devices, dtypes
 from jittensor.core.promotion import NUMBER_TYPES
 from jittensor.core.spec import Spec
 from jittensor.dispatch import keys, table
 from jittensor.dispatch.conversions import default_of
 from jittensor.dispatch.plan import Buffer, Origin, Plan, Scalar
-from jittensor.schema.signature import Type
+from jittensor.schema.signature import Argument, Type
 
 if TYPE_CHECKING:
     from jittensor.dispatch.operators import Operator
@@ -90,6 +90,11 @@ def add_operator(plan: Plan, name: str, arguments: tuple[Any, ...], keywords: di
     return results[0] if len(results) == 1 else results
 
 
+def _fetched(plan: Plan, pairs: list[tuple[Argument, Any]]) -> list[Any]:
+    """The arguments, with the 0-d tensors that are only read brought from the CPU."""
+    return [_map(plan.fetch, value) if each.type.base == "Tensor" and not each.is_write else value for each, value in pairs]
+
+
 def _add(plan: Plan, operator: Operator, values: list[Any], out: Any, is_outermost: bool) -> tuple[Any, ...]:
     schema = operator.schema
     pairs = list(zip(schema.arguments, values, strict=True))
@@ -98,22 +103,29 @@ def _add(plan: Plan, operator: Operator, values: list[Any], out: Any, is_outermo
     meta = operator.kernel(keys.META)
     if any(buffer.spec.is_expanded for buffer in written) and not getattr(meta, "writes_one_value", False):
         raise RuntimeError("more than one element of the written-to tensor refers to a single memory location")
-    device = None if getattr(meta, "crosses_devices", False) else keys.common_device(operands)
+    crosses_devices = getattr(meta, "crosses_devices", False)
+    device = None if crosses_devices else keys.common_device(operands)
 
     specs = meta(*[_map(lambda b: b.spec, value) if each.type.base == "Tensor" else value for each, value in pairs])
     targets = [*leaves(specs), *[buffer.spec for buffer in written]]
     if written and device not in (None, written[0].spec.device):
         raise RuntimeError(f"a result on {device} cannot be written to a tensor on {written[0].spec.device}")
+    if targets and (crosses_devices or (is_outermost and not operands)):
+        device = targets[0].device
+    elif device is None or not operands or (device is devices.CPU and not is_outermost and not written):
+        device = plan.device
     if is_outermost:
-        plan.device = targets[0].device if targets and not (device and operands) else device or plan.device
+        plan.device = device
     if out is None:
-        out = _map(lambda spec: plan.allocate(Spec.of(spec.shape, spec.dtype, plan.device, spec.strides)), specs)
+        out = _map(lambda spec: plan.allocate(Spec.of(spec.shape, spec.dtype, device, spec.strides)), specs)
 
-    backend = keys.device_key(plan.device)
-    if backend != keys.META:
+    if (backend := keys.device_key(device)) != keys.META:
         kernel = operator.kernel(backend)
         if any(spec.numel for spec in targets):
-            kernel(plan, *([] if specs is None else [out]), *values)
+            with plan.on(device):
+                if not crosses_devices and any(spec.device is not device for spec in operands):
+                    values = _fetched(plan, pairs)
+                kernel(plan, *([] if specs is None else [out]), *values)
 
     fresh = iter(out if sum(result.alias is None for result in schema.returns) > 1 else [out])
     by_alias = {argument.alias: value for argument, value in pairs if argument.is_write}

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from jittensor.core import devices
 from jittensor.core.memory import bin_for
-from jittensor.core.storage import UntypedStorage
+from jittensor.core.storage import UntypedStorage, in_bin
 from jittensor.core.tensor import Tensor
-from jittensor.dispatch.errors import USER_ERRORS, name_operator
+from jittensor.dispatch.errors import USER_ERRORS, deferred, name_operator
 from jittensor.dispatch.generated import as_tuple, constant, define, indent
 from jittensor.dispatch.overlap import separated
-from jittensor.dispatch.plan import Buffer, Failure, Origin, Plan, Scalar
+from jittensor.dispatch.plan import Buffer, Call, Failure, Origin, Plan, Scalar, StorageOf
 from jittensor.dispatch.planning import leaves
 from jittensor.runtime.launch import Launch, bind
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from jittensor.dispatch.operators import Operator
 
 _SHARED_NAMES = {
-    "new": object.__new__, "Tensor": Tensor, "Storage": UntypedStorage, "separated": separated,
+    "new": object.__new__, "Tensor": Tensor, "Storage": UntypedStorage, "separated": separated, "in_bin": in_bin,
     "USER_ERRORS": USER_ERRORS, "name_operator": name_operator,
 }  # fmt: skip
 
@@ -38,6 +39,8 @@ class _RunnerWriter:
         self.names: dict[str, Any] = {**_SHARED_NAMES, "schema": operator.schema}
         self.lines: list[str] = []
         self.variables: dict[object, str] = {}
+        self.entered: devices.device | None = None
+        self.fallible_launches = 0
 
     def write(self) -> Callable[..., Any]:
         for guard in self.plan.guards:
@@ -47,8 +50,11 @@ class _RunnerWriter:
             self.allocate(position)
         # Counted first, since a launch that fails may have written part of its result.
         self.lines += [f"{_variable(buffer.origin)}._counter.version += 1" for buffer in self.plan.written]
-        for launch in self.plan.launches:
-            self.launch(launch)
+        for step in self.plan.steps:
+            if isinstance(step, Call):
+                self.call(step)
+            else:
+                self.launch(step)
         results = [self.result(result) for result in self.plan.results]
         self.lines.append("return " + (as_tuple(results) if len(results) > 1 else "".join(results)))
         parameters = self.operator.parameters
@@ -95,7 +101,13 @@ class _RunnerWriter:
     def allocate(self, position: int) -> None:
         spec = self.plan.allocations[position]
         length = spec.extent * spec.dtype.itemsize
-        bin, address, storage = constant(self.names, bin_for(spec.device, length)), f"p{position}", f"s{position}"
+        address, storage = f"p{position}", f"s{position}"
+        if spec.device not in (devices.CPU, devices.META):  # its bin depends on the current stream
+            find, size = constant(self.names, devices.backend(spec.device.type).bin_for), constant(self.names, length)
+            self.lines.append(f"{storage} = in_bin({find}({constant(self.names, spec.device)}, {size}), {size})")
+            self.lines.append(f"{address} = {storage}.address")
+            return
+        bin = constant(self.names, bin_for(spec.device, length))
         self.lines += [
             f"try: {address} = {bin}.pop()",
             f"except IndexError: {address} = None",
@@ -105,15 +117,42 @@ class _RunnerWriter:
             f"{storage}.length = {constant(self.names, length)}",
         ]
 
+    def value(self, argument: Any) -> str:
+        if isinstance(argument, StorageOf):
+            origin = argument.buffer.origin
+            return f"{_variable(origin)}._storage" if origin.is_argument else f"s{origin.position}"
+        if isinstance(argument, Buffer):
+            return self.address(argument)
+        return self.scalar(argument) if isinstance(argument, Scalar) else constant(self.names, argument)
+
+    def call(self, step: Call) -> None:
+        self.lines.append(f"{constant(self.names, step.function)}({', '.join(map(self.value, step.arguments))})")
+        self.entered = None
+
     def launch(self, launch: Launch) -> None:
-        function, placeholders = bind(launch)
-        values = [self.address(each) if isinstance(each, Buffer) else self.scalar(each) for each in placeholders]  # type: ignore[arg-type]
-        call = f"{constant(self.names, function)}({', '.join(values)})"
         failure = next((each for each in leaves(launch.arguments) if isinstance(each, Failure)), None)
+        if launch.device is not devices.CPU:
+            self.queue(launch, failure)
+            return
+        function, placeholders = bind(launch)
+        call = f"{constant(self.names, function)}({', '.join(map(self.value, placeholders))})"
         if failure is None:
             self.lines.append(call)
         else:
             self.lines.append(f"if (status := {call}) is not None: raise {constant(self.names, failure.error)}(status)")
+
+    def queue(self, launch: Launch, failure: Failure | None) -> None:
+        """A launch on a CUDA device."""
+        from jittensor.runtime.cuda import session
+        from jittensor.runtime.cuda.launch import bind as bind_on_device
+
+        if self.entered is not launch.device:
+            self.entered = launch.device
+            self.lines.append(f"context = {constant(self.names, session.enter)}({constant(self.names, launch.device)})")
+        error = failure and deferred(failure.error, self.operator.schema)
+        function, placeholders = bind_on_device(launch, error, self.fallible_launches)
+        self.fallible_launches += failure is not None
+        self.lines.append(f"{constant(self.names, function)}({', '.join(['context', *map(self.value, placeholders)])})")
 
     def result(self, result: Any) -> str:
         if not isinstance(result, Buffer):

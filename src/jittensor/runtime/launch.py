@@ -12,7 +12,7 @@ from jittensor.codegen import loader
 from jittensor.codegen.arguments import Address, Word
 from jittensor.codegen.loader import Unit
 from jittensor.codegen.signature import Layout
-from jittensor.core import dtypes
+from jittensor.core import devices, dtypes
 from jittensor.runtime import native, threads
 
 # The least work that is worth handing to another thread. With less than two such grains, the GIL is kept.
@@ -32,6 +32,7 @@ class Launch(NamedTuple):
     """A kernel to run over `items` items, each of which takes about `cost` nanoseconds.
 
     The kernel is `kernel(start, stop, *arguments)`, or with `per_item`, `kernel(index, *arguments)`.
+    With `threads`, an item is a CUDA block, each of whose threads runs `kernel(*arguments)`.
     """
 
     kernel: Callable[..., Any]
@@ -39,6 +40,8 @@ class Launch(NamedTuple):
     cost: float
     arguments: tuple[Any, ...]
     per_item: bool = False
+    threads: int = 0
+    device: devices.device = devices.CPU
 
 
 class _MethodDefinition(ctypes.Structure):
@@ -98,6 +101,10 @@ def bind(launch: Launch) -> tuple[Callable[..., int | None], list[Address | Word
 
 def needed_units(launch: Launch) -> list[Unit]:
     """All the code that the launch needs."""
+    if launch.device is not devices.CPU:
+        from jittensor.runtime.cuda.launch import describe
+
+        return [describe(launch)[0]]
     return [*_units(launch, Layout()), _LAUNCHER, _WORKER]
 
 

@@ -6,7 +6,12 @@ one), the launch's static words, and its tables.
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from jittensor.codegen.signature import Node, Signature
+
+if TYPE_CHECKING:
+    from jittensor.codegen.loader import Unit
 
 WARP_SIZE = 32
 
@@ -35,5 +40,7 @@ def dynamic_words(signature: Signature) -> int:
     return sum([2 if kind == "word" and dtype.is_complex else 1 for kind, dtype in found])
 
 
-def static_words(signature: Signature) -> int:
-    return sum([node[0] in ("int", "float", "table", "scratch") for node in leaves(signature)])
+def parameter_words(unit: Unit) -> int:
+    assert unit.gpu is not None
+    static = sum([node[0] in ("int", "float", "table", "scratch") for node in leaves(unit.signature)])
+    return HEADER_WORDS + dynamic_words(unit.signature) + static + unit.gpu.table_words

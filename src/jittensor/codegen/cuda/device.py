@@ -67,8 +67,7 @@ def _link_maths(module: Any, context: Any) -> None:
 
 def compile_to_ptx(unit: Unit, symbol: str) -> str:
     assert unit.gpu is not None
-    words = abi.HEADER_WORDS + abi.dynamic_words(unit.signature) + abi.static_words(unit.signature)
-    support = _SUPPORT.format(symbol=symbol, words=words + unit.gpu.table_words, threads=unit.gpu.threads)
+    support = _SUPPORT.format(symbol=symbol, words=abi.parameter_words(unit), threads=unit.gpu.threads)
     support += "".join([_SPECIAL_REGISTER.format(name=name, register=each) for name, each in _REGISTERS.items()])
     target, context = _target_machine(unit.gpu.architecture), llvm.create_context()
     with machine.link([support, *machine.lower(unit, entry.modules)], context, target) as module:

@@ -77,7 +77,7 @@ def type_as(self: Tensor, other: Tensor) -> Tensor:
 def first_element(self: Tensor) -> Any:
     if self.is_meta or not self._spec.numel:
         raise RuntimeError("the tensor has no data")
-    return read_numbers(self._storage.address + self._offset, self._spec.dtype, 1)[0]
+    return read_numbers(self._storage, self._offset, self._spec.dtype, 1)[0]
 
 
 def item(self: Tensor) -> Any:

@@ -1,0 +1,129 @@
+"""NVIDIA's driver, through `cuda.bindings`. Each method is one or two of its calls."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cuda.bindings import driver as cu
+
+from jittensor.codegen import loader
+from jittensor.codegen.loader import Unit
+from jittensor.runtime.cuda.interface import AcceleratorError, Properties
+
+_SUCCESS = cu.CUresult.CUDA_SUCCESS
+_OLDEST_VERSION = 13000
+
+
+def _error(function: Any, status: Any) -> AcceleratorError:
+    return AcceleratorError(f"CUDA error in {function.__name__}: {status.name}")
+
+
+def _call(function: Any, *arguments: Any, tolerated: Any = None) -> Any:
+    """The call's results without its status; None if that is the `tolerated` one."""
+    status, *results = function(*arguments)
+    if status == tolerated:
+        return None
+    if status != _SUCCESS:
+        raise _error(function, status)
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+class NvidiaDriver:
+    is_emulated = False
+
+    def __init__(self) -> None:
+        _call(cu.cuInit, 0)
+        if (version := _call(cu.cuDriverGetVersion)) < _OLDEST_VERSION:
+            raise AcceleratorError(f"the driver supports CUDA {version // 1000}.{version % 1000 // 10}, not 13.0")
+        self._contexts: dict[int, Any] = {}
+
+    def device_count(self) -> int:
+        return _call(cu.cuDeviceGetCount)
+
+    def properties(self, index: int) -> Properties:
+        device = _call(cu.cuDeviceGet, index)
+
+        def attribute(name: str) -> int:
+            return _call(cu.cuDeviceGetAttribute, cu.CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_{name}"], device)
+
+        return Properties(
+            _call(cu.cuDeviceGetName, 256, device).partition(b"\0")[0].decode(),
+            attribute("COMPUTE_CAPABILITY_MAJOR"),
+            attribute("COMPUTE_CAPABILITY_MINOR"),
+            _call(cu.cuDeviceTotalMem, device),
+            attribute("MULTIPROCESSOR_COUNT"),
+            attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
+        )
+
+    def activate(self, index: int) -> None:
+        # The primary context is the one that cuBLAS and other libraries use.
+        if index not in self._contexts:
+            self._contexts[index] = _call(cu.cuDevicePrimaryCtxRetain, _call(cu.cuDeviceGet, index))
+        _call(cu.cuCtxSetCurrent, self._contexts[index])
+
+    def synchronize(self) -> None:
+        _call(cu.cuCtxSynchronize)
+
+    def allocate(self, size: int) -> int:
+        address = _call(cu.cuMemAlloc, size, tolerated=cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY)
+        return 0 if address is None else int(address)
+
+    def free(self, address: int) -> None:
+        _call(cu.cuMemFree, address)
+
+    def allocate_pinned(self, size: int) -> int:
+        flags = cu.CU_MEMHOSTALLOC_PORTABLE | cu.CU_MEMHOSTALLOC_DEVICEMAP
+        return _call(cu.cuMemHostAlloc, size, flags, tolerated=cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY) or 0
+
+    def free_pinned(self, address: int) -> None:
+        _call(cu.cuMemFreeHost, address)
+
+    def memory_info(self) -> tuple[int, int]:
+        return _call(cu.cuMemGetInfo)
+
+    def copy(self, target: int, source: int, size: int, stream: int) -> None:
+        _call(cu.cuMemcpyAsync, target, source, size, stream)
+
+    def load(self, unit: Unit) -> Any:
+        cubin, symbol = loader.precompile(unit)
+        return _call(cu.cuModuleGetFunction, _call(cu.cuModuleLoadData, cubin), symbol.encode())
+
+    def allow_shared_memory(self, kernel: Any, size: int) -> None:
+        limit = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        _call(cu.cuFuncSetAttribute, kernel, limit, size)
+
+    def launch(self, kernel: Any, blocks: int, threads: int, shared_bytes: int, stream: int, parameters: int) -> None:
+        (status,) = cu.cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, shared_bytes, stream, parameters, 0)
+        if status != _SUCCESS:
+            raise _error(cu.cuLaunchKernel, status)
+
+    def create_stream(self, priority: int) -> int:
+        return int(_call(cu.cuStreamCreateWithPriority, cu.CUstream_flags.CU_STREAM_NON_BLOCKING.value, priority))
+
+    def stream_is_done(self, stream: int) -> bool:
+        return _call(cu.cuStreamQuery, stream, tolerated=cu.CUresult.CUDA_ERROR_NOT_READY) is not None
+
+    def synchronize_stream(self, stream: int) -> None:
+        _call(cu.cuStreamSynchronize, stream)
+
+    def wait_for_event(self, stream: int, event: int) -> None:
+        _call(cu.cuStreamWaitEvent, stream, event, 0)
+
+    def create_event(self, is_timed: bool, blocks_host: bool) -> int:
+        flags = 0 if is_timed else cu.CUevent_flags.CU_EVENT_DISABLE_TIMING.value
+        return int(_call(cu.cuEventCreate, flags | cu.CUevent_flags.CU_EVENT_BLOCKING_SYNC.value * blocks_host))
+
+    def record_event(self, event: int, stream: int) -> None:
+        _call(cu.cuEventRecord, event, stream)
+
+    def event_is_done(self, event: int) -> bool:
+        return _call(cu.cuEventQuery, event, tolerated=cu.CUresult.CUDA_ERROR_NOT_READY) is not None
+
+    def synchronize_event(self, event: int) -> None:
+        _call(cu.cuEventSynchronize, event)
+
+    def elapsed_milliseconds(self, start: int, end: int) -> float:
+        return _call(cu.cuEventElapsedTime, start, end)
+
+    def destroy_event(self, event: int) -> None:
+        _call(cu.cuEventDestroy, event)

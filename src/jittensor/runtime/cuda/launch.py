@@ -1,0 +1,146 @@
+"""Turns the description of a launch on a CUDA device into a function that queues it."""
+
+from __future__ import annotations
+
+import functools
+import math
+import os
+import struct
+from collections.abc import Callable
+from typing import Any
+
+from jittensor.codegen.arguments import Address, Word
+from jittensor.codegen.cuda import abi
+from jittensor.codegen.loader import Unit
+from jittensor.codegen.signature import Gpu, Layout
+from jittensor.core import devices, dtypes
+from jittensor.runtime.cuda import failures, session
+from jittensor.runtime.cuda.session import Context
+from jittensor.runtime.launch import Launch
+
+ITEM_THREADS = 256
+# A block may have this much shared memory without asking.
+DEFAULT_SHARED_BYTES = 48 << 10
+# The size of a kernel's parameters is fixed when it is compiled, so tables get room in steps.
+_TABLE_ROOMS = (0, 48, 384, 3000)
+_FORMATS = {dtypes.bool: "?7x", dtypes.int64: "q", dtypes.float32: "f4x", dtypes.float64: "d"}
+_LARGEST_FLOAT32 = 2.0**128 - 2.0**103
+
+# Called with every unit that is bound, so that tests can compile it for real devices too.
+observers: list[Callable[[Unit], None]] = []
+
+
+def describe(launch: Launch) -> tuple[Unit, Layout]:
+    name, layout = launch.kernel.__name__, Layout()
+    signature = layout.describe((launch.items, *launch.arguments) if launch.per_item else launch.arguments)
+    if layout.routines or not (launch.per_item or launch.threads) or (launch.per_item and layout.scratch_bytes):
+        raise TypeError(f"{name}: this kernel is written for the CPU, and cannot run on {launch.device}")
+    threads = launch.threads or ITEM_THREADS
+    if threads % abi.WARP_SIZE:
+        raise ValueError(f"{name}: a block must be whole warps, not {threads} threads")
+    table_words = sum([len(table) for _, table in layout.tables])
+    # Any table at all gets room, so that a kernel is not compiled again for an empty one.
+    room = next((each for each in _TABLE_ROOMS[bool(layout.tables) :] if table_words <= each), table_words)
+    gpu = Gpu(session.architecture(launch.device), session.is_emulated(), threads, room)
+    unit = Unit(launch.kernel, "item" if launch.per_item else "block", signature, None, gpu)
+    if 8 * abi.parameter_words(unit) > session.PARAMETER_BYTES:
+        raise ValueError(f"{name}: a kernel's parameters take at most {session.PARAMETER_BYTES} bytes")
+    return unit, layout
+
+
+@functools.cache
+def _loaded(unit: Unit, device: devices.device) -> Any:
+    session.enter(device)
+    return session.driver().load(unit)
+
+
+@functools.cache
+def _allow_most_shared_memory(unit: Unit, device: devices.device) -> None:
+    limit = session.driver().properties(device.index or 0).shared_memory_per_block_optin
+    session.driver().allow_shared_memory(_loaded(unit, device), limit)
+
+
+def _static_bytes(unit: Unit, layout: Layout) -> bytes:
+    words, first = layout.words, abi.HEADER_WORDS + abi.dynamic_words(unit.signature)
+    for position, table in layout.tables:
+        words[position] = first + len(words)
+        words += table
+    try:
+        return struct.pack(f"{len(words)}q", *words)
+    except struct.error as error:
+        raise OverflowError(f"sizes, strides and tables must be 64-bit integers ({error})") from None
+
+
+def _fitted(value: Any, dtype: dtypes.dtype) -> Any:
+    """A number that `struct` refuses as out of range, as the CPU's launcher would take it."""
+    if dtype is dtypes.int64:
+        return (value + (1 << 63)) % (1 << 64) - (1 << 63)
+    return math.copysign(math.inf, value) if dtype is dtypes.float32 and abs(value) >= _LARGEST_FLOAT32 else value
+
+
+def _packer(placeholders: list[Address | Word], static: bytes) -> Callable[..., None]:
+    """A function of a buffer and the placeholders' values that writes all the parameters but the header."""
+    kinds = [dtypes.int64 if isinstance(each, Address) else dtypes.compute_type(each.dtype) for each in placeholders]
+    formats = [_FORMATS[kind.to_real()] * (1 + kind.is_complex) for kind in kinds]
+    pack_into = struct.Struct(f"={''.join(formats)}{len(static)}s").pack_into
+    start = 8 * abi.HEADER_WORDS
+
+    def pack_carefully(buffer: Any, values: tuple[Any, ...]) -> None:
+        parts = [
+            _fitted(part, kind.to_real())
+            for value, kind in zip(values, kinds, strict=True)
+            for part in ((value.real, value.imag) if kind.is_complex else (value,))
+        ]
+        pack_into(buffer, start, *parts, static)
+
+    def pack(buffer: Any, values: tuple[Any, ...]) -> None:
+        try:
+            pack_into(buffer, start, *values, static)
+        except (struct.error, OverflowError):
+            pack_carefully(buffer, values)
+
+    return pack_carefully if any(kind.is_complex for kind in kinds) else pack
+
+
+def bind(
+    launch: Launch, error: Callable[[int], Exception] | None = None, earlier_failures: int = 0
+) -> tuple[Callable[..., None], list[Address | Word]]:
+    """A function of a `Context` and the values of the placeholders, which are returned with it.
+
+    `error` makes the exception for what the kernel reports. The launch is skipped if any of the `earlier_failures`
+    launches of the same call that could fail has done so.
+    """
+    unit, layout = describe(launch)
+    for observer in observers:
+        observer(unit)
+    assert unit.gpu is not None
+    kernel, threads, shared_bytes = _loaded(unit, launch.device), unit.gpu.threads, layout.scratch_bytes
+    if shared_bytes > DEFAULT_SHARED_BYTES:
+        _allow_most_shared_memory(unit, launch.device)
+    blocks = -(-launch.items // threads) if launch.per_item else launch.items
+    pack, queue = _packer(layout.placeholders, _static_bytes(unit, layout)), session.driver().launch
+    waits = os.environ.get("CUDA_LAUNCH_BLOCKING") == "1"
+
+    def run(context: Context, *values: Any) -> None:
+        buffer = context.buffer
+        buffer[abi.FIRST] = buffer[abi.OWN] = 0
+        pack(buffer, values)
+        queue(kernel, blocks, threads, shared_bytes, context.stream.handle, context.parameters)
+
+    if error is None and not earlier_failures and not waits:
+        return run, layout.placeholders
+    mailbox, failure_id = failures.mailbox(launch.device), failures.register(error) if error else 0
+
+    def run_guarded(context: Context, *values: Any) -> None:
+        if not earlier_failures:
+            context.first_serial = failures.next_serial()
+        first = context.first_serial
+        guard = mailbox.guards + 8 * (first // failures.SERIALS_PER_CALL % failures.GUARD_WORDS)
+        context.buffer[: abi.HEADER_WORDS] = guard, first, first + earlier_failures, mailbox.address, failure_id
+        pack(context.buffer, values)
+        queue(kernel, blocks, threads, shared_bytes, context.stream.handle, context.parameters)
+        if waits:
+            failures.synchronize(context.stream)
+        mailbox.check()
+
+    return run_guarded, layout.placeholders
