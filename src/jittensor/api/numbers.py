@@ -72,6 +72,20 @@ def cpu(self: Tensor, memory_format: devices.memory_format = devices.preserve_fo
     return self.to(device=devices.CPU, memory_format=memory_format)
 
 
+@method
+def cuda(
+    self: Tensor,
+    device: devices.device | str | int | None = None,
+    non_blocking: bool = False,
+    memory_format: devices.memory_format = devices.preserve_format,
+) -> Tensor:
+    """This tensor if it is on that CUDA device (by default, the current one), else a copy that is."""
+    target = devices.device("cuda" if device is None else device)
+    if target.type != "cuda":
+        raise RuntimeError(f"cuda: expected a CUDA device, got {target}")
+    return self.to(device=target, non_blocking=non_blocking, memory_format=memory_format)
+
+
 def _cast(name: str, dtype: dtypes.dtype) -> Callable[..., Tensor]:
     def cast(self: Tensor, memory_format: devices.memory_format = devices.preserve_format) -> Tensor:
         return self.to(dtype, False, False, memory_format)

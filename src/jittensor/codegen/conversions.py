@@ -270,6 +270,7 @@ def _question(answer: Callable[[Value], Any]) -> Callable[..., Value]:
 
 
 values.PRIMITIVES.update(
+    on_gpu=lambda builder: constant(values.Compiling.gpu is not None),
     lowest=_extreme(0),
     highest=_extreme(1),
     dtype_of=_question(stored_dtype),

@@ -79,6 +79,11 @@ def compute_dtype(example: Any) -> dtypes.dtype:
 
 
 @primitive
+def on_gpu() -> bool:
+    """Whether this is a CUDA kernel, where float64 is slow and `math` has accurate float32 functions."""
+
+
+@primitive
 def is_bool(example: Any) -> bool: ...
 @primitive
 def is_integer(example: Any) -> bool: ...

@@ -84,9 +84,8 @@ class Pool:
             self.empty()
             address = self.from_system(size)
         if not address:
-            raise OutOfMemoryError(
-                f"{self.device} is out of memory: cannot allocate {size:,} bytes beside the {self.reserved_bytes:,} in use"
-            )
+            problem = f"cannot allocate {size:,} bytes beside the {self.reserved_bytes:,} in use"
+            raise OutOfMemoryError(f"{self.device} is out of memory: {problem}")
         self.reserved_bytes += size
         self.peak_reserved_bytes = max(self.peak_reserved_bytes, self.reserved_bytes)
         return address

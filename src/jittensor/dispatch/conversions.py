@@ -124,6 +124,6 @@ def _too_large(value: int) -> None:
 
 # What the expressions above refer to.
 NAMES = {
-    "device": devices.device, "placement": devices.placement, "index": index, "integers": _integers, "tensors": _tensors, 
-    "item": _item, "scalars": _scalars, "dtype_of": _dtype_of, "too_large": _too_large,
+    "device": devices.device, "placement": devices.placement, "index": index, "integers": _integers,
+    "tensors": _tensors, "item": _item, "scalars": _scalars, "dtype_of": _dtype_of, "too_large": _too_large,
 }  # fmt: skip

@@ -149,7 +149,7 @@ class _RunnerWriter:
         if self.entered is not launch.device:
             self.entered = launch.device
             self.lines.append(f"context = {constant(self.names, session.enter)}({constant(self.names, launch.device)})")
-        error = failure and deferred(failure.error, self.operator.schema)
+        error = None if failure is None else deferred(failure.error, self.operator.schema)
         function, placeholders = bind_on_device(launch, error, self.fallible_launches)
         self.fallible_launches += failure is not None
         self.lines.append(f"{constant(self.names, function)}({', '.join(['context', *map(self.value, placeholders)])})")

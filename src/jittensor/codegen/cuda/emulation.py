@@ -32,10 +32,13 @@ resume:
   call void @llvm.coro.resume(ptr %frame)
   ret void
 }}
-define ptr @jt_start(ptr %jt.thread) presplitcoroutine {{
+; Inlined, its frame would be taken for a local of the caller's.
+define ptr @jt_start(ptr %jt.thread) presplitcoroutine noinline {{
   %id = call token @llvm.coro.id(i32 64, ptr null, ptr null, ptr null)
   %frame = call ptr @jt_word(i64 {FRAME})
   %handle = call ptr @llvm.coro.begin(token %id, ptr %frame)
+  %escaped = ptrtoint ptr %handle to i64
+  call void @jt_set(i64 {FRAME}, i64 %escaped)
   %size = call i64 @llvm.coro.size.i64()
   call void @jt_set(i64 {FRAME_BYTES}, i64 %size)
   %state = call i64 @jt_get(i64 {STATE})

@@ -21,20 +21,12 @@ from jittensor.codegen.vocabulary import (
 )
 from jittensor.core import dtypes
 from jittensor.dispatch.plan import Buffer, Plan, Scalar
+from jittensor.kernels.copy.portable import arrives_directly, same, unsigned
 from jittensor.kernels.pointwise.cpu import distinct, launch_map, merged_layout, plane_offset
 
 _BLOCK_SIDE = 64
 _BYTE_NANOSECONDS = 0.015
 _LONGEST_TILE = 16
-
-
-def _same(x: Any) -> Any:
-    return x
-
-
-def _unsigned(x: Any) -> Any:
-    """Loads give int64, which would make the upper half of uint64 negative."""
-    return convert(x, dtypes.uint64)
 
 
 class Strides(NamedTuple):
@@ -117,6 +109,10 @@ def _copy_strided(plan: Plan, out: Buffer, source: Buffer, sizes: list[int], to:
 
 
 def copy_(plan: Plan, self: Buffer, src: Buffer, non_blocking: bool = False) -> None:
+    if src.spec.device is not plan.device:
+        if arrives_directly(plan, self, src, non_blocking):
+            return
+        src = plan.fetch(distinct(src))
     if self.dtype is src.dtype:
         self, src = self.as_bits(), src.as_bits()
         sizes, (to, of) = merged_layout(self, src)
@@ -124,13 +120,13 @@ def copy_(plan: Plan, self: Buffer, src: Buffer, non_blocking: bool = False) -> 
             _copy_strided(plan, self, src, sizes, to, of)
             return
     cost = _BYTE_NANOSECONDS * max(self.dtype.itemsize, src.dtype.itemsize)
-    launch_map(plan, _unsigned if src.dtype is dtypes.uint64 else _same, self, (src,), cost, True)
+    launch_map(plan, unsigned if src.dtype is dtypes.uint64 else same, self, (src,), cost, True)
 
 
 def fill_(plan: Plan, self: Buffer, value: Scalar) -> None:
     self = distinct(self)
     is_strided = merged_layout(self)[1][0][-1] > 1
     target = plan.empty((), self.dtype) if is_strided else self
-    launch_map(plan, _same, target, (value.fit(self.dtype),), _BYTE_NANOSECONDS * self.dtype.itemsize, True)
+    launch_map(plan, same, target, (value.fit(self.dtype),), _BYTE_NANOSECONDS * self.dtype.itemsize, True)
     if is_strided:
         copy_(plan, self, target)

@@ -3,6 +3,7 @@
   variants: method
   dispatch:
     CPU: cpu.copy_
+    CUDA: cuda.copy_
     Meta: meta.copy_
   tags: pointwise
 
@@ -11,6 +12,7 @@
   variants: function, method
   dispatch:
     CPU: cpu.fill_
+    CUDA: cuda.fill_
     Meta: meta.fill_
 
 # A tensor like this one, with every element set to one value.
@@ -34,7 +36,7 @@
 - func: clone(Tensor self, *, MemoryFormat? memory_format=None) -> Tensor
   variants: function, method
   dispatch:
-    CPU: portable.copy_into_new
+    CPU, CUDA: portable.clone
     Meta: meta.clone
   autogen: clone.out
   tags: core
@@ -42,7 +44,7 @@
 # A copy with another dtype, device or memory format.
 - func: _to_copy(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, bool non_blocking=False, MemoryFormat? memory_format=None) -> Tensor
   dispatch:
-    CPU: portable.copy_into_new
+    CPU, CUDA: portable.to_copy
     Meta: meta.to_copy
   autogen: _to_copy.out
   tags: core

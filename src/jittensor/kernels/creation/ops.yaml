@@ -1,7 +1,7 @@
 # An uninitialised tensor.
 - func: empty.memory_format(SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
   dispatch:
-    CPU: portable.leave_empty
+    CPU, CUDA: portable.leave_empty
     Meta: meta.empty
   autogen: empty.out
   tags: core
@@ -9,7 +9,7 @@
 # An uninitialised tensor with the given strides.
 - func: empty_strided(SymInt[] size, SymInt[] stride, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   dispatch:
-    CPU: portable.leave_empty
+    CPU, CUDA: portable.leave_empty
     Meta: meta.empty_strided
   autogen: empty_strided.out
   tags: core
@@ -37,7 +37,7 @@
 # A tensor of one value.
 - func: full(SymInt[] size, Scalar fill_value, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   dispatch:
-    CPU: portable.full
+    CPU, CUDA: portable.full
     Meta: meta.full
   autogen: full.out
   tags: core
@@ -113,7 +113,7 @@
 
 - func: arange.start_step(Scalar start, Scalar end, Scalar step=1, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   dispatch:
-    CPU: portable.arange
+    CPU, CUDA: portable.arange
     Meta: meta.arange
   autogen: arange.start_out
   tags: core
@@ -121,7 +121,7 @@
 # `steps` evenly spaced numbers from `start` to `end`, both included.
 - func: linspace(Scalar start, Scalar end, int steps, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   dispatch:
-    CPU: portable.linspace
+    CPU, CUDA: portable.linspace
     Meta: meta.linspace
   autogen: linspace.out
 

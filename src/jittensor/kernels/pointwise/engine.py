@@ -44,7 +44,11 @@ def map_elements(
     Buffers are broadcast to `out` and read in their own dtypes; `out` may be one of them. Other operands, such as
     scalars and constants, are passed as to any launch. A function that cannot take Vecs needs `vectorised=False`.
     """
-    if out.numel:
+    if out.numel and plan.device.type == "cuda":
+        from jittensor.kernels.pointwise import cuda
+
+        cuda.launch_map(plan, function, out, operands, cost, vectorised)
+    elif out.numel:
         launch_map(plan, function, out, operands, cost, vectorised)
 
 

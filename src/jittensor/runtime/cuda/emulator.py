@@ -160,7 +160,9 @@ class EmulatedDriver:
         self._check_stream(stream)
         _require(kernel.device == self._device, f"{name} was loaded on another device")
         _require(0 < blocks <= MAX_BLOCKS, f"{name} cannot have {blocks} blocks")
-        _require(0 < threads <= MAX_THREADS and threads == kernel.unit.gpu.threads, f"{name} cannot have {threads} threads")
+        _require(
+            0 < threads <= MAX_THREADS and threads == kernel.unit.gpu.threads, f"{name} cannot have {threads} threads"
+        )
         _require(shared_bytes <= kernel.shared_limit, f"{name} cannot have {shared_bytes} bytes of shared memory")
         fault = _bound(kernel, blocks, threads, shared_bytes)(ctypes.c_int64.from_address(parameters).value)
         _require(fault is None, f"{name} {_FAULTS.get(fault or 0)}")

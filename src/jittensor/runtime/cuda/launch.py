@@ -136,7 +136,7 @@ def bind(
             context.first_serial = failures.next_serial()
         first = context.first_serial
         guard = mailbox.guards + 8 * (first // failures.SERIALS_PER_CALL % failures.GUARD_WORDS)
-        context.buffer[: abi.HEADER_WORDS] = guard, first, first + earlier_failures, mailbox.address, failure_id
+        context.buffer[: abi.HEADER_WORDS] = [guard, first, first + earlier_failures, mailbox.address, failure_id]
         pack(context.buffer, values)
         queue(kernel, blocks, threads, shared_bytes, context.stream.handle, context.parameters)
         if waits:

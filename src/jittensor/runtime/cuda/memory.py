@@ -1,6 +1,6 @@
 """Device memory and pinned host memory, and copies to and from them.
 
-A freed block goes back to the bin of the stream that it was allocated on, where later work cannot overtake its last use.
+A freed block goes back to the bin of the stream that it was allocated on, where no later work can overtake its use.
 """
 
 from __future__ import annotations
@@ -118,7 +118,12 @@ def _release_finished() -> None:
 
 
 def transfer(
-    target: UntypedStorage, target_address: int, source: UntypedStorage, source_address: int, size: int, non_blocking: bool
+    target: UntypedStorage,
+    target_address: int,
+    source: UntypedStorage,
+    source_address: int,
+    size: int,
+    non_blocking: bool,
 ) -> None:
     """Copy bytes, at least one end of which is on a CUDA device."""
     streams = [enter(end.device).stream for end in (source, target) if end.device is not devices.CPU]
