@@ -2,7 +2,7 @@
 - func: relu(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: activations.relu
+    CPU, CUDA, Meta: activations.relu
   autogen: relu.out
   tags: [core, pointwise]
 
@@ -12,14 +12,14 @@
 # `value` in place of each element that is at most `threshold`.
 - func: threshold(Tensor self, Scalar threshold, Scalar value) -> Tensor
   dispatch:
-    CPU, Meta: activations.threshold
+    CPU, CUDA, Meta: activations.threshold
   autogen: threshold_, threshold.out
   tags: pointwise
 
 # The gradient of `threshold` and `relu`.
 - func: threshold_backward(Tensor grad_output, Tensor self, Scalar threshold) -> Tensor
   dispatch:
-    CPU, Meta: activations.threshold_backward
+    CPU, CUDA, Meta: activations.threshold_backward
   autogen: threshold_backward.grad_input
   tags: pointwise
 
@@ -27,7 +27,7 @@
 - func: leaky_relu(Tensor self, Scalar negative_slope=0.01) -> Tensor
   python_module: nn
   dispatch:
-    CPU, Meta: activations.leaky_relu
+    CPU, CUDA, Meta: activations.leaky_relu
   autogen: leaky_relu.out, leaky_relu_
   tags: [core, pointwise]
 
@@ -35,7 +35,7 @@
 - func: leaky_relu_backward(Tensor grad_output, Tensor self, Scalar negative_slope, bool self_is_result) -> Tensor
   python_module: nn
   dispatch:
-    CPU, Meta: activations.leaky_relu_backward
+    CPU, CUDA, Meta: activations.leaky_relu_backward
   autogen: leaky_relu_backward.grad_input
   tags: pointwise
 
@@ -43,7 +43,7 @@
 - func: hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1) -> Tensor
   python_module: nn
   dispatch:
-    CPU, Meta: activations.hardtanh
+    CPU, CUDA, Meta: activations.hardtanh
   autogen: hardtanh.out, hardtanh_
   tags: [core, pointwise]
 
@@ -51,7 +51,7 @@
 - func: hardtanh_backward(Tensor grad_output, Tensor self, Scalar min_val, Scalar max_val) -> Tensor
   python_module: nn
   dispatch:
-    CPU, Meta: activations.hardtanh_backward
+    CPU, CUDA, Meta: activations.hardtanh_backward
   autogen: hardtanh_backward.grad_input
   tags: pointwise
 
@@ -59,7 +59,7 @@
 - func: tanh_backward(Tensor grad_output, Tensor output) -> Tensor
   python_module: nn
   dispatch:
-    CPU, Meta: activations.tanh_backward
+    CPU, CUDA, Meta: activations.tanh_backward
   autogen: tanh_backward.grad_input
   tags: pointwise
 
@@ -67,7 +67,7 @@
 - func: sigmoid_backward(Tensor grad_output, Tensor output) -> Tensor
   python_module: nn
   dispatch:
-    CPU, Meta: activations.sigmoid_backward
+    CPU, CUDA, Meta: activations.sigmoid_backward
   autogen: sigmoid_backward.grad_input
   tags: pointwise
 
@@ -75,7 +75,7 @@
 - func: silu(Tensor self) -> Tensor
   python_module: nn
   dispatch:
-    CPU, Meta: activations.silu
+    CPU, CUDA, Meta: activations.silu
   autogen: silu_, silu.out
   tags: pointwise
 
@@ -83,7 +83,7 @@
 - func: silu_backward(Tensor grad_output, Tensor self) -> Tensor
   python_module: nn
   dispatch:
-    CPU, Meta: activations.silu_backward
+    CPU, CUDA, Meta: activations.silu_backward
   autogen: silu_backward.grad_input
   tags: pointwise
 
@@ -91,7 +91,7 @@
 - func: gelu(Tensor self, *, str approximate='none') -> Tensor
   python_module: nn
   dispatch:
-    CPU, Meta: activations.gelu
+    CPU, CUDA, Meta: activations.gelu
   autogen: gelu.out, gelu_
   tags: [core, pointwise]
 
@@ -99,7 +99,7 @@
 - func: gelu_backward(Tensor grad_output, Tensor self, *, str approximate='none') -> Tensor
   python_module: nn
   dispatch:
-    CPU, Meta: activations.gelu_backward
+    CPU, CUDA, Meta: activations.gelu_backward
   autogen: gelu_backward.grad_input
   tags: pointwise
 
@@ -107,7 +107,7 @@
 - func: softplus(Tensor self, Scalar beta=1, Scalar threshold=20) -> Tensor
   python_module: nn
   dispatch:
-    CPU, Meta: activations.softplus
+    CPU, CUDA, Meta: activations.softplus
   autogen: softplus.out
   tags: pointwise
 
@@ -115,6 +115,6 @@
 - func: softplus_backward(Tensor grad_output, Tensor self, Scalar beta, Scalar threshold) -> Tensor
   python_module: nn
   dispatch:
-    CPU, Meta: activations.softplus_backward
+    CPU, CUDA, Meta: activations.softplus_backward
   autogen: softplus_backward.grad_input
   tags: pointwise

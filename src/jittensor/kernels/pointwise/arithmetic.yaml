@@ -2,14 +2,14 @@
 - func: add.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.add
+    CPU, CUDA, Meta: arithmetic.add
   autogen: add_.Tensor, add.out
   tags: [core, pointwise]
 
 - func: add.Scalar(Tensor self, Scalar other, Scalar alpha=1) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.add
+    CPU, CUDA, Meta: arithmetic.add
   autogen: add_.Scalar, add.Scalar_out
   tags: [core, pointwise]
 
@@ -17,27 +17,27 @@
 - func: sub.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.sub
+    CPU, CUDA, Meta: arithmetic.sub
   autogen: sub.out, sub_.Tensor
   tags: [core, pointwise]
 
 - func: sub.Scalar(Tensor self, Scalar other, Scalar alpha=1) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.sub
+    CPU, CUDA, Meta: arithmetic.sub
   autogen: sub_.Scalar, sub.Scalar_out
   tags: [core, pointwise]
 
 # other - alpha * self.
 - func: rsub.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
   dispatch:
-    CPU, Meta: arithmetic.rsub
+    CPU, CUDA, Meta: arithmetic.rsub
   autogen: rsub.Tensor_out
   tags: pointwise
 
 - func: rsub.Scalar(Tensor self, Scalar other, Scalar alpha=1) -> Tensor
   dispatch:
-    CPU, Meta: arithmetic.rsub
+    CPU, CUDA, Meta: arithmetic.rsub
   autogen: rsub.Scalar_out
   tags: pointwise
 
@@ -45,14 +45,14 @@
 - func: mul.Tensor(Tensor self, Tensor other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.mul
+    CPU, CUDA, Meta: arithmetic.mul
   autogen: mul_.Tensor, mul.out
   tags: [core, pointwise]
 
 - func: mul.Scalar(Tensor self, Scalar other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.mul
+    CPU, CUDA, Meta: arithmetic.mul
   autogen: mul_.Scalar, mul.Scalar_out
   tags: [core, pointwise]
 
@@ -60,28 +60,28 @@
 - func: div.Tensor(Tensor self, Tensor other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.div
+    CPU, CUDA, Meta: arithmetic.div
   autogen: div_.Tensor, div.out
   tags: [core, pointwise]
 
 - func: div.Scalar(Tensor self, Scalar other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.div
+    CPU, CUDA, Meta: arithmetic.div
   autogen: div_.Scalar, div.Scalar_out
   tags: [core, pointwise]
 
 - func: div.Tensor_mode(Tensor self, Tensor other, *, str? rounding_mode) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.div_rounding
+    CPU, CUDA, Meta: arithmetic.div_rounding
   autogen: div_.Tensor_mode, div.out_mode
   tags: [core, pointwise]
 
 - func: div.Scalar_mode(Tensor self, Scalar other, *, str? rounding_mode) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.div_rounding
+    CPU, CUDA, Meta: arithmetic.div_rounding
   autogen: div_.Scalar_mode, div.Scalar_mode_out
   tags: [core, pointwise]
 
@@ -89,14 +89,14 @@
 - func: true_divide.Tensor(Tensor self, Tensor other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.div
+    CPU, CUDA, Meta: arithmetic.div
   autogen: true_divide_.Tensor, true_divide.out
   tags: pointwise
 
 - func: true_divide.Scalar(Tensor self, Scalar other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.div
+    CPU, CUDA, Meta: arithmetic.div
   autogen: true_divide_.Scalar
   tags: pointwise
 
@@ -104,14 +104,14 @@
 - func: floor_divide(Tensor self, Tensor other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.div_rounding
+    CPU, CUDA, Meta: arithmetic.div_rounding
   autogen: floor_divide_.Tensor, floor_divide.out
   tags: pointwise
 
 - func: floor_divide.Scalar(Tensor self, Scalar other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.div_rounding
+    CPU, CUDA, Meta: arithmetic.div_rounding
   autogen: floor_divide_.Scalar, floor_divide.Scalar_out
   tags: pointwise
 
@@ -119,20 +119,20 @@
 - func: remainder.Tensor(Tensor self, Tensor other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.remainder
+    CPU, CUDA, Meta: arithmetic.remainder
   autogen: remainder.Tensor_out, remainder_.Tensor
   tags: [core, pointwise]
 
 - func: remainder.Scalar(Tensor self, Scalar other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.remainder
+    CPU, CUDA, Meta: arithmetic.remainder
   autogen: remainder.Scalar_out, remainder_.Scalar
   tags: [core, pointwise]
 
 - func: remainder.Scalar_Tensor(Scalar self, Tensor other) -> Tensor
   dispatch:
-    CPU, Meta: arithmetic.remainder
+    CPU, CUDA, Meta: arithmetic.remainder
   autogen: remainder.Scalar_Tensor_out
   tags: pointwise
 
@@ -140,14 +140,14 @@
 - func: fmod.Tensor(Tensor self, Tensor other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.fmod
+    CPU, CUDA, Meta: arithmetic.fmod
   autogen: fmod.Tensor_out, fmod_.Tensor
   tags: [core, pointwise]
 
 - func: fmod.Scalar(Tensor self, Scalar other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.fmod
+    CPU, CUDA, Meta: arithmetic.fmod
   autogen: fmod.Scalar_out, fmod_.Scalar
   tags: [core, pointwise]
 
@@ -155,20 +155,20 @@
 - func: pow.Tensor_Tensor(Tensor self, Tensor exponent) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.pow
+    CPU, CUDA, Meta: arithmetic.pow
   autogen: pow.Tensor_Tensor_out, pow_.Tensor
   tags: [core, pointwise]
 
 - func: pow.Tensor_Scalar(Tensor self, Scalar exponent) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.pow_to_number
+    CPU, CUDA, Meta: arithmetic.pow_to_number
   autogen: pow.Tensor_Scalar_out, pow_.Scalar
   tags: [core, pointwise]
 
 - func: pow.Scalar(Scalar self, Tensor exponent) -> Tensor
   dispatch:
-    CPU, Meta: arithmetic.pow_of_number
+    CPU, CUDA, Meta: arithmetic.pow_of_number
   autogen: pow.Scalar_out
   tags: [core, pointwise]
 
@@ -176,14 +176,14 @@
 - func: lerp.Scalar(Tensor self, Tensor end, Scalar weight) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.lerp
+    CPU, CUDA, Meta: arithmetic.lerp
   autogen: lerp_.Scalar, lerp.Scalar_out
   tags: pointwise
 
 - func: lerp.Tensor(Tensor self, Tensor end, Tensor weight) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.lerp
+    CPU, CUDA, Meta: arithmetic.lerp
   autogen: lerp_.Tensor, lerp.Tensor_out
   tags: pointwise
 
@@ -191,7 +191,7 @@
 - func: addcmul(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.addcmul
+    CPU, CUDA, Meta: arithmetic.addcmul
   autogen: addcmul.out, addcmul_
   tags: pointwise
 
@@ -199,13 +199,13 @@
 - func: addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: arithmetic.addcdiv
+    CPU, CUDA, Meta: arithmetic.addcdiv
   autogen: addcdiv.out, addcdiv_
   tags: pointwise
 
 # Complex numbers from their real and imaginary parts.
 - func: complex(Tensor real, Tensor imag) -> Tensor
   dispatch:
-    CPU, Meta: arithmetic.from_parts
+    CPU, CUDA, Meta: arithmetic.from_parts
   autogen: complex.out
   tags: pointwise

@@ -2,14 +2,14 @@
 - func: eq.Tensor(Tensor self, Tensor other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.eq
+    CPU, CUDA, Meta: logic.eq
   autogen: eq_.Tensor, eq.Tensor_out
   tags: [core, pointwise]
 
 - func: eq.Scalar(Tensor self, Scalar other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.eq
+    CPU, CUDA, Meta: logic.eq
   autogen: eq_.Scalar, eq.Scalar_out
   tags: [core, pointwise]
 
@@ -17,14 +17,14 @@
 - func: ne.Tensor(Tensor self, Tensor other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.ne
+    CPU, CUDA, Meta: logic.ne
   autogen: ne.Tensor_out, ne_.Tensor
   tags: [core, pointwise]
 
 - func: ne.Scalar(Tensor self, Scalar other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.ne
+    CPU, CUDA, Meta: logic.ne
   autogen: ne.Scalar_out, ne_.Scalar
   tags: [core, pointwise]
 
@@ -32,14 +32,14 @@
 - func: lt.Tensor(Tensor self, Tensor other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.lt
+    CPU, CUDA, Meta: logic.lt
   autogen: lt.Tensor_out, lt_.Tensor
   tags: [core, pointwise]
 
 - func: lt.Scalar(Tensor self, Scalar other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.lt
+    CPU, CUDA, Meta: logic.lt
   autogen: lt.Scalar_out, lt_.Scalar
   tags: [core, pointwise]
 
@@ -47,14 +47,14 @@
 - func: le.Tensor(Tensor self, Tensor other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.le
+    CPU, CUDA, Meta: logic.le
   autogen: le.Tensor_out, le_.Tensor
   tags: [core, pointwise]
 
 - func: le.Scalar(Tensor self, Scalar other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.le
+    CPU, CUDA, Meta: logic.le
   autogen: le.Scalar_out, le_.Scalar
   tags: [core, pointwise]
 
@@ -62,14 +62,14 @@
 - func: gt.Tensor(Tensor self, Tensor other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.gt
+    CPU, CUDA, Meta: logic.gt
   autogen: gt.Tensor_out, gt_.Tensor
   tags: [core, pointwise]
 
 - func: gt.Scalar(Tensor self, Scalar other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.gt
+    CPU, CUDA, Meta: logic.gt
   autogen: gt.Scalar_out, gt_.Scalar
   tags: [core, pointwise]
 
@@ -77,14 +77,14 @@
 - func: ge.Tensor(Tensor self, Tensor other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.ge
+    CPU, CUDA, Meta: logic.ge
   autogen: ge.Tensor_out, ge_.Tensor
   tags: [core, pointwise]
 
 - func: ge.Scalar(Tensor self, Scalar other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.ge
+    CPU, CUDA, Meta: logic.ge
   autogen: ge.Scalar_out, ge_.Scalar
   tags: [core, pointwise]
 
@@ -92,7 +92,7 @@
 - func: isnan(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.isnan
+    CPU, CUDA, Meta: logic.isnan
   autogen: isnan.out
   tags: [core, pointwise]
 
@@ -100,7 +100,7 @@
 - func: isinf(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.isinf
+    CPU, CUDA, Meta: logic.isinf
   autogen: isinf.out
   tags: [core, pointwise]
 
@@ -108,21 +108,21 @@
 - func: isfinite(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.isfinite
+    CPU, CUDA, Meta: logic.isfinite
   tags: pointwise
 
 # Whether each element is within atol + rtol * abs(other) of `other`.
 - func: isclose(Tensor self, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.isclose
+    CPU, CUDA, Meta: logic.isclose
   tags: pointwise
 
 # The greater of matching elements; NaN if either is.
 - func: maximum(Tensor self, Tensor other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.maximum
+    CPU, CUDA, Meta: logic.maximum
   autogen: maximum.out
   tags: [core, pointwise]
 
@@ -130,7 +130,7 @@
 - func: max.other(Tensor self, Tensor other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.maximum
+    CPU, CUDA, Meta: logic.maximum
   autogen: max.out
   tags: pointwise
 
@@ -138,7 +138,7 @@
 - func: minimum(Tensor self, Tensor other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.minimum
+    CPU, CUDA, Meta: logic.minimum
   autogen: minimum.out
   tags: [core, pointwise]
 
@@ -146,7 +146,7 @@
 - func: min.other(Tensor self, Tensor other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.minimum
+    CPU, CUDA, Meta: logic.minimum
   autogen: min.out
   tags: pointwise
 
@@ -154,7 +154,7 @@
 - func: clamp(Tensor self, Scalar? min=None, Scalar? max=None) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.clamp
+    CPU, CUDA, Meta: logic.clamp
   autogen: clamp.out
   tags: [core, pointwise]
 
@@ -164,7 +164,7 @@
 - func: clamp.Tensor(Tensor self, Tensor? min=None, Tensor? max=None) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.clamp
+    CPU, CUDA, Meta: logic.clamp
   autogen: clamp.Tensor_out
   tags: [core, pointwise]
 
@@ -175,7 +175,7 @@
 - func: clip(Tensor self, Scalar? min=None, Scalar? max=None) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.clamp
+    CPU, CUDA, Meta: logic.clamp
   autogen: clip.out
   tags: pointwise
 
@@ -185,7 +185,7 @@
 - func: clip.Tensor(Tensor self, Tensor? min=None, Tensor? max=None) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.clamp
+    CPU, CUDA, Meta: logic.clamp
   autogen: clip.Tensor_out
   tags: pointwise
 
@@ -196,7 +196,7 @@
 - func: clamp_min(Tensor self, Scalar min) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.clamp_min
+    CPU, CUDA, Meta: logic.clamp_min
   autogen: clamp_min.out
   tags: pointwise
 
@@ -206,7 +206,7 @@
 - func: clamp_min.Tensor(Tensor self, Tensor min) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.clamp_min
+    CPU, CUDA, Meta: logic.clamp_min
   autogen: clamp_min.Tensor_out
   tags: pointwise
 
@@ -217,7 +217,7 @@
 - func: clamp_max(Tensor self, Scalar max) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.clamp_max
+    CPU, CUDA, Meta: logic.clamp_max
   autogen: clamp_max.out
   tags: pointwise
 
@@ -227,7 +227,7 @@
 - func: clamp_max.Tensor(Tensor self, Tensor max) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.clamp_max
+    CPU, CUDA, Meta: logic.clamp_max
   autogen: clamp_max.Tensor_out
   tags: pointwise
 
@@ -238,37 +238,37 @@
 - func: where.self(Tensor condition, Tensor self, Tensor other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.where
+    CPU, CUDA, Meta: logic.where
   autogen: where.self_out
   tags: [core, pointwise]
 
 - func: where.ScalarSelf(Tensor condition, Scalar self, Tensor other) -> Tensor
   dispatch:
-    CPU, Meta: logic.where
+    CPU, CUDA, Meta: logic.where
   tags: pointwise
 
 - func: where.ScalarOther(Tensor condition, Tensor self, Scalar other) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.where
+    CPU, CUDA, Meta: logic.where
   tags: pointwise
 
 - func: where.Scalar(Tensor condition, Scalar self, Scalar other) -> Tensor
   dispatch:
-    CPU, Meta: logic.where
+    CPU, CUDA, Meta: logic.where
   tags: pointwise
 
 # `value` where the mask is true, and this tensor's elements elsewhere.
 - func: masked_fill.Scalar(Tensor self, Tensor mask, Scalar value) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.masked_fill
+    CPU, CUDA, Meta: logic.masked_fill
   autogen: masked_fill_.Scalar, masked_fill.Scalar_out
   tags: pointwise
 
 - func: masked_fill.Tensor(Tensor self, Tensor mask, Tensor value) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: logic.masked_fill
+    CPU, CUDA, Meta: logic.masked_fill
   autogen: masked_fill_.Tensor, masked_fill.Tensor_out
   tags: pointwise

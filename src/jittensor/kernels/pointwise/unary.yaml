@@ -2,7 +2,7 @@
 - func: neg(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.neg
+    CPU, CUDA, Meta: unary.neg
   autogen: neg.out
   tags: [core, pointwise]
 
@@ -13,7 +13,7 @@
 - func: abs(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.absolute
+    CPU, CUDA, Meta: unary.absolute
   autogen: abs.out
   tags: [core, pointwise]
 
@@ -24,7 +24,7 @@
 - func: sign(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.sign
+    CPU, CUDA, Meta: unary.sign
   autogen: sign_, sign.out
   tags: [core, pointwise]
 
@@ -32,7 +32,7 @@
 - func: sgn(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.sgn
+    CPU, CUDA, Meta: unary.sgn
   autogen: sgn_, sgn.out
   tags: pointwise
 
@@ -40,7 +40,7 @@
 - func: angle(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.angle
+    CPU, CUDA, Meta: unary.angle
   autogen: angle.out
   tags: pointwise
 
@@ -65,7 +65,7 @@
 - func: _conj_physical(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.conj_physical
+    CPU, CUDA, Meta: unary.conj_physical
   autogen: _conj_physical.out
   tags: pointwise
 
@@ -79,7 +79,7 @@
 - func: reciprocal(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.reciprocal
+    CPU, CUDA, Meta: unary.reciprocal
   autogen: reciprocal.out
   tags: [core, pointwise]
 
@@ -90,7 +90,7 @@
 - func: square(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.square
+    CPU, CUDA, Meta: unary.square
   autogen: square.out
   tags: pointwise
 
@@ -101,7 +101,7 @@
 - func: sqrt(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.sqrt
+    CPU, CUDA, Meta: unary.sqrt
   autogen: sqrt.out
   tags: [core, pointwise]
 
@@ -112,7 +112,7 @@
 - func: rsqrt(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.rsqrt
+    CPU, CUDA, Meta: unary.rsqrt
   autogen: rsqrt.out
   tags: [core, pointwise]
 
@@ -123,7 +123,7 @@
 - func: exp(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.exp
+    CPU, CUDA, Meta: unary.exp
   autogen: exp.out
   tags: [core, pointwise]
 
@@ -134,7 +134,7 @@
 - func: exp2(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.exp2
+    CPU, CUDA, Meta: unary.exp2
   autogen: exp2.out
   tags: pointwise
 
@@ -145,7 +145,7 @@
 - func: expm1(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.expm1
+    CPU, CUDA, Meta: unary.expm1
   autogen: expm1.out
   tags: [core, pointwise]
 
@@ -156,7 +156,7 @@
 - func: log(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.log
+    CPU, CUDA, Meta: unary.log
   autogen: log.out
   tags: [core, pointwise]
 
@@ -167,7 +167,7 @@
 - func: log2(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.log2
+    CPU, CUDA, Meta: unary.log2
   autogen: log2.out
   tags: [core, pointwise]
 
@@ -178,7 +178,7 @@
 - func: log10(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.log10
+    CPU, CUDA, Meta: unary.log10
   autogen: log10.out
   tags: [core, pointwise]
 
@@ -189,7 +189,7 @@
 - func: log1p(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.log1p
+    CPU, CUDA, Meta: unary.log1p
   autogen: log1p.out
   tags: [core, pointwise]
 
@@ -200,7 +200,7 @@
 - func: sin(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.sin
+    CPU, CUDA, Meta: unary.sin
   autogen: sin.out
   tags: [core, pointwise]
 
@@ -211,7 +211,7 @@
 - func: cos(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.cos
+    CPU, CUDA, Meta: unary.cos
   autogen: cos.out
   tags: [core, pointwise]
 
@@ -222,7 +222,7 @@
 - func: tanh(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.tanh
+    CPU, CUDA, Meta: unary.tanh
   autogen: tanh.out
   tags: [core, pointwise]
 
@@ -233,7 +233,7 @@
 - func: sigmoid(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.sigmoid
+    CPU, CUDA, Meta: unary.sigmoid
   autogen: sigmoid.out
   tags: [core, pointwise]
 
@@ -244,7 +244,7 @@
 - func: erf(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.erf
+    CPU, CUDA, Meta: unary.erf
   autogen: erf.out
   tags: [core, pointwise]
 
@@ -255,7 +255,7 @@
 - func: floor(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.floor
+    CPU, CUDA, Meta: unary.floor
   autogen: floor.out
   tags: [core, pointwise]
 
@@ -266,7 +266,7 @@
 - func: ceil(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.ceil
+    CPU, CUDA, Meta: unary.ceil
   autogen: ceil.out
   tags: [core, pointwise]
 
@@ -277,7 +277,7 @@
 - func: trunc(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.trunc
+    CPU, CUDA, Meta: unary.trunc
   autogen: trunc.out
   tags: [core, pointwise]
 
@@ -288,7 +288,7 @@
 - func: round(Tensor self) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.round
+    CPU, CUDA, Meta: unary.round
   autogen: round.out
   tags: [core, pointwise]
 
@@ -298,7 +298,7 @@
 - func: round.decimals(Tensor self, *, int decimals) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.round_decimals
+    CPU, CUDA, Meta: unary.round_decimals
   autogen: round.decimals_out
   tags: pointwise
 
@@ -309,7 +309,7 @@
 - func: nan_to_num(Tensor self, float? nan=None, float? posinf=None, float? neginf=None) -> Tensor
   variants: function, method
   dispatch:
-    CPU, Meta: unary.nan_to_num
+    CPU, CUDA, Meta: unary.nan_to_num
   autogen: nan_to_num.out
   tags: pointwise
 
