@@ -74,7 +74,7 @@ def test_a_warm_process_needs_no_numba_and_damage_heals(folder, monkeypatch):
     assert compiles() == 3
     moved = folder.rename(folder.with_name("moved"))
     monkeypatch.setenv("JITTENSOR_CACHE_DIR", str(moved))
-    entry = min(moved.iterdir(), key=lambda path: path.stat().st_size)
+    entry = next(path for path in moved.iterdir() if b"jt_" in path.read_bytes())  # code, not parsed declarations
     entry.write_bytes(entry.read_bytes()[:-1])
     assert compiles() == 1
     assert compiles("warm") == 0
