@@ -19,7 +19,7 @@ CASTS = {
 def tolist(self: Tensor) -> Any:
     """The elements as nested lists of Python numbers; for a 0-d tensor, the number."""
     flat = self.detach().cpu().contiguous()
-    items = read_numbers(flat.data_ptr(), flat.dtype, flat.numel())
+    items = read_numbers(flat._storage, flat._offset, flat.dtype, flat.numel())
     for dim in reversed(range(flat.ndim)):
         size = flat.shape[dim]
         items = [items[row * size : (row + 1) * size] for row in range(flat.shape[:dim].numel())]
@@ -70,6 +70,20 @@ def __repr__(self: Tensor) -> str:
 def cpu(self: Tensor, memory_format: devices.memory_format = devices.preserve_format) -> Tensor:
     """This tensor if it is on the CPU, else a copy that is."""
     return self.to(device=devices.CPU, memory_format=memory_format)
+
+
+@method
+def cuda(
+    self: Tensor,
+    device: devices.device | str | int | None = None,
+    non_blocking: bool = False,
+    memory_format: devices.memory_format = devices.preserve_format,
+) -> Tensor:
+    """This tensor if it is on that CUDA device (by default, the current one), else a copy that is."""
+    target = devices.device("cuda" if device is None else device)
+    if target.type != "cuda":
+        raise RuntimeError(f"cuda: expected a CUDA device, got {target}")
+    return self.to(device=target, non_blocking=non_blocking, memory_format=memory_format)
 
 
 def _cast(name: str, dtype: dtypes.dtype) -> Callable[..., Tensor]:
