@@ -55,6 +55,18 @@ def _install() -> None:
 
 
 _install()
+_divide_into = bind_operator("div", reflected=True)
+
+
+@method
+def __rtruediv__(self: Tensor, other: Any) -> Tensor:
+    if other.__class__ is float or other.__class__ is int:
+        return aten.reciprocal(self) if other == 1 else aten.reciprocal(self) * other
+    return _divide_into(self, other)
+
+
+add_member("__rdiv__", __rtruediv__)
+add_member("__div__", Tensor.__truediv__)
 
 
 @method

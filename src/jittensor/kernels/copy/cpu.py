@@ -22,7 +22,8 @@ from jittensor.codegen.vocabulary import (
 from jittensor.core import dtypes
 from jittensor.dispatch.plan import Buffer, Plan, Scalar
 from jittensor.kernels.copy.portable import arrives_directly, same, unsigned
-from jittensor.kernels.pointwise.cpu import distinct, launch_map, merged_layout, plane_offset
+from jittensor.kernels.pointwise.cpu import launch_map
+from jittensor.kernels.pointwise.layout import distinct, merged_layout, plane_offset
 
 _BLOCK_SIDE = 64
 _BYTE_NANOSECONDS = 0.015

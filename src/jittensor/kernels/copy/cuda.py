@@ -10,8 +10,8 @@ from jittensor.codegen.vocabulary import In, Out, divide_unsigned, unroll
 from jittensor.core import dtypes
 from jittensor.dispatch.plan import Buffer, Plan, Scalar
 from jittensor.kernels.copy.portable import arrives_directly, same, unsigned
-from jittensor.kernels.pointwise.cpu import distinct, merged_layout, plane_offset
 from jittensor.kernels.pointwise.engine import map_elements
+from jittensor.kernels.pointwise.layout import distinct, merged_layout, plane_offset
 
 _SIDE, _WARPS = 32, 8
 # One spare element in each row puts a column's elements in different banks.

@@ -18,6 +18,7 @@ from jittensor.codegen.vocabulary import (
     isfinite,
     isinf,
     like,
+    on_gpu,
     report,
     to_bits,
     trunc,
@@ -189,7 +190,7 @@ def _float32_power(base: Any, exponent: Any) -> Any:
 def _power(base: Any, exponent: Any) -> Any:
     if is_complex(base):
         return complex_math.power(base, exponent)
-    if is_float32(base):
+    if is_float32(base) and not on_gpu():
         return _float32_power(base, exponent)
     return _integer_power(base, exponent) if is_integer(base) else base**exponent
 

@@ -16,7 +16,6 @@ from jittensor.codegen.vocabulary import (
     divide_unsigned,
     each,
     is_tuple,
-    rolled,
     splat,
     vload,
     vload_first,
@@ -25,9 +24,10 @@ from jittensor.codegen.vocabulary import (
     where,
 )
 from jittensor.core import dtypes
-from jittensor.core.shapes import broadcast_strides, dense_strides, merge_dims
+from jittensor.core.shapes import dense_strides
 from jittensor.core.spec import Spec
 from jittensor.dispatch.plan import Buffer, Plan
+from jittensor.kernels.pointwise.layout import distinct, merged_layout, outermost_first, plane_offset
 
 # Up to this many strided elements are taken one to a row, which costs less than a copy.
 _FEW_ELEMENTS = 64
@@ -49,16 +49,6 @@ class Walk(NamedTuple):
     # All ones for consecutive elements. Zero for a repeated one, which is read from a copy in each lane of `spare`.
     index_mask: int
     spare: Any
-
-
-def plane_offset(plane: int, rank: int, sizes: In, strides: In) -> int:
-    """`sizes` are the dimensions outside a plane, innermost first. There is at least one."""
-    offset = 0
-    for dim in rolled(rank - 1):
-        outer = divide_unsigned(plane, sizes[dim])
-        offset += (plane - outer * sizes[dim]) * strides[dim]
-        plane = outer
-    return offset + plane * strides[rank - 1]
 
 
 def _enter_plane(operand: Any, plane: int, rank: int, sizes: In) -> Any:
@@ -127,37 +117,12 @@ def _width(buffers: Sequence[Buffer], cost: float) -> int:
     return VECTOR_BYTES // widest * (2 if cost >= _LONG_CHAIN_NANOSECONDS else 1)
 
 
-def merged_layout(out: Buffer, *sources: Buffer) -> tuple[list[int], list[list[int]]]:
-    """The fewest dimensions that walk `out` through memory in order, with the strides of `out` and each source."""
-    count = out.numel
-    if out.is_contiguous and all(each.numel == 1 or (each.numel == count and each.is_contiguous) for each in sources):
-        return [count], [[1], *[[int(each.numel == count)] for each in sources]]
-    shape = out.shape
-    strides = [out.strides, *[broadcast_strides(each.shape, each.strides, shape) for each in sources]]
-    if not out.is_contiguous:
-        order = _order(out)
-        shape, *strides = [tuple([each[dim] for dim in order]) for each in (shape, *strides)]
-    return merge_dims(shape, *strides)
-
-
-def _order(buffer: Buffer) -> list[int]:
-    return sorted(range(buffer.ndim), key=buffer.strides.__getitem__, reverse=True)
-
-
 def _temporary_like(plan: Plan, source: Buffer, model: Buffer, dtype: dtypes.dtype) -> Buffer:
     """A dense buffer for the distinct elements of `source`, with its dimensions in the order of `model`'s."""
     shape = distinct(source).shape
     added = model.ndim - len(shape)
-    strides = dense_strides(shape, [dim - added for dim in _order(model) if dim >= added])
+    strides = dense_strides(shape, [dim - added for dim in outermost_first(model) if dim >= added])
     return plan.allocate(Spec.of(shape, dtype, plan.device, strides))
-
-
-def distinct(source: Buffer) -> Buffer:
-    """`source` with each expanded dimension cut to one element."""
-    if source.spec.is_dense:
-        return source
-    shape = [size if stride else 1 for size, stride in zip(source.shape, source.strides, strict=True)]
-    return source.as_strided(shape, source.strides)
 
 
 def _is_joined(sizes: list[int], strides: list[int]) -> bool:

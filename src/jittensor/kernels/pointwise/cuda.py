@@ -24,7 +24,7 @@ from jittensor.codegen.vocabulary import (
     splat,
 )
 from jittensor.dispatch.plan import Buffer, Plan
-from jittensor.kernels.pointwise.cpu import merged_layout
+from jittensor.kernels.pointwise.layout import merged_layout
 
 CHUNK_BYTES = 16
 

@@ -18,6 +18,7 @@ from jittensor.codegen.vocabulary import (
     from_bits,
     is_float32,
     like,
+    on_gpu,
     to_bits,
     vany,
     where,
@@ -186,10 +187,14 @@ def _sine(x: Any, quarter_turns: int) -> Any:
 
 
 def sin(x: Any) -> Any:
+    if on_gpu():
+        return math.sin(x)
     result, is_huge = where(x == 0, x, _sine(x, 0)), abs(x) > _LARGEST_REDUCED
     return where(is_huge, math.sin(x), result) if vany(is_huge) else result
 
 
 def cos(x: Any) -> Any:
+    if on_gpu():
+        return math.cos(x)
     result, is_huge = _sine(x, 1), abs(x) > _LARGEST_REDUCED
     return where(is_huge, math.cos(x), result) if vany(is_huge) else result

@@ -19,7 +19,8 @@ from jittensor.core.scalars import fit_number
 from jittensor.core.shapes import broadcast_shapes, broadcast_strides, dense_strides, memory_order
 from jittensor.core.spec import Spec
 from jittensor.dispatch.plan import Buffer, Plan, Scalar
-from jittensor.kernels.pointwise.cpu import distinct, launch_map
+from jittensor.kernels.pointwise.cpu import launch_map
+from jittensor.kernels.pointwise.layout import distinct
 
 Function = Callable[..., Any]
 # From an operator's arguments (specs or buffers, scalars and options), the dtype that it computes in.
