@@ -7,6 +7,8 @@ from jittensor.core import dtypes
 
 # Kernels, or functions given to kernels, that compute in float64 on purpose.
 NEEDS_FLOAT64 = {
+    "pointwise.unary.sin": "libdevice reduces a huge argument in float64",
+    "pointwise.unary.cos": "libdevice reduces a huge argument in float64",
     "creation.portable._arange": "a float32 range is the float64 one, rounded",
     "creation.portable._linspace": "a float32 range is the float64 one, rounded",
 }
