@@ -121,7 +121,9 @@ def _out(operator: Operator, source: Operator, compute: Kernel) -> Kernel:
     names = [argument.name for argument in operator.schema.arguments]
     out_names = [argument.name for argument in operator.schema.arguments if argument.is_out]
     is_pointwise = "pointwise" in source.entry.tags
-    keeps_dtype = keys.META in source.backends and getattr(source.kernel(keys.META), "keeps_dtype", False)
+    declared = source.source or source
+    markable = [key for key in (keys.META, keys.IMPLICIT, keys.EXPLICIT) if key in declared.backends]
+    keeps_dtype = any(getattr(declared.kernel(key), "keeps_dtype", False) for key in markable)
 
     def kernel(*arguments: Any) -> Any:
         given = dict(zip(names, arguments, strict=True))
@@ -153,6 +155,8 @@ def _write_out(target: Tensor, result: Tensor) -> None:
     if target.device is not result.device:
         raise RuntimeError(f"expected out on {result.device}, but it is on {target.device}")
     _check_fits(result._spec, target._spec.new(result.shape))
+    if target._spec.is_expanded:
+        raise RuntimeError("more than one element of out refers to a single memory location")
     if target.shape != result.shape:
         if target.numel():
             message = f"an out tensor of shape {list(target.shape)} was resized to {list(result.shape)}"

@@ -32,7 +32,7 @@ def writes_one_value(meta: _Meta) -> _Meta:
 
 
 def keeps_dtype(meta: _Meta) -> _Meta:
-    """Marks the meta function, or composite, of an operator whose `out` tensors must have the very dtypes of its results."""
+    """Marks the meta function or composite of an operator whose `out` tensors must have its results' very dtypes."""
     meta.__dict__["keeps_dtype"] = True
     return meta
 
