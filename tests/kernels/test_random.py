@@ -10,6 +10,7 @@ import jittensor as jt
 from jittensor.codegen.arguments import Address
 from jittensor.core import state
 from jittensor.kernels.arrange import walk
+from jittensor.kernels.random import philox as engine
 from jittensor.kernels.random.philox import philox
 from jittensor.runtime.launch import Launch, bind
 
@@ -91,9 +92,11 @@ def test_numbers_depend_on_the_seed_alone(name, dtype, monkeypatch):
         for count in (1, 3):
             jt.set_num_threads(count)
             np.testing.assert_array_equal(drawn(jt.empty(301, 77, dtype=dtype)), expected)
-        monkeypatch.setattr(walk, "runs_in_ranges", lambda plan: False)
-        state.invalidate_plans()
-        np.testing.assert_array_equal(drawn(jt.empty(301, 77, dtype=dtype)), expected)
+        # Narrower vectors, and then the portable kernel.
+        for module, attribute, value in ((engine, "VECTOR_BYTES", 16), (walk, "runs_in_ranges", lambda plan: False)):
+            monkeypatch.setattr(module, attribute, value)
+            state.invalidate_plans()
+            np.testing.assert_array_equal(drawn(jt.empty(301, 77, dtype=dtype)), expected)
     finally:
         jt.set_num_threads(threads)
 

@@ -8,6 +8,7 @@ from jittensor.core.promotion import promote_types
 from jittensor.core.shapes import Shape, wrap_dim, wrap_dims
 from jittensor.core.spec import Spec
 from jittensor.dispatch import Scalar
+from jittensor.dispatch.planning import keeps_dtype
 
 
 def _stacked_shape(tensors: Sequence[Spec], dim: int) -> Shape:
@@ -75,6 +76,7 @@ def repeat_positions(repeats: Spec, total: int) -> Spec:
     return repeats.new((total,))
 
 
+@keeps_dtype
 def triangle(self: Spec, diagonal: int) -> Spec:
     if self.ndim < 2:
         raise RuntimeError("the input must have at least 2 dimensions")

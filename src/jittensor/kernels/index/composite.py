@@ -7,6 +7,7 @@ from jittensor.core import devices, dtypes
 from jittensor.core.shapes import Shape, broadcast_shapes, wrap_dim
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator, private
+from jittensor.dispatch.planning import keeps_dtype
 from jittensor.kernels.index.meta import embedding
 
 Indices = Sequence[Tensor | None]
@@ -14,6 +15,7 @@ _MASKS = (dtypes.bool, dtypes.uint8)
 _take_at, _put_at = operator("jittensor::take_at"), operator("jittensor::put_at_")
 
 
+@keeps_dtype
 def nonzero(self: Tensor) -> Tensor:
     if self.is_meta:
         raise NotImplementedError("the size of its result depends on data, which a meta tensor lacks")
@@ -48,6 +50,7 @@ def _without_masks(self: Tensor, indices: Indices) -> tuple[Tensor, tuple[Tensor
     return self, tuple(found)
 
 
+@keeps_dtype
 def index(self: Tensor, indices: Indices) -> Tensor:
     return _take_at.call(*_without_masks(self, indices))
 
@@ -65,6 +68,7 @@ def index_put_(self: Tensor, indices: Indices, values: Tensor, accumulate: bool)
     return self
 
 
+@keeps_dtype
 def take_along_dim(self: Tensor, indices: Tensor, dim: int | None) -> Tensor:
     if indices.dtype is not dtypes.int64:
         raise RuntimeError(f"indices must be int64, not {indices.dtype.name}")
@@ -86,6 +90,7 @@ def _check_is_bool(mask: Tensor) -> None:
         raise RuntimeError(f"the mask must be bool, not {mask.dtype.name}")
 
 
+@keeps_dtype
 def masked_select(self: Tensor, mask: Tensor) -> Tensor:
     _check_is_bool(mask)
     shape = broadcast_shapes(self.shape, mask.shape, (1,))

@@ -7,6 +7,7 @@ from jittensor.core import dtypes
 from jittensor.core.shapes import Shape, broadcast_shapes, broadcast_strides, wrap_dim
 from jittensor.core.spec import Spec
 from jittensor.dispatch import Scalar
+from jittensor.dispatch.planning import keeps_dtype
 
 INDEX_TYPES = (dtypes.int64, dtypes.int32)
 # Nonzero elements are counted in blocks of this many.
@@ -84,6 +85,7 @@ def _slices(self: Spec, dim: int, index: Spec, error: type[Exception] = IndexErr
     return (*self.shape[:dim], index.numel, *self.shape[dim + 1 :])
 
 
+@keeps_dtype
 def index_select(self: Spec, dim: int, index: Spec) -> Spec:
     if index.ndim <= 1 and self.shape[wrap_dim(dim, self.ndim) :][:1] == (0,):
         _check_reachable(0, index, RuntimeError)
@@ -93,6 +95,7 @@ def index_select(self: Spec, dim: int, index: Spec) -> Spec:
     return self.new(shape)
 
 
+@keeps_dtype
 def index_add_(self: Spec, dim: int, index: Spec, source: Spec, alpha: Scalar) -> None:
     shape = _slices(self, dim, index)
     _check_same_type(self, source)
@@ -100,6 +103,7 @@ def index_add_(self: Spec, dim: int, index: Spec, source: Spec, alpha: Scalar) -
         raise RuntimeError(f"the source must have one slice for each index, and so the shape {list(shape)}")
 
 
+@keeps_dtype
 def index_copy_(self: Spec, dim: int, index: Spec, source: Spec) -> None:
     shape, given = _slices(self, dim, index) or (index.numel,), source.shape or (1,)
     if index.dtype is not dtypes.int64:
@@ -133,11 +137,13 @@ def _check_elementwise(self: Spec, dim: int, index: Spec) -> None:
     _check_reachable(shape[dim], index, RuntimeError)
 
 
+@keeps_dtype
 def gather(self: Spec, dim: int, index: Spec, sparse_grad: bool) -> Spec:
     _check_elementwise(self, dim, index)
     return self.new(index.shape)
 
 
+@keeps_dtype
 def scatter_(self: Spec, dim: int, index: Spec, src: Spec | Scalar, reduce: str | None = None) -> None:
     _check_elementwise(self, dim, index)
     if reduce not in (None, "add", "multiply"):

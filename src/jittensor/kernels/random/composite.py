@@ -10,6 +10,7 @@ from jittensor.core.random import Generator
 from jittensor.core.shapes import Shape, broadcast_shapes
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator, private
+from jittensor.dispatch.planning import keeps_dtype
 from jittensor.kernels.random.meta import FORMATS, check_weights, largest_finite
 from jittensor.kernels.random.portable import dropout_scale
 
@@ -135,6 +136,7 @@ randint_like_between = _without_generator(randint_like_between_from, 3)
 randperm = _without_generator(randperm_from, 1)
 
 
+@keeps_dtype
 def multinomial(self: Tensor, num_samples: int, replacement: bool, generator: Generator | None) -> Tensor:
     check_weights(self._spec)
     if num_samples <= 0:
