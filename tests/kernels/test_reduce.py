@@ -121,9 +121,23 @@ def test_bits_do_not_depend_on_threads(shape):
         (lambda x: x[:0].max(), RuntimeError, "empty"),
         (lambda x: x.to(jt.complex64).argmax(), RuntimeError, "no order"),
         (lambda x: x[:0].norm(math.inf), RuntimeError, "no norm"),
+        (lambda x: jt.amax(x, 0, out=x[0].double()), RuntimeError, "dtype float32"),
+        (lambda x: x.view(2, 3, *[1] * 63).sum(), RuntimeError, "at most 64"),
         (lambda x: x.norm("nuc"), NotImplementedError, "nuclear"),
     ],
 )
 def test_bad_calls(call, error, words):
     with pytest.raises(error, match=words):
         call(jt.ones(2, 3))
+
+
+@pytest.mark.parametrize("shape", [(3, 150_001), (150_001, 3)])
+def test_blocks_of_bools_and_integers(shape):
+    array = np.zeros(shape, bool)
+    array[-1, -1] = array[1, 1] = True
+    x = jt.from_numpy(array)
+    for dim in (0, 1):
+        np.testing.assert_array_equal(x.any(dim).numpy(), array.any(dim))
+        np.testing.assert_array_equal((~x).all(dim).numpy(), (~array).all(dim))
+        np.testing.assert_array_equal((~x).sum(dim).numpy(), (~array).sum(dim))
+        np.testing.assert_array_equal((x.long() + (1 << 40)).sum(dim).numpy(), (array + (1 << 40)).sum(dim))

@@ -26,6 +26,7 @@ from jittensor.codegen.vocabulary import (
     load,
     local,
     odd_lanes,
+    prefetch,
     reinterpret,
     rolled,
     splat,
@@ -46,6 +47,8 @@ from jittensor.kernels.reduce.definitions import Reduction, State, widened
 
 # The elements in a leaf of a column, and the vectors in a leaf of a row, which has four states.
 _COLUMN_LEAF, _ROW_LEAF = 16, 128
+# The processor's own prefetching stops at the end of each page, so rows are asked for this many elements early.
+_AHEAD = 1024
 # The most outputs in an item.
 _STRIP = 1024
 # Blocks are made while there are fewer items than this, and have at least so many elements and positions.
@@ -154,6 +157,7 @@ def _whole_vectors(reduction: Any, types: Any, row: Any, first: int, stop: int, 
     width = types.width
     a = b = c = d = _initial(reduction, types)
     for index in rolled(first, stop, 4 * width):
+        prefetch(row, index + _AHEAD, 2)
         a = _take_vector(reduction, types, a, row, index, given)
         b = _take_vector(reduction, types, b, row, index + width, given)
         c = _take_vector(reduction, types, c, row, index + 2 * width, given)
@@ -200,7 +204,7 @@ def _slots(state: State, block: int, outputs: Any, blocks: Any) -> Any:
     if len(state) == 0:
         return ()
     slots = reinterpret(blocks.slots + block * outputs.count, dtype_of(state[0]))
-    return (slots,) + _slots(state[1:], block + blocks.count, outputs, blocks)  # noqa: RUF005
+    return (slots,) + _slots(state[1:], block + blocks.count, outputs, blocks)
 
 
 def _merged(reduction: Any, total: State, index: int, count: int, outputs: Any, blocks: Any) -> State:

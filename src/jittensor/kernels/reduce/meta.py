@@ -8,8 +8,11 @@ from jittensor.core.promotion import floating_type, promote_types
 from jittensor.core.shapes import Shape, wrap_dims
 from jittensor.core.spec import Spec
 from jittensor.dispatch import Scalar
+from jittensor.dispatch.planning import keeps_dtype
 
 Dims = Shape | int | None
+# As in PyTorch.
+MAX_RANK = 64
 
 
 def reduced_dims(dim: Dims, ndim: int) -> Shape:
@@ -28,6 +31,8 @@ def reduced_count(shape: Shape, dim: Dims) -> int:
 
 
 def _result(self: Spec, dim: Dims, keepdim: bool, of: dtype) -> Spec:
+    if self.ndim > MAX_RANK:
+        raise RuntimeError(f"a reduction takes at most {MAX_RANK} dimensions, but got {self.ndim}")
     dims = reduced_dims(dim, self.ndim)
     remaining = [size for each, size in enumerate(self.shape) if each not in dims]
     return self.new(kept_shape(self.shape, dims) if keepdim else remaining, of)
@@ -65,6 +70,7 @@ def whole_mean(self: Spec, dtype: dtype | None) -> Spec:
     return mean(self, None, False, dtype)
 
 
+@keeps_dtype
 def extreme(self: Spec, dim: Dims = None, keepdim: bool = False) -> Spec:
     result = _result(self, dim, keepdim, self.dtype)
     if not reduced_count(self.shape, dim):
@@ -77,15 +83,22 @@ def extreme(self: Spec, dim: Dims = None, keepdim: bool = False) -> Spec:
     return result
 
 
+def whole_extreme(self: Spec) -> Spec:
+    return extreme(self)
+
+
+@keeps_dtype
 def aminmax(self: Spec, dim: Dims, keepdim: bool) -> tuple[Spec, Spec]:
     return (extreme(self, dim, keepdim),) * 2
 
 
+@keeps_dtype
 def located_extreme(self: Spec, dim: int, keepdim: bool) -> tuple[Spec, Spec]:
     values = extreme(self, dim, keepdim)
     return values, values.new(dtype=dtypes.int64)
 
 
+@keeps_dtype
 def position(self: Spec, dim: int | None, keepdim: bool) -> Spec:
     if dim is None and not self.numel:
         raise IndexError("an empty tensor has no extreme: name a dimension of non-zero size to reduce")
@@ -119,6 +132,7 @@ def logsumexp(self: Spec, dim: Dims, keepdim: bool) -> Spec:
     return _result(self, dim, keepdim, floating_type(self.dtype))
 
 
+@keeps_dtype
 def vector_norm(self: Spec, ord: Scalar, dim: Dims, keepdim: bool, dtype: dtype | None) -> Spec:
     of = dtype or self.dtype
     _require_inexact(self.dtype)

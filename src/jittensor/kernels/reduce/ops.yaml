@@ -87,7 +87,7 @@
   variants: method, function
   dispatch:
     CPU: planners.amax
-    Meta: meta.extreme
+    Meta: meta.whole_extreme
   tags: [reduction]
 
 - func: max.unary_out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)
@@ -131,7 +131,7 @@
   variants: method, function
   dispatch:
     CPU: planners.amin
-    Meta: meta.extreme
+    Meta: meta.whole_extreme
   tags: [reduction]
 
 - func: min.unary_out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)

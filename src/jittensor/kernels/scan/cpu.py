@@ -13,6 +13,7 @@ from jittensor.codegen.vocabulary import (
     divide_unsigned,
     each,
     lane,
+    like,
     local,
     rolled,
     shift_lanes,
@@ -41,7 +42,9 @@ def _read(x: Any, index: int, count: int, width: int, out: Out) -> Any:
 def _within_lanes(scan: Any, x: Any, distance: int) -> Any:
     if distance == width_of(x):
         return x
-    return _within_lanes(scan, scan.advance(shift_lanes(x, distance, scan.initial), x), 2 * distance)
+    # With a fill of +0.0, LLVM picks an instruction that waits for its last result on some processors.
+    identity = like(-0.0 if scan.initial == 0 else scan.initial, x)
+    return _within_lanes(scan, scan.advance(shift_lanes(x, distance, identity), x), 2 * distance)
 
 
 def scan_rows(
@@ -53,9 +56,8 @@ def scan_rows(
             carried = splat(total, width)
             while (index + width <= end) & (reverse == 0):
                 running = _within_lanes(scan, widened(cast(vload(operands[0], index, width), out)), 1)
-                running = scan.advance(carried, running)
-                vstore(out, index, running)
-                carried, index = splat(lane(running, width - 1), width), index + width
+                vstore(out, index, scan.advance(carried, running))
+                carried, index = scan.advance(carried, lane(running, width - 1)), index + width
             total = lane(carried, 0)
         for done in rolled(end - index):
             at = end - 1 - done if reverse else index + done
@@ -75,20 +77,24 @@ def scan_columns(
         vectors = divide_unsigned(count + width - 1, width)
         for vector in rolled(vectors):
             totals[vector] = empty
-        for done in rolled(length):
+        # A narrow strip keeps its running values in registers for a while; a wide one is read in order.
+        depth, step = 32 if vectors <= 4 else 1, -columns if reverse else columns
+        for done in rolled(0, length, depth):
             first = (plane * length + (length - 1 - done if reverse else done)) * columns + skipped
             for vector in rolled(vectors):
-                index, left = first + vector * width, count - vector * width
-                total = scan.advance(totals[vector], *each(_read, operands, index, left, width, out))
+                total, index, left = totals[vector], first + vector * width, count - vector * width
+                for _ in rolled(min(depth, length - done)):
+                    total = scan.advance(total, *each(_read, operands, index, left, width, out))
+                    vstore_first(out, index, total, left)
+                    index += step
                 totals[vector] = total
-                vstore_first(out, index, total, left)
 
 
 def launch_scan(plan: Plan, scan: Scan, out: Buffer, dim: int, reverse: bool, *sources: Buffer) -> None:
     dim = wrap_dim(dim, out.ndim)
     planes, length, columns = prod(out.shape[:dim]), prod(out.shape[dim : dim + 1]), prod(out.shape[dim + 1 :])
     operands = [plan.contiguous(each) for each in sources]
-    width = 1 if any([each.dtype.is_complex for each in (out, *operands)]) else VECTOR_BYTES // 8
+    width = 1 if any(each.dtype.is_complex for each in (out, *operands)) else VECTOR_BYTES // 8
     # Regrouping is harmless where the running value has range and precision to spare, or is exact.
     scan = Scan(Const(scan.initial), scan.advance, scan.regroups and out.dtype is not dtypes.float64)
     shared = (scan, Const(width), length, int(reverse))

@@ -3,6 +3,7 @@ from __future__ import annotations
 from jittensor.core import dtypes
 from jittensor.core.shapes import wrap_dim
 from jittensor.core.spec import Spec
+from jittensor.dispatch.planning import keeps_dtype
 from jittensor.kernels.reduce.meta import require_order
 
 # Kernels keep a position in 32 bits.
@@ -18,11 +19,13 @@ def _length(self: Spec, dim: int) -> int:
     return length
 
 
+@keeps_dtype
 def sort(self: Spec, stable: bool | None, dim: int, descending: bool) -> tuple[Spec, Spec]:
     _length(self, dim)
     return self.like(), self.like(dtypes.int64)
 
 
+@keeps_dtype
 def topk(self: Spec, k: int, dim: int, largest: bool, sorted: bool) -> tuple[Spec, Spec]:
     length, dim = _length(self, dim), wrap_dim(dim, self.ndim)
     if not 0 <= k <= length:
