@@ -107,3 +107,11 @@ def test_lists_that_do_not_match(grads, buffers, message):
     numbers = {"weight_decay": 0.0, "momentum": 0.9, "lr": 0.1, "dampening": 0.0}
     with pytest.raises(RuntimeError, match=message):
         jittensor._fused_sgd_(*lists, **numbers, nesterov=False, maximize=False, is_first_step=False)
+
+
+def test_a_group_may_span_devices():
+    params = [jittensor.zeros(3, device=device, requires_grad=True) for device in ("meta", "cpu")]
+    for param in params:
+        param.grad = jittensor.ones_like(param)
+    jittensor.optim.Adam(params, lr=0.5).step()
+    assert params[1].tolist() == pytest.approx([-0.5] * 3)

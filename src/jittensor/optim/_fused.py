@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import compress
 from typing import Any
 
 from jittensor.core.state import thread
@@ -57,10 +58,12 @@ class FusedOptimizer(Optimizer):
 def run_step(name: str, params: list[Tensor], state: list[list[Tensor]], *options: Any) -> None:
     """Call an operator on the parameters, their gradients and their state: complex ones as pairs of reals."""
     lists: list[Any] = [params, [param._grad for param in params], *state]
-    if len({(param._spec.device, param._spec.dtype.is_complex) for param in params}) > 1:
-        for position, param in enumerate(params):
-            run_step(name, [param], [column[position : position + 1] for column in state], *options)
-        return
-    if params[0]._spec.dtype.is_complex:
+    if any(param._spec.dtype.is_complex for param in params):
         lists = [[aten.view_as_real(each) if each.is_complex() else each for each in column] for column in lists]
-    operator(name).call(*map(tuple, lists), *options)
+    devices = {param._spec.device for param in params}
+    if len(devices) == 1:
+        operator(name).call(*map(tuple, lists), *options)
+        return
+    for device in devices:
+        chosen = [param.device is device for param in params]
+        operator(name).call(*[tuple(compress(column, chosen)) for column in lists], *options)

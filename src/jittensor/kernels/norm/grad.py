@@ -132,29 +132,39 @@ def _shaped(gradient: Tensor | None, parameter: Any) -> Tensor | None:
     return gradient if gradient is None or gradient.shape == parameter.shape else gradient.reshape(parameter.shape)
 
 
-joint(
-    "native_layer_norm",
-    "input weight bias",
-    _layer_norm,
-    forward=lambda input, normalized_shape, weight, eps, input_tangent, weight_tangent, bias_tangent: _over_last(
-        input, normalized_shape, eps, True
-    ).tangent(weight, input_tangent, weight_tangent, bias_tangent),
-)
-joint(
-    "_fused_rms_norm",
-    "input weight",
-    _rms_norm,
-    forward=lambda input, normalized_shape, weight, eps, input_tangent, weight_tangent: _over_last(
-        input, normalized_shape, eps, False
-    ).tangent(weight, input_tangent, weight_tangent),
-)
-joint(
-    "native_batch_norm",
-    "input weight bias",
-    _batch_norm,
-    forward=lambda input, weight, running_mean, running_var, training, eps, input_tangent, weight_tangent, bias_tangent: (
-        _over_batch(input, running_mean, running_var, training, eps).tangent(
-            weight, input_tangent, weight_tangent, bias_tangent
-        )
-    ),
-)
+def _layer_norm_tangent(
+    input: Tensor,
+    normalized_shape: Shape,
+    weight: Any,
+    eps: float,
+    input_tangent: Tensor,
+    weight_tangent: Any,
+    bias_tangent: Any,
+) -> Tensor:
+    return _over_last(input, normalized_shape, eps, True).tangent(weight, input_tangent, weight_tangent, bias_tangent)
+
+
+def _rms_norm_tangent(
+    input: Tensor, normalized_shape: Shape, weight: Any, eps: float | None, input_tangent: Tensor, weight_tangent: Any
+) -> Tensor:
+    return _over_last(input, normalized_shape, eps, False).tangent(weight, input_tangent, weight_tangent)
+
+
+def _batch_norm_tangent(
+    input: Tensor,
+    weight: Any,
+    running_mean: Any,
+    running_var: Any,
+    training: bool,
+    eps: float,
+    input_tangent: Tensor,
+    weight_tangent: Any,
+    bias_tangent: Any,
+) -> Tensor:
+    normal = _over_batch(input, running_mean, running_var, training, eps)
+    return normal.tangent(weight, input_tangent, weight_tangent, bias_tangent)
+
+
+joint("native_layer_norm", "input weight bias", _layer_norm, forward=_layer_norm_tangent)
+joint("_fused_rms_norm", "input weight", _rms_norm, forward=_rms_norm_tangent)
+joint("native_batch_norm", "input weight bias", _batch_norm, forward=_batch_norm_tangent)

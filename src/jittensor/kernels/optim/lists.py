@@ -26,7 +26,7 @@ class Tensors(NamedTuple):
     addresses: Any
     sizes: Any
     first_units: Any
-    count: int
+    rows: int
 
 
 def _note_addresses(index: int, table: Out, *pointers: In) -> None:
@@ -79,7 +79,7 @@ def entry(tensors: Tensors, columns: int, tensor: int, column: int, dtype: dtype
 
 def for_pieces(function: Callable[..., None], start: int, stop: int, tensors: Tensors, *arguments: Any) -> None:
     """Call `function(tensor, first element, end, tensors, *arguments)` on each tensor's part of a range of units."""
-    for tensor in range(tensors.count):
+    for tensor in range(tensors.rows):
         offset = tensors.first_units[tensor]
         first, end = max(0, start - offset) * UNIT, min(tensors.sizes[tensor], (stop - offset) * UNIT)
         if first < end:

@@ -31,7 +31,10 @@ BATCH, _BATCH_ELEMENTS = 16, 2048
 _LIFT_BITS = 56
 LIFT = 2.0**_LIFT_BITS
 # For float32 and for float64: the bits of the fraction, the exponent's bias, and log(2) in a short and a small part.
-_FORMATS = ((23, 127, 0.693145751953125, 1.4286068203094173e-06), (52, 1023, 0.6931471805601177, -1.7239444525614835e-13))  # fmt: skip
+_FORMATS = (
+    (23, 127, 0.693145751953125, 1.4286068203094173e-06),
+    (52, 1023, 0.6931471805601177, -1.7239444525614835e-13),
+)
 
 
 def batch_rows(count: int) -> int:
