@@ -8,7 +8,6 @@ import pytest
 
 # Entry -> the checks that it fails, and why. An entry that starts to pass must leave this table.
 KNOWN_FAILURES = {
-    "nn.functional.embedding": ("grad", "a sample asks for a sparse gradient"),
     "nn.functional.pad.circular": ("forward grad meta", "only constant padding is implemented"),
     "nn.functional.pad.reflect": ("forward grad meta", "only constant padding is implemented"),
     "nn.functional.pad.replicate": ("forward grad meta", "only constant padding is implemented"),
