@@ -12,6 +12,8 @@ def linear(t, *operands):
 case("mm", lambda t, a, b: t.mm(a, b), T(7, 5), T(5, 9), dtypes=NUMBERS)
 case("mm_transposed", lambda t, a, b: a.t().mm(b.t()), T(19, 13), T(70, 19), dtypes=NUMBERS, tolerance=4)
 case("mm_blocks", lambda t, a, b: a.mm(b), T(29, 530), T(530, 147), dtypes=WIDE, grad=1, tolerance=40)
+case("mm_far_steps", lambda t, a, b: a.t().mm(b), T(9, 260), T(9, 515), dtypes=WIDE, grad=1, tolerance=40)
+case("mm_few_rows_transposed", lambda t, a, b: a.mm(b.t()), T(7, 270), T(9, 270), dtypes=WIDE, grad=1, tolerance=20)
 case("mm_few_rows", lambda t, a, b: a.mm(b), T(3, 70), T(70, 275), dtypes=WIDE, grad=1, tolerance=20)
 case("mm_few_columns", lambda t, a, b: a.mm(b.t()), T(37, 150), T(2, 150), dtypes=WIDE, grad=1, tolerance=20)
 case("mm_no_depth", lambda t, a, b: a.mm(b), T(3, 0), T(0, 4), dtypes=NUMBERS)

@@ -55,9 +55,12 @@ _DEPTH_BLOCK = 512
 # Few rows use each element of the right operand about once, so it is read in place, this many of its rows at a time.
 _STREAMED_DEPTH_BLOCK = 32
 _STREAMED_ROWS = 2 * TILE_ROWS
+# A left operand whose steps along the sum are this long thrashes the caches, so it is copied if many panels use it.
+_FAR_BYTES = 1024
+_MANY_PANELS = 8
 _DOT_COLUMNS = 4
-_DOT_ROWS = VECTOR_REGISTERS // 8
-_MOST_DOT_ROWS = 32
+# The rows of a tile of dot products, and the most for which that beats packing.
+_DOT_ROWS, _MOST_DOT_ROWS = (4, 32) if VECTOR_REGISTERS == 32 else (2, 8)
 # Long dot products are summed in runs of this length, which keeps their rounding error small.
 _DOT_RUN = 8192
 _BYTE_NANOSECONDS = 0.015
@@ -218,8 +221,9 @@ def _launch_blocks(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer
     dtype = dtypes.compute_type(out.dtype)
     result = out if out.dtype is dtype and has_adjacent_columns(out) else plan.empty(out.shape, dtype)
     addend = result if addend is out else with_adjacent_columns(plan, addend, dtype)
-    a = in_dtype(plan, a, dtype)
     (height, size), width, planes = a.shape[-2:], out.shape[-1], prod(out.shape[:-2])
+    is_thrashing = a.strides[-1] * dtype.itemsize >= _FAR_BYTES and width >= _MANY_PANELS * panel_width(dtype)
+    a = with_adjacent_columns(plan, a, dtype) if is_thrashing else in_dtype(plan, a, dtype)
     is_readable = b.dtype is dtype and has_adjacent_columns(b)
     is_streamed = is_readable and height <= _STREAMED_ROWS and b.strides[-2] > 2 * panel_width(dtype)
     reads_in_place = is_streamed or (is_readable and b.strides[-2] <= 2 * panel_width(dtype))
