@@ -66,7 +66,7 @@ class Types(NamedTuple):
 class Outputs(NamedTuple):
     """The kept dimensions: planes of `columns` outputs, in strips. Each list of strides starts with the columns'."""
 
-    count: int
+    total: int
     columns: int
     strip: int
     rank: int
@@ -85,9 +85,9 @@ class Operands(NamedTuple):
 
 
 class Runs(NamedTuple):
-    """The `count` elements of one output: runs of `length` elements, `step` apart, taken `leaf` at a time."""
+    """The `total` elements of one output: runs of `length` elements, `step` apart, taken `leaf` at a time."""
 
-    count: int
+    total: int
     length: int
     step: int
     leaf: int
@@ -97,9 +97,9 @@ class Runs(NamedTuple):
 
 
 class Blocks(NamedTuple):
-    """Each output has `count` blocks of `span` elements. If there are several, their states wait in `slots`."""
+    """Blocks of `span` elements. If an output has several, their states wait in `slots`."""
 
-    count: int
+    per_output: int
     span: int
     slots: Any
 
@@ -203,12 +203,12 @@ def _slots(state: State, block: int, outputs: Any, blocks: Any) -> Any:
     """Where each member of a block's state is kept."""
     if len(state) == 0:
         return ()
-    slots = reinterpret(blocks.slots + block * outputs.count, dtype_of(state[0]))
-    return (slots,) + _slots(state[1:], block + blocks.count, outputs, blocks)
+    slots = reinterpret(blocks.slots + block * outputs.total, dtype_of(state[0]))
+    return (slots,) + _slots(state[1:], block + blocks.per_output, outputs, blocks)
 
 
 def _merged(reduction: Any, total: State, index: int, count: int, outputs: Any, blocks: Any) -> State:
-    for block in rolled(blocks.count):
+    for block in rolled(blocks.per_output):
         saved = each(_get, _slots(total, block, outputs, blocks), index, count, width_of(total[0]))
         total = reduction.combine(total, saved)
     return total
@@ -233,7 +233,7 @@ def reduce_strips(
     totals = each(local, empty, _STRIP // width)
     strips, planes = (
         divide_unsigned(columns + outputs.strip - 1, outputs.strip),
-        divide_unsigned(outputs.count, columns),
+        divide_unsigned(outputs.total, columns),
     )
     outer = divide_unsigned(start, strips)
     block = divide_unsigned(outer, planes)
@@ -249,7 +249,7 @@ def reduce_strips(
 
         before = block * blocks.span
         run = divide_unsigned(before, runs.length) if block else 0
-        first, left = before - run * runs.length, 0 if merges else min(blocks.span, runs.count - before)
+        first, left = before - run * runs.length, 0 if merges else min(blocks.span, runs.total - before)
         while left > 0:
             corner = operands.source + (source + plane_offset(run, runs.rank, runs.sizes, runs.strides))
             end = min(runs.length, first + min(left, runs.leaf))
@@ -265,9 +265,9 @@ def reduce_strips(
             at, total = vector * width, each(load, totals, vector)
             if merges:
                 total = _merged(reduction, total, index + at, count - at, outputs, blocks)
-            if (merges != 0) | (blocks.count == 1):
+            if (merges != 0) | (blocks.per_output == 1):
                 given = each(_spaced, operands.centres, centre + at * centre_stride, count - at, centre_stride, width)
-                values = reduction.finish(total, runs.count, given + operands.scalars)
+                values = reduction.finish(total, runs.total, given + operands.scalars)
                 each(_put, values[: len(operands.results)], operands.results, index + at, count - at)
             else:
                 each(_put, total, _slots(total, block, outputs, blocks), index + at, count - at)
@@ -301,7 +301,7 @@ def _cut(plan: Plan, x: Buffer, outputs: Outputs, count: int, items: int) -> Blo
         return Blocks(1, count, Buffer(Spec.of((0,), _SLOT), x.origin))
     span = _round_up(-(-count // wanted), _COLUMN_LEAF)
     blocks = -(-count // span)
-    return Blocks(blocks, span, plan.empty((_MOST_MEMBERS, blocks, outputs.count), _SLOT))
+    return Blocks(blocks, span, plan.empty((_MOST_MEMBERS, blocks, outputs.total), _SLOT))
 
 
 def launch_reduction(
@@ -352,6 +352,6 @@ def launch_reduction(
     items = prod(sizes) * -(-columns // strip)
     blocks = _cut(plan, x, outputs, count, items)
     arguments = (leaf, reduction, types, Operands(x, results, centres, scalars), outputs, runs, blocks)
-    plan.launch(reduce_strips, items * blocks.count, 10 + cost * blocks.span, 0, *arguments)
-    if blocks.count > 1:
-        plan.launch(reduce_strips, items, blocks.count * (2 + min(strip, columns) / 8), 1, *arguments)
+    plan.launch(reduce_strips, items * blocks.per_output, 10 + cost * blocks.span, 0, *arguments)
+    if blocks.per_output > 1:
+        plan.launch(reduce_strips, items, blocks.per_output * (2 + min(strip, columns) / 8), 1, *arguments)

@@ -216,9 +216,13 @@ def _launch(plan: Plan, out: tuple[Buffer, Buffer], self: Buffer, dim: int, desc
     room = length if length <= 6 * k + 32 else 2 * k + 16
     size = room + _WIDTH
     work = Workspace(
-        *[Scratch(of, size) for of in (key_type(self.dtype), int32, int32, int64, int64)],
-        Scratch(int32, 1 << _WIDEST_DIGIT if size > _MOST_RANKED else _WIDTH),
-        Scratch(self.dtype, 1 if step == 1 else length),
+        keys=Scratch(key_type(self.dtype), size),
+        positions=Scratch(int32, size),
+        order=Scratch(int32, size),
+        words=Scratch(int64, size),
+        spare_words=Scratch(int64, size),
+        counts=Scratch(int32, 1 << _WIDEST_DIGIT if size > _MOST_RANKED else _WIDTH),
+        gathered_row=Scratch(self.dtype, 1 if step == 1 else length),
     )
     rows = Rows(self, step, strides[0][::-1]), Rows(values, values.strides[dim], strides[1][::-1])
     shape = (length, k, room, -int(descending), len(sizes), sizes[::-1])
