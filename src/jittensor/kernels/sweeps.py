@@ -27,8 +27,8 @@ from jittensor.codegen.vocabulary import (
 )
 from jittensor.core.dtypes import float64
 
-# A sum moves on to float64 after this many elements, so its error does not grow with the row.
-SUM_BLOCK = 4096
+# A sum moves on to float64 after this many steps, so its error does not grow with the row.
+SUM_STEPS = 128
 
 
 def span(pointer: Any) -> int:
@@ -88,7 +88,7 @@ def _add_lanes(total: Any, part: Vec) -> Any:
 
 def sweep_sums(step: Callable[..., Any], zeros: Any, example: Any, count: int, *arguments: Any) -> Any:
     """For a step whose state is a tuple of running sums: their totals over `count` elements, as float64."""
-    totals = each(_wide_zero, zeros)
-    for start in range(0, count, SUM_BLOCK):
-        totals = each(_add_lanes, totals, sweep(step, zeros, example, start, min(count, start + SUM_BLOCK), *arguments))
+    totals, block = each(_wide_zero, zeros), SUM_STEPS * span(example)
+    for start in range(0, count, block):
+        totals = each(_add_lanes, totals, sweep(step, zeros, example, start, min(count, start + block), *arguments))
     return totals

@@ -7,7 +7,7 @@ from typing import Any
 
 from jittensor.codegen.vocabulary import In, cast, fma, like, rolled, vsum
 from jittensor.core.dtypes import float64
-from jittensor.kernels.sweeps import SUM_BLOCK, filled, moved, read, sweep, within
+from jittensor.kernels.sweeps import SUM_STEPS, filled, moved, read, span, sweep, within
 
 _MOST_PASSES = 3
 
@@ -21,9 +21,9 @@ def add_products(totals: Any, at: int, left: Any, x: In, grad: Any, centre: Any)
 
 def sum_products(x: In, grad: Any, centre: Any, runs: int, step: int, count: int) -> Any:
     """The float64 totals of `add_products` over a few runs of `count` elements that start `step` apart."""
-    first, second = cast(0, float64), cast(0, float64)
-    for start in range(0, count, SUM_BLOCK):
-        totals, stop = (filled(0, x), filled(0, x)), min(count, start + SUM_BLOCK)
+    first, second, block = cast(0, float64), cast(0, float64), SUM_STEPS * span(x)
+    for start in range(0, count, block):
+        totals, stop = (filled(0, x), filled(0, x)), min(count, start + block)
         for run in range(runs):
             totals = sweep(add_products, totals, x, start, stop, x + run * step, moved(grad, run * step), centre)
         first += vsum(totals[0])
