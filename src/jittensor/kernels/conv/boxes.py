@@ -17,6 +17,7 @@ from jittensor.codegen.vocabulary import (
     lanes,
     like,
     local,
+    prefetch,
     rolled,
     scatter,
     splat,
@@ -90,6 +91,12 @@ def _locate_run(box: Box, place: Four, run: int) -> tuple[int, int, int]:
     return first, end, offset + (column + first * box.step) * box.strides[3]
 
 
+def _prefetch_next_channels(tensor: In, stride: int, width: int) -> None:
+    """The processor does not foresee so many short streams."""
+    for line in unroll(width):
+        prefetch(tensor, (line + width) * stride, 2)
+
+
 def _read_square(packed: Out, pitch: int, source: In, stride: int, channels: int, pixels: int) -> None:
     width = lanes(packed)
     square = local(splat(like(0, packed)), width)
@@ -99,6 +106,7 @@ def _read_square(packed: Out, pitch: int, source: In, stride: int, channels: int
     else:
         for line in unroll(width):
             square[line] = vload_first(source, min(line, channels - 1) * stride, pixels)
+    _prefetch_next_channels(source, stride, width)
     transpose(square)
     for line in unroll(width):
         if line < pixels:
@@ -110,6 +118,7 @@ def _write_square(packed: In, pitch: int, target: Out, stride: int, channels: in
     square = local(splat(like(0, packed)), width)
     for line in unroll(width):
         square[line] = vload(packed, min(line, pixels - 1) * pitch)
+    _prefetch_next_channels(target, stride, width)
     transpose(square)
     if pixels >= width and channels >= width:
         for line in unroll(width):

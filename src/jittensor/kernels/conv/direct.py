@@ -41,10 +41,10 @@ ALWAYS = [1]
 
 
 class Phases(NamedTuple):
-    """Each of the `count` entries is (offset in the result, first step, steps, steps in the last chunk)."""
+    """Each of the `total` entries is (offset in the result, first step, steps, steps in the last chunk)."""
 
     entries: Any
-    count: int
+    total: int
 
 
 def _pack_blocks(start: int, stop: int, needed: In, shared: Out, weight: Filters, channels: Channels) -> None:
@@ -70,7 +70,7 @@ def _convolve(
 ) -> None:
     held = -1
     for item in rolled(start, stop if needed[0] else start):
-        patch, band = quotient_and_remainder(item, bands.count)
+        patch, band = quotient_and_remainder(item, bands.total)
         group, box = quotient_and_remainder(patch, grid.boxes)
         place, anchors = locate(grid, box)
         if patch != held:
@@ -85,7 +85,7 @@ def _convolve(
                     block = shared + index * weight.rows * channels.width
                 else:
                     read_block(block, weight, channels, group, panel, chunk)
-                for phase in rolled(phases.count):
+                for phase in rolled(phases.total):
                     entry = phases.entries + 4 * phase
                     steps = (products.steps + 2 * entry[1], entry[3] if chunk + 1 == channels.chunks else entry[2])
                     result = out.packed + entry[0]
@@ -152,7 +152,7 @@ def convolve(
     bands = Bands.of(grid, channels, cost)
     plan.launch(
         _convolve,
-        grid.boxes * channels.groups * bands.count,
+        grid.boxes * channels.groups * bands.total,
         cost * bands.panels + patch.pixels * pitch * MOVE_NANOSECONDS,
         needed,
         Operand.of_panel(out, shape, channels, tile, is_written=True),

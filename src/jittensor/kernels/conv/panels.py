@@ -121,9 +121,9 @@ class Bias(NamedTuple):
 
 
 class Bands(NamedTuple):
-    """A group's panels are shared among `count` items for each box."""
+    """A group's panels are shared among `total` items for each box."""
 
-    count: int
+    total: int
     panels: int
 
     @staticmethod

@@ -221,7 +221,7 @@ def _convolve(
     memset(zeros, 0, channels.width)
     held = -1
     for item in rolled(start, stop):
-        patch, band = quotient_and_remainder(item, bands.count)
+        patch, band = quotient_and_remainder(item, bands.total)
         group, box = quotient_and_remainder(patch, grid.boxes)
         place, anchors = locate(grid, box)
         if patch != held:
@@ -302,7 +302,7 @@ def convolve(plan: Plan, out: Buffer, input: Buffer, weight: Buffer, bias: Buffe
     bands = Bands.of(cut.grid, channels, cut.cost * channels.chunks)
     plan.launch(
         _convolve,
-        cut.grid.boxes * channels.groups * bands.count,
+        cut.grid.boxes * channels.groups * bands.total,
         cut.cost * channels.chunks * bands.panels,
         failed,
         cut.output,

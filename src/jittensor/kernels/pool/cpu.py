@@ -143,13 +143,13 @@ def _divisors(windows: Windows, at: Shape, first: int, rule: Divisor, width: int
 def _pool(start: int, stop: int, out: Out, indices: Any, x: In, lines: Lines, rule: Any, mode: Mode) -> None:
     """An item is a line of the result."""
     windows, width = lines.windows, lanes(x)
-    counts = (0, windows[0].count, windows[1].count, windows[2].count)
+    counts = (0, windows[0].outputs, windows[1].outputs, windows[2].outputs)
     image, a, b, c = coordinates(start, counts)
     for _ in rolled(start, stop):
         rows = covered(windows[2], c, False)
         target = image * lines.to[0] + a * lines.to[1] + b * lines.to[2] + c * lines.to[3]
-        for column in rolled(0, windows[3].count, width):
-            first, left = column * mode.stride - windows[3].padding, windows[3].count - column
+        for column in rolled(0, windows[3].outputs, width):
+            first, left = column * mode.stride - windows[3].padding, windows[3].outputs - column
             result, found = _pool_vector(x + image * lines.of[0], lines, (a, b), rows, first, mode)
             if mode.averages:
                 result = divided(result, _divisors(windows, (a, b, c), first, rule, width))
@@ -176,7 +176,7 @@ def _launch_lines(
     else:
         windows, positions = (channels, *windows), (0, *positions)
     inner = windows[3]
-    if out.strides[4] != 1 or input.strides[4] != 1 or inner.count == 1:
+    if out.strides[4] != 1 or input.strides[4] != 1 or inner.outputs == 1:
         return False
     if inner.stride > 2 or (inner.stride == 2 and inner.dilation > 1):
         return False
@@ -185,11 +185,11 @@ def _launch_lines(
         or max(input.numel // out.shape[0], inner.taps * inner.dilation) > _LARGEST_CHANNEL
     ):
         return False
-    cost = -(-inner.count // lanes(out.dtype)) * (5.0 + prod([min(window.taps, window.size) for window in windows]))
+    cost = -(-inner.outputs // lanes(out.dtype)) * (5.0 + prod([min(window.taps, window.size) for window in windows]))
     lines = Lines(windows, out.strides, input.strides, positions)
     is_planar = all(window.taps == window.stride == 1 for window in windows[:2])
     mode = Mode(Const(inner.stride), rule is not None, indices is not None, is_planar)
-    plan.launch(_pool, out.numel // inner.count, cost, out, indices, input, lines, rule, mode)
+    plan.launch(_pool, out.numel // inner.outputs, cost, out, indices, input, lines, rule, mode)
     return True
 
 
@@ -284,13 +284,13 @@ def _share_channels(
 ) -> None:
     """An item is a channel, or so many interleaved `channels`. Each of its gradients is shared over its window."""
     depths, rows, columns = windows
-    size, count = depths.size * rows.size * columns.size, depths.count * rows.count * columns.count
+    size, count = depths.size * rows.size * columns.size, depths.outputs * rows.outputs * columns.outputs
     for item in rolled(start, stop):
         target, source = out + item * size * channels, grad + item * count * channels
         memset(target, 0, size * channels)
-        for a in rolled(depths.count):
+        for a in rolled(depths.outputs):
             front, back = covered(depths, a, is_adaptive)
-            for b in rolled(rows.count):
+            for b in rolled(rows.outputs):
                 top, bottom = covered(rows, b, is_adaptive)
                 area = weight(depths, a, rule.counts_padding, is_adaptive)
                 area *= weight(rows, b, rule.counts_padding, is_adaptive)
@@ -298,13 +298,13 @@ def _share_channels(
                     for row in rolled(top, bottom):
                         line = target + (depth * rows.size + row) * columns.size * channels
                         _share_line(line, source, columns, area, rule, channels, is_adaptive)
-                source += columns.count * channels
+                source += columns.outputs * channels
 
 
 def _share_line(
     line: Out, grad: In, columns: Window, area: int, rule: Divisor, channels: Any, is_adaptive: bool
 ) -> None:
-    for position in rolled(columns.count):
+    for position in rolled(columns.outputs):
         left, right = covered(columns, position, is_adaptive)
         divisor = rule.fixed if rule.fixed else area * weight(columns, position, rule.counts_padding, is_adaptive)
         for column in rolled(left, right):

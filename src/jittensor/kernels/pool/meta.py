@@ -34,7 +34,7 @@ def max_pool(self: Spec, rank: int, *options: Any) -> Spec:
         raise RuntimeError(f"the rank must be 1, 2 or 3, but got {rank}")
     windows = sliding(self, rank, *options)
     _check_dtype(self, not self.dtype.is_complex and (self.dtype.is_signed or self.dtype is dtypes.uint8))
-    return _resized(self, tuple([window.count for window in windows]))
+    return _resized(self, tuple([window.outputs for window in windows]))
 
 
 def _max_pool_with_indices(rank: int, self: Spec, *options: Any) -> tuple[Spec, Spec]:
@@ -66,7 +66,7 @@ def _avg_pool(
     if rank == 3 and any(window.size < window.taps for window in windows):
         raise RuntimeError(f"the input is smaller than the kernel size {list(kernel_size)}")
     _check_dtype(self, self.dtype.is_floating_point or self.dtype is dtypes.int64)
-    return _resized(self, tuple([window.count for window in windows]))
+    return _resized(self, tuple([window.outputs for window in windows]))
 
 
 def _avg_pool_backward(rank: int, grad_output: Spec, self: Spec, *options: Any) -> Spec:

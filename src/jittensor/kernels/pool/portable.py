@@ -121,7 +121,7 @@ def _max_pool_backward(
 
 
 def _overlap(windows: Windows) -> int:
-    return prod([min(-(-window.taps // window.stride), window.count) for window in windows])
+    return prod([min(-(-window.taps // window.stride), window.outputs) for window in windows])
 
 
 def max_pool_backward(plan: Plan, out: Buffer, grad: Buffer, indices: Buffer, windows: Windows) -> None:

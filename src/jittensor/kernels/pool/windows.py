@@ -13,10 +13,10 @@ LIMIT = 1 << 31
 
 
 class Window(NamedTuple):
-    """Along one axis of `size` elements, there are `count` windows."""
+    """Along one axis of `size` elements, there are `outputs` windows."""
 
     size: int
-    count: int
+    outputs: int
     taps: int = 1
     stride: int = 1
     padding: int = 0
@@ -79,8 +79,8 @@ def _divide_up(a: int, b: int) -> int:
 def covered(window: Window, position: int, is_adaptive: bool) -> tuple[int, int]:
     """The first element of a window that is not padding, and a bound past its last."""
     if is_adaptive:
-        first = divide_unsigned(position * window.size, window.count)
-        return first, _divide_up((position + 1) * window.size, window.count)
+        first = divide_unsigned(position * window.size, window.outputs)
+        return first, _divide_up((position + 1) * window.size, window.outputs)
     first = position * window.stride - window.padding
     end = min(first + (window.taps - 1) * window.dilation + 1, window.size)
     if first < 0:
@@ -91,11 +91,11 @@ def covered(window: Window, position: int, is_adaptive: bool) -> tuple[int, int]
 def covering(window: Window, element: int, is_adaptive: bool) -> tuple[int, int]:
     """The range of the windows that span an element."""
     if is_adaptive:
-        first = divide_unsigned(element * window.count, window.size)
-        return first, _divide_up((element + 1) * window.count, window.size)
+        first = divide_unsigned(element * window.outputs, window.size)
+        return first, _divide_up((element + 1) * window.outputs, window.size)
     earliest = max(element + window.padding - (window.taps - 1) * window.dilation, 0)
     return _divide_up(earliest, window.stride), min(
-        _divide_up(element + window.padding + 1, window.stride), window.count
+        _divide_up(element + window.padding + 1, window.stride), window.outputs
     )
 
 
