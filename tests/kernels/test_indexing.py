@@ -68,7 +68,8 @@ def uneven(library, shape):
 def read(library, x, index):
     picked = x[index]
     is_view = picked._base is not None and picked.untyped_storage().data_ptr() == x.untyped_storage().data_ptr()
-    return picked, is_view and picked.numel() > 0, library.autograd.grad(picked, x, uneven(library, picked.shape))
+    gradient = library.autograd.grad(picked, x, uneven(library, picked.shape))
+    return picked, x.detach()[index], is_view and picked.numel() > 0, gradient
 
 
 def write(library, x, index, dropped):

@@ -9,10 +9,14 @@ from typing import Any
 from jittensor.api.construction import tensor
 from jittensor.api.numpy_exchange import is_array
 from jittensor.core import dtypes
+from jittensor.core.devices import strided
 from jittensor.core.extend import method
-from jittensor.core.tensor import Tensor
+from jittensor.core.state import thread
+from jittensor.core.tensor import Tensor, make_view
 from jittensor.dispatch import aten, operator
 from jittensor.dispatch.conversions import number_class
+from jittensor.dispatch.modes import ENTERED
+from jittensor.kernels.views.geometry import axis, selected, sliced
 
 _select, _slice, _unsqueeze = operator("select.int"), operator("slice.Tensor"), operator("unsqueeze")
 _alias, _index, _index_put = operator("alias"), operator("index.Tensor"), operator("index_put_")
@@ -45,6 +49,28 @@ def _dims_taken(item: Any) -> int:
     if isinstance(item, Tensor):
         return item.ndim if item.dtype in _MASKS else 1
     return item.__class__ is int or item.__class__ is slice
+
+
+def _direct_view(self: Tensor, index: tuple[Any, ...]) -> Tensor | None:
+    """The view for valid integers and slices, in one step. None for other indices, or if a mode or tape is on."""
+    spec, offset, dim = self._spec, self._offset, 0
+    if ENTERED or len(index) > spec.ndim or spec.layout is not strided:
+        return None
+    if (self._node is not None or (self._base is not None and self._base._node is not None)) and thread.grad_enabled:
+        return None
+    for item in index:
+        if item.__class__ is int:
+            spec, size, stride = selected(spec, dim)
+            if not -size <= item < size:
+                return None
+            offset += item % size * stride
+        elif item.__class__ is slice and item.step is None:
+            _, size, stride = axis(spec, dim)
+            kept = range(size)[item]
+            spec, offset, dim = sliced(spec, dim, len(kept), 1), offset + kept.start * stride, dim + 1
+        else:
+            return None
+    return make_view(self, spec, offset)
 
 
 def _apply_views(self: Tensor, index: Any) -> tuple[Tensor, list[Tensor | None] | None]:
@@ -95,6 +121,8 @@ def _is_index_part(item: Any) -> bool:
 def __getitem__(self: Tensor, index: Any) -> Tensor:
     if index.__class__ is int:
         return _select.call(self, 0, index)
+    if (view := _direct_view(self, index if index.__class__ is tuple else (index,))) is not None:
+        return view
     view, tensors = _apply_views(self, index)
     return _index.call(view, tuple(tensors)) if tensors else _alias.call(self) if view is self else view
 
