@@ -7,7 +7,7 @@ import sys
 from jittensor.dispatch.errors import USER_ERRORS
 
 # What an operator may raise for arguments that it cannot take.
-CALL_ERRORS = (*USER_ERRORS, ArithmeticError, MemoryError)
+CALL_ERRORS: tuple[type[Exception], ...] = (*USER_ERRORS, ArithmeticError, MemoryError)
 
 
 class CommandError(Exception):

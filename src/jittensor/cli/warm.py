@@ -13,7 +13,7 @@ from jittensor.cli import manifest, samples
 from jittensor.cli.calls import Selection, units_of, watching
 from jittensor.cli.errors import CALL_ERRORS, CommandError, counted, note
 from jittensor.cli.pool import Task, check_writable, run_tasks
-from jittensor.codegen import cache, fingerprint, loader
+from jittensor.codegen import cache, loader
 from jittensor.core import dtypes
 from jittensor.dispatch.operators import Operator
 
@@ -56,7 +56,7 @@ def compile_manifest(path: str, jobs: int) -> int:
     for reason, count in skipped.most_common(_MAX_NOTES):
         note(f"skipped {counted(count, 'call')} of {reason}")
     print(f"Planned {len(records) - skipped.total():,} of {counted(len(records), 'call')} in {path}")
-    missing = {key: unit for unit in units if cache.read(key := fingerprint.key(*unit)) is None}
+    missing = {key: unit for unit in units if cache.read(key := loader.key_of(unit)) is None}
     tasks: list[Task] = [(units[unit], partial(loader.precompile, unit)) for unit in missing.values()]
     return run_tasks(tasks, jobs, " kernels")[1]
 

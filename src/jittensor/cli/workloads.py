@@ -36,10 +36,13 @@ def perceptron(dtype: torch.dtype) -> None:
 
 
 def convnet(dtype: torch.dtype) -> None:
-    for channels, width, side in ((3, 32, 32), (1, 16, 8)):
+    for channels, width, side, activation, pool in (
+        (3, 32, 32, nn.ReLU, nn.MaxPool2d),
+        (1, 16, 8, nn.SiLU, nn.AvgPool2d),
+    ):
         model: Any = nn.Sequential()
         for before, after in ((channels, width), (width, 2 * width), (2 * width, 128)):
-            model.extend([nn.Conv2d(before, after, 3, padding=1), nn.BatchNorm2d(after), nn.ReLU(), nn.MaxPool2d(2)])
+            model.extend([nn.Conv2d(before, after, 3, padding=1), nn.BatchNorm2d(after), activation(), pool(2)])
         model.extend([nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(512, 10)]).to(dtype)
         _train(model, torch.randn(32, channels, side, side, dtype=dtype), optim.AdamW(model.parameters()))
 
