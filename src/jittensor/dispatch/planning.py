@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from jittensor.core import devices, dtypes
@@ -98,9 +99,8 @@ def add_operator(plan: Plan, name: str, arguments: tuple[Any, ...], keywords: di
 
 def _fetched(plan: Plan, pairs: list[tuple[Argument, Any]]) -> list[Any]:
     """The arguments, with the 0-d tensors that are only read brought from the CPU."""
-    return [
-        _map(plan.fetch, value) if each.type.base == "Tensor" and not each.is_write else value for each, value in pairs
-    ]
+    fetch = partial(plan.fetch, non_blocking=True)
+    return [_map(fetch, value) if each.type.base == "Tensor" and not each.is_write else value for each, value in pairs]
 
 
 def _add(plan: Plan, operator: Operator, values: list[Any], out: Any, is_outermost: bool) -> tuple[Any, ...]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from jittensor.core import devices
 from jittensor.core.memory import bin_for
-from jittensor.core.storage import UntypedStorage, in_bin
+from jittensor.core.storage import UntypedStorage
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch.errors import USER_ERRORS, deferred, name_operator
 from jittensor.dispatch.generated import as_tuple, constant, define, indent
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from jittensor.dispatch.operators import Operator
 
 _SHARED_NAMES = {
-    "new": object.__new__, "Tensor": Tensor, "Storage": UntypedStorage, "separated": separated, "in_bin": in_bin,
+    "new": object.__new__, "Tensor": Tensor, "Storage": UntypedStorage, "separated": separated,
     "USER_ERRORS": USER_ERRORS, "name_operator": name_operator,
 }  # fmt: skip
 
@@ -102,16 +102,21 @@ class _RunnerWriter:
         spec = self.plan.allocations[position]
         length = spec.extent * spec.dtype.itemsize
         address, storage = f"p{position}", f"s{position}"
-        if spec.device not in (devices.CPU, devices.META):  # its bin depends on the current stream
-            find, size = constant(self.names, devices.backend(spec.device.type).bin_for), constant(self.names, length)
-            self.lines.append(f"{storage} = in_bin({find}({constant(self.names, spec.device)}, {size}), {size})")
-            self.lines.append(f"{address} = {storage}.address")
-            return
-        bin = constant(self.names, bin_for(spec.device, length))
+        if spec.device in (devices.CPU, devices.META):
+            bin = constant(self.names, bin_for(spec.device, length))
+            self.lines += [
+                f"try: {address} = {bin}.pop()",
+                f"except IndexError: {address} = None",
+                f"if {address} is None: {address} = {bin}.grow()",
+            ]
+        else:
+            from jittensor.runtime.cuda.memory import block_size, cache_of
+
+            self.enter(spec.device)
+            cache, size = constant(self.names, cache_of(spec.device)), constant(self.names, block_size(length))
+            bin = "bin"
+            self.lines.append(f"bin = {cache}[context.stream][{size}]; {address} = bin.take()")
         self.lines += [
-            f"try: {address} = {bin}.pop()",
-            f"except IndexError: {address} = None",
-            f"if {address} is None: {address} = {bin}.grow()",
             f"{storage} = new(Storage)",
             f"{storage}.address = {address}; {storage}.bin = {bin}; {storage}.version = 0",
             f"{storage}.length = {constant(self.names, length)}",
@@ -141,14 +146,18 @@ class _RunnerWriter:
         else:
             self.lines.append(f"if (status := {call}) is not None: raise {constant(self.names, failure.error)}(status)")
 
+    def enter(self, device: devices.device) -> None:
+        from jittensor.runtime.cuda import session
+
+        if self.entered is not device:
+            self.entered = device
+            self.lines.append(f"context = {constant(self.names, session.enter)}({constant(self.names, device)})")
+
     def queue(self, launch: Launch, failure: Failure | None) -> None:
         """A launch on a CUDA device."""
-        from jittensor.runtime.cuda import session
         from jittensor.runtime.cuda.launch import bind as bind_on_device
 
-        if self.entered is not launch.device:
-            self.entered = launch.device
-            self.lines.append(f"context = {constant(self.names, session.enter)}({constant(self.names, launch.device)})")
+        self.enter(launch.device)
         error = None if failure is None else deferred(failure.error, self.operator.schema)
         function, placeholders = bind_on_device(launch, error, self.fallible_launches)
         self.fallible_launches += failure is not None

@@ -30,6 +30,7 @@ def _call(function: Any, *arguments: Any, tolerated: Any = None) -> Any:
 
 class NvidiaDriver:
     is_emulated = False
+    launch = staticmethod(cu.cuLaunchKernel)
 
     def __init__(self) -> None:
         _call(cu.cuInit, 0)
@@ -53,13 +54,31 @@ class NvidiaDriver:
             _call(cu.cuDeviceTotalMem, device),
             attribute("MULTIPROCESSOR_COUNT"),
             attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
+            attribute("MAX_SHARED_MEMORY_PER_MULTIPROCESSOR"),
+            attribute("MAX_THREADS_PER_MULTIPROCESSOR"),
+            attribute("MAX_REGISTERS_PER_MULTIPROCESSOR"),
+            attribute("L2_CACHE_SIZE"),
         )
 
-    def activate(self, index: int) -> None:
+    def _context(self, index: int) -> Any:
         # The primary context is the one that cuBLAS and other libraries use.
         if index not in self._contexts:
             self._contexts[index] = _call(cu.cuDevicePrimaryCtxRetain, _call(cu.cuDeviceGet, index))
-        _call(cu.cuCtxSetCurrent, self._contexts[index])
+        return self._contexts[index]
+
+    def activate(self, index: int) -> None:
+        # Not through `_call`: with several devices, every operator comes here.
+        (status,) = cu.cuCtxSetCurrent(self._contexts.get(index) or self._context(index))
+        if status:
+            raise _error(cu.cuCtxSetCurrent, status)
+
+    def can_reach(self, index: int, peer: int) -> bool:
+        return bool(_call(cu.cuDeviceCanAccessPeer, _call(cu.cuDeviceGet, index), _call(cu.cuDeviceGet, peer)))
+
+    def connect(self, index: int, peer: int) -> None:
+        if self.can_reach(index, peer):
+            # If this fails, it was done already or there are too many peers. Copies work either way.
+            cu.cuCtxEnablePeerAccess(self._context(peer), 0)
 
     def synchronize(self) -> None:
         _call(cu.cuCtxSynchronize)
@@ -78,6 +97,13 @@ class NvidiaDriver:
     def free_pinned(self, address: int) -> None:
         _call(cu.cuMemFreeHost, address)
 
+    def is_pinned(self, address: int) -> bool:
+        return self.device_at(address) is not None
+
+    def device_at(self, address: int) -> int | None:
+        ordinal = cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+        return _call(cu.cuPointerGetAttribute, ordinal, address, tolerated=cu.CUresult.CUDA_ERROR_INVALID_VALUE)
+
     def memory_info(self) -> tuple[int, int]:
         return _call(cu.cuMemGetInfo)
 
@@ -91,11 +117,6 @@ class NvidiaDriver:
     def allow_shared_memory(self, kernel: Any, size: int) -> None:
         limit = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
         _call(cu.cuFuncSetAttribute, kernel, limit, size)
-
-    def launch(self, kernel: Any, blocks: int, threads: int, shared_bytes: int, stream: int, parameters: int) -> None:
-        (status,) = cu.cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, shared_bytes, stream, parameters, 0)
-        if status != _SUCCESS:
-            raise _error(cu.cuLaunchKernel, status)
 
     def create_stream(self, priority: int) -> int:
         return int(_call(cu.cuStreamCreateWithPriority, cu.CUstream_flags.CU_STREAM_NON_BLOCKING.value, priority))

@@ -26,7 +26,7 @@ from jittensor.runtime.launch import Launch, bind
 MAX_BLOCKS, MAX_THREADS, MAX_PARAMETER_BYTES = (1 << 31) - 1, 1024, 32764
 DEFAULT_SHARED_BYTES, MAX_SHARED_BYTES = 48 << 10, 99 << 10
 ALIGNMENT = 256
-_POISONED_BYTES = 1 << 20
+_POISONED_BYTES = 32 << 20
 _LARGEST_FRAME = 1 << 20
 _FAULTS = {
     abi.FOREIGN_ADDRESS: "was given an address that is not on its device",
@@ -81,6 +81,7 @@ class EmulatedDriver:
         self._lock = threading.RLock()
         self._sizes: dict[int, int] = {}
         self._starts: list[int] = []
+        self._pinned: dict[int, int] = {}
         self._handles = itertools.count(0x1000)
         self._stream_devices: dict[int, int] = {}
         # For each event: its device, whether it is timed, and when it was recorded.
@@ -95,7 +96,14 @@ class EmulatedDriver:
         return self._count
 
     def properties(self, index: int) -> Properties:
-        return Properties("jittensor emulator", 8, 0, self.total_bytes, 2, MAX_SHARED_BYTES)
+        multiprocessor = (MAX_SHARED_BYTES + 1024, 1536, 1 << 16)
+        return Properties("jittensor emulator", 8, 0, self.total_bytes, 2, MAX_SHARED_BYTES, *multiprocessor, 4 << 20)
+
+    def can_reach(self, index: int, peer: int) -> bool:
+        return index != peer
+
+    def connect(self, index: int, peer: int) -> None:
+        _require(index == self._device != peer, "a device can connect only itself, to another")
 
     def activate(self, index: int) -> None:
         _require(0 <= index < self._count, f"there is no device {index}")
@@ -127,10 +135,20 @@ class EmulatedDriver:
     def allocate_pinned(self, size: int) -> int:
         self._check_stream(0)
         block = ctypes.c_void_p()
-        return 0 if LIBC.posix_memalign(block, ALIGNMENT, size) else block.value or 0
+        if LIBC.posix_memalign(block, ALIGNMENT, size) or not block.value:
+            return 0
+        self._pinned[block.value] = size
+        return block.value
 
     def free_pinned(self, address: int) -> None:
+        _require(self._pinned.pop(address, None) is not None, "that address was not pinned")
         LIBC.free(address)
+
+    def is_pinned(self, address: int) -> bool:
+        return any(start <= address < start + size for start, size in list(self._pinned.items()))
+
+    def device_at(self, address: int) -> int | None:
+        return (address >> abi.TAG_SHIFT) - 1 if address >> abi.TAG_SHIFT else None
 
     def memory_info(self) -> tuple[int, int]:
         return self.total_bytes - self._used_bytes[self._device], self.total_bytes
@@ -155,7 +173,8 @@ class EmulatedDriver:
         _require(size <= MAX_SHARED_BYTES, f"a block cannot have {size} bytes of shared memory")
         kernel.shared_limit = size
 
-    def launch(self, kernel: Any, blocks: int, threads: int, shared_bytes: int, stream: int, parameters: int) -> None:
+    def launch(self, kernel: Any, *configuration: Any) -> tuple[int]:
+        blocks, _, _, threads, _, _, shared_bytes, stream, parameters, _ = configuration
         name = kernel.unit.function.__name__
         self._check_stream(stream)
         _require(kernel.device == self._device, f"{name} was loaded on another device")
@@ -166,6 +185,7 @@ class EmulatedDriver:
         _require(shared_bytes <= kernel.shared_limit, f"{name} cannot have {shared_bytes} bytes of shared memory")
         fault = _bound(kernel, blocks, threads, shared_bytes)(ctypes.c_int64.from_address(parameters).value)
         _require(fault is None, f"{name} {_FAULTS.get(fault or 0)}")
+        return (0,)
 
     def _check_stream(self, stream: int) -> None:
         device = self._device

@@ -6,7 +6,6 @@ A kernel writes to a mailbox in host memory, which is read after each launch tha
 from __future__ import annotations
 
 import ctypes
-import functools
 import itertools
 from collections.abc import Callable
 
@@ -55,7 +54,7 @@ class Mailbox:
             raise error(value) if error else RuntimeError(f"an earlier operator on {self.device} got a bad value")
 
 
-mailbox = functools.cache(Mailbox)
+mailbox = session.once(Mailbox)
 
 
 def synchronize(stream: session.Stream) -> None:
@@ -63,3 +62,9 @@ def synchronize(stream: session.Stream) -> None:
     session.enter(stream.device)
     session.driver().synchronize_stream(stream.handle)
     mailbox(stream.device).check()
+
+
+def synchronize_device(device: devices.device) -> None:
+    session.enter(device)
+    session.driver().synchronize()
+    mailbox(device).check()

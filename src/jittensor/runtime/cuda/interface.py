@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from jittensor.codegen.loader import Unit
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from jittensor.codegen.loader import Unit
 
 
 class AcceleratorError(RuntimeError):
@@ -18,6 +21,13 @@ class Properties(NamedTuple):
     total_memory: int
     multi_processor_count: int
     shared_memory_per_block_optin: int
+    shared_memory_per_multiprocessor: int
+    max_threads_per_multi_processor: int
+    regs_per_multiprocessor: int
+    L2_cache_size: int
+    shared_memory_per_block: int = 48 << 10
+    max_threads_per_block: int = 1024
+    warp_size: int = 32
 
 
 class Driver(Protocol):
@@ -25,10 +35,21 @@ class Driver(Protocol):
 
     is_emulated: bool
 
+    @property
+    def launch(self) -> Callable[..., tuple[int]]:
+        """`cuLaunchKernel`, unwrapped for speed. It returns its status, which is 0 for success, in a tuple.
+
+        It takes a kernel, three sizes of the grid and three of a block, bytes of shared memory, a stream (None for the
+        default), the address of a pointer to the block of parameters, which is copied at once, and 0.
+        """
+
     def device_count(self) -> int: ...
     def properties(self, index: int) -> Properties: ...
     def activate(self, index: int) -> None: ...
     def synchronize(self) -> None: ...
+    def can_reach(self, index: int, peer: int) -> bool: ...
+    def connect(self, index: int, peer: int) -> None:
+        """Let the active device, `index`, copy straight to another, if it can."""
 
     def allocate(self, size: int) -> int:
         """0 if the device has no room."""
@@ -38,6 +59,12 @@ class Driver(Protocol):
         """Host memory that every device can reach at the same address; 0 if there is no room."""
 
     def free_pinned(self, address: int) -> None: ...
+    def is_pinned(self, address: int) -> bool:
+        """Whether a copy at this host address may outlast the call that queues it."""
+
+    def device_at(self, address: int) -> int | None:
+        """The index of the device that an address belongs to; None for pageable memory."""
+
     def memory_info(self) -> tuple[int, int]:
         """The free and total bytes."""
 
@@ -46,8 +73,6 @@ class Driver(Protocol):
 
     def load(self, unit: Unit) -> Any: ...
     def allow_shared_memory(self, kernel: Any, size: int) -> None: ...
-    def launch(self, kernel: Any, blocks: int, threads: int, shared_bytes: int, stream: int, parameters: int) -> None:
-        """`parameters` is the address of a pointer to the kernel's block of parameters, which is copied at once."""
 
     def create_stream(self, priority: int) -> int: ...
     def stream_is_done(self, stream: int) -> bool: ...

@@ -15,6 +15,7 @@ from jittensor.codegen.loader import Unit
 from jittensor.codegen.signature import Gpu, Layout
 from jittensor.core import devices, dtypes
 from jittensor.runtime.cuda import failures, session
+from jittensor.runtime.cuda.interface import AcceleratorError
 from jittensor.runtime.cuda.session import Context
 from jittensor.runtime.launch import Launch
 
@@ -24,6 +25,7 @@ DEFAULT_SHARED_BYTES = 48 << 10
 # The size of a kernel's parameters is fixed when it is compiled, so tables get room in steps.
 _TABLE_ROOMS = (0, 48, 384, 3000)
 _FORMATS = {dtypes.bool: "?7x", dtypes.int64: "q", dtypes.float32: "f4x", dtypes.float64: "d"}
+_pack_header = struct.Struct(f"={abi.HEADER_WORDS}q").pack_into
 _LARGEST_FLOAT32 = 2.0**128 - 2.0**103
 
 # Called with every unit that is bound, so that tests can compile it for real devices too.
@@ -78,12 +80,11 @@ def _fitted(value: Any, dtype: dtypes.dtype) -> Any:
     return math.copysign(math.inf, value) if dtype is dtypes.float32 and abs(value) >= _LARGEST_FLOAT32 else value
 
 
-def _packer(placeholders: list[Address | Word], static: bytes) -> Callable[..., None]:
-    """A function of a buffer and the placeholders' values that writes all the parameters but the header."""
+def _packers(placeholders: list[Address | Word], static: bytes) -> tuple[Callable[..., None], Callable[..., None]]:
+    """Functions that write the parameters, with a header of zeros. The second takes the values that the first refuses."""
     kinds = [dtypes.int64 if isinstance(each, Address) else dtypes.compute_type(each.dtype) for each in placeholders]
     formats = [_FORMATS[kind.to_real()] * (1 + kind.is_complex) for kind in kinds]
-    pack_into = struct.Struct(f"={''.join(formats)}{len(static)}s").pack_into
-    start = 8 * abi.HEADER_WORDS
+    pack_into = struct.Struct(f"={8 * abi.HEADER_WORDS}x{''.join(formats)}{len(static)}s").pack_into
 
     def pack_carefully(buffer: Any, values: tuple[Any, ...]) -> None:
         parts = [
@@ -91,15 +92,13 @@ def _packer(placeholders: list[Address | Word], static: bytes) -> Callable[..., 
             for value, kind in zip(values, kinds, strict=True)
             for part in ((value.real, value.imag) if kind.is_complex else (value,))
         ]
-        pack_into(buffer, start, *parts, static)
+        pack_into(buffer, 0, *parts, static)
 
-    def pack(buffer: Any, values: tuple[Any, ...]) -> None:
-        try:
-            pack_into(buffer, start, *values, static)
-        except (struct.error, OverflowError):
-            pack_carefully(buffer, values)
+    return pack_into, pack_carefully
 
-    return pack_carefully if any(kind.is_complex for kind in kinds) else pack
+
+def _refusal(unit: Unit, status: Any) -> AcceleratorError:
+    return AcceleratorError(f"CUDA error in cuLaunchKernel of {unit.function.__name__}: {status.name}")
 
 
 def bind(
@@ -118,27 +117,35 @@ def bind(
     if shared_bytes > DEFAULT_SHARED_BYTES:
         _allow_most_shared_memory(unit, launch.device)
     blocks = -(-launch.items // threads) if launch.per_item else launch.items
-    pack, queue = _packer(layout.placeholders, _static_bytes(unit, layout)), session.driver().launch
+    static, queue = _static_bytes(unit, layout), session.driver().launch
+    pack_into, pack_carefully = _packers(layout.placeholders, static)
     waits = os.environ.get("CUDA_LAUNCH_BLOCKING") == "1"
 
     def run(context: Context, *values: Any) -> None:
-        buffer = context.buffer
-        buffer[abi.FIRST] = buffer[abi.OWN] = 0
-        pack(buffer, values)
-        queue(kernel, blocks, threads, shared_bytes, context.stream.handle, context.parameters)
+        try:
+            pack_into(context.buffer, 0, *values, static)
+        except (struct.error, OverflowError):
+            pack_carefully(context.buffer, values)
+        stream = context.stream.handle_or_none
+        if status := queue(kernel, blocks, 1, 1, threads, 1, 1, shared_bytes, stream, context.parameters, 0)[0]:
+            raise _refusal(unit, status)
 
     if error is None and not earlier_failures and not waits:
         return run, layout.placeholders
     mailbox, failure_id = failures.mailbox(launch.device), failures.register(error) if error else 0
 
     def run_guarded(context: Context, *values: Any) -> None:
+        try:
+            pack_into(context.buffer, 0, *values, static)
+        except (struct.error, OverflowError):
+            pack_carefully(context.buffer, values)
         if not earlier_failures:
             context.first_serial = failures.next_serial()
-        first = context.first_serial
+        first, stream = context.first_serial, context.stream.handle_or_none
         guard = mailbox.guards + 8 * (first // failures.SERIALS_PER_CALL % failures.GUARD_WORDS)
-        context.buffer[: abi.HEADER_WORDS] = [guard, first, first + earlier_failures, mailbox.address, failure_id]
-        pack(context.buffer, values)
-        queue(kernel, blocks, threads, shared_bytes, context.stream.handle, context.parameters)
+        _pack_header(context.buffer, 0, guard, first, first + earlier_failures, mailbox.address, failure_id)
+        if status := queue(kernel, blocks, 1, 1, threads, 1, 1, shared_bytes, stream, context.parameters, 0)[0]:
+            raise _refusal(unit, status)
         if waits:
             failures.synchronize(context.stream)
         mailbox.check()

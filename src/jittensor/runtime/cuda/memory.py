@@ -1,120 +1,133 @@
-"""Device memory and pinned host memory, and copies to and from them.
-
-A freed block goes back to the bin of the stream that it was allocated on, where no later work can overtake its use.
-"""
+"""Device memory and pinned host memory, and copies to and from them."""
 
 from __future__ import annotations
 
-import functools
+import ctypes
+import threading
 
 from jittensor.core import devices
-from jittensor.core.memory import Bin, Pool, size_class
-from jittensor.core.storage import UntypedStorage
+from jittensor.core.memory import FOREIGN, Bin
+from jittensor.core.storage import UntypedStorage, in_bin
 from jittensor.runtime.cuda import failures, session
-from jittensor.runtime.cuda.session import Stream, enter, resolve
+from jittensor.runtime.cuda.allocator import Cache, CachedBin, block_size
+from jittensor.runtime.cuda.session import Stream, enter, mark, order_after, resolve
 
 __all__ = ["bin_for", "resolve", "transfer"]
 
-SMALLEST_BLOCK = 512
+_LARGEST_ELEMENT = 16
 
 
-class DeviceBin(Bin):
-    """It counts what is taken and returned."""
+class _SharedBin(Bin):
+    """Stands in for the bin of one storage that other streams use. Its block goes back once they have finished."""
 
-    __slots__ = ()
-    pool: DevicePool
+    __slots__ = ("address", "events", "home", "streams")
 
-    def take(self) -> int:
-        address, pool = super().take(), self.pool
-        pool.allocated_bytes += self.size
-        pool.allocations += 1
-        if pool.allocated_bytes > pool.peak_allocated_bytes:
-            pool.peak_allocated_bytes = pool.allocated_bytes
-        return address
+    def __init__(self, home: CachedBin) -> None:
+        super().__init__(home.device, home.size)
+        self.home, self.address = home, 0
+        self.streams: set[Stream] = set()
+        self.events: list[int] = []
 
     def append(self, address: int) -> None:
-        self.pool.allocated_bytes -= self.size
-        list.append(self, address)
+        cache, self.address = self.home.cache, address
+        cache.allocated_bytes -= self.size
+        cache.freed.append(self)  # type: ignore[attr-defined]
 
 
-class DevicePool(Pool):
+class _DriverCache(Cache):
     def __init__(self, device: devices.device) -> None:
         super().__init__(device)
-        self.allocated_bytes = self.peak_allocated_bytes = self.allocations = 0
+        self.freed: list[_SharedBin] = []
+        self._reclaiming = threading.RLock()
 
-    def bin(self, nbytes: int, stream: Stream) -> Bin:
-        size = size_class(nbytes, SMALLEST_BLOCK)
-        found = self.bins.get((size, stream))
-        return self.bins.setdefault((size, stream), DeviceBin(self.device, size, self)) if found is None else found
+    def enter(self) -> None:
+        enter(self.device)
 
+    def reclaim(self, wait: bool) -> None:
+        if not self.freed:
+            return
+        driver = session.driver()
+        with self._reclaiming:
+            batch = self.freed[:]
+            for block in batch:
+                block.events += [mark(stream) for stream in block.streams]
+                block.streams.clear()
+            self.enter()
+            # Later events seldom happen before earlier ones, so the first that is pending ends the search.
+            for block in batch:
+                for event in block.events if wait else ():
+                    driver.synchronize_event(event)
+                if not all(map(driver.event_is_done, block.events)):
+                    return
+                del self.freed[0]
+                block.home.put(block.address)
+                for event in block.events:
+                    driver.destroy_event(event)
+
+
+class DeviceCache(_DriverCache):
     def from_system(self, size: int) -> int:
         failures.mailbox(self.device)  # made first, so that reporting an error never needs memory
-        enter(self.device)
+        self.enter()
         return session.driver().allocate(size)
 
-    def to_system(self, address: int, size: int) -> None:
-        enter(self.device)
+    def to_system(self, addresses: list[int]) -> None:
+        self.enter()
         session.driver().synchronize()
-        session.driver().free(address)
+        for address in addresses:
+            session.driver().free(address)
 
 
-class PinnedPool(Pool):
+class PinnedCache(_DriverCache):
     """Host memory that a device can copy while the host goes on."""
 
-    def bin(self, nbytes: int) -> Bin:
-        size = size_class(nbytes, SMALLEST_BLOCK)
-        _release_finished()
-        return self.bins.setdefault(size, Bin(devices.CPU, size, self))
+    def enter(self) -> None:
+        enter(session.current_device())
 
     def from_system(self, size: int) -> int:
-        enter(resolve(devices.device("cuda")))
+        self.enter()
         return session.driver().allocate_pinned(size)
 
-    def to_system(self, address: int, size: int) -> None:
-        enter(resolve(devices.device("cuda")))
-        session.driver().free_pinned(address)
+    def to_system(self, addresses: list[int]) -> None:
+        self.enter()
+        for address in addresses:
+            session.driver().free_pinned(address)
 
 
-pool_of = functools.cache(DevicePool)
-PINNED_POOL = PinnedPool(devices.CPU)
-# Events, each with what must stay alive until it has happened.
-_in_flight: dict[int, object] = {}
+cache_of = session.once(DeviceCache)
+PINNED_CACHE = PinnedCache(devices.CPU)
 
 
 def bin_for(device: devices.device, nbytes: int) -> Bin:
-    return pool_of(device).bin(nbytes, enter(device).stream)
+    return cache_of(device)[enter(device).stream][block_size(nbytes)]
+
+
+def pinned_storage(nbytes: int) -> UntypedStorage:
+    PINNED_CACHE.enter()
+    return in_bin(PINNED_CACHE[None][block_size(nbytes)], nbytes)
 
 
 def is_pinned(storage: UntypedStorage) -> bool:
-    return storage.bin.pool is PINNED_POOL
+    if storage.bin is FOREIGN and session.is_initialized():
+        PINNED_CACHE.enter()
+        return session.driver().is_pinned(storage.address)
+    return storage.device is devices.CPU and isinstance(storage.bin, CachedBin | _SharedBin)
 
 
-def mark(stream: Stream) -> int:
-    """A new event after the work that is in a stream now."""
-    enter(stream.device)
-    event = session.driver().create_event(is_timed=False, blocks_host=False)
-    session.driver().record_event(event, stream.handle)
-    return event
+def record_stream(storage: UntypedStorage, stream: Stream) -> bool:
+    """Once the storage is freed, keep its memory until the stream has caught up. False if the memory is not ours."""
+    if isinstance(storage.bin, CachedBin):
+        storage.bin = _SharedBin(storage.bin)
+    if not isinstance(storage.bin, _SharedBin):
+        return False
+    storage.bin.streams.add(stream)
+    return True
 
 
-def order_after(later: Stream, earlier: Stream) -> None:
-    """Make what is queued on one stream from now on wait for what is in another now."""
-    event = mark(earlier)
-    enter(later.device)
-    session.driver().wait_for_event(later.handle, event)
-    session.driver().destroy_event(event)
-
-
-def keep_alive(value: object, stream: Stream) -> None:
-    """Hold `value` until the work that is in a stream now is done."""
-    _in_flight[mark(stream)] = value
-    _release_finished()
-
-
-def _release_finished() -> None:
-    for event in list(_in_flight):
-        if session.driver().event_is_done(event) and _in_flight.pop(event, None) is not None:
-            session.driver().destroy_event(event)
+@session.once
+def _connect(source: devices.device, target: devices.device) -> None:
+    enter(source)
+    session.driver().connect(source.index or 0, target.index or 0)
 
 
 def transfer(
@@ -126,17 +139,32 @@ def transfer(
     non_blocking: bool,
 ) -> None:
     """Copy bytes, at least one end of which is on a CUDA device."""
-    streams = [enter(end.device).stream for end in (source, target) if end.device is not devices.CPU]
-    stream, other = streams[0], streams[-1]
-    if other is not stream:
-        order_after(stream, other)
-    enter(stream.device)
+    if devices.CPU not in (target.device, source.device):
+        _copy_on_devices(target.device, target_address, source.device, source_address, size)
+        return
+    host, device = (target, source.device) if target.device is devices.CPU else (source, target.device)
+    if not non_blocking:
+        waits = True
+    elif host is source and size <= _LARGEST_ELEMENT:
+        # A 0-d operand counts with its value at the call, even if it is pinned.
+        snapshot = (ctypes.c_char * size).from_buffer_copy(ctypes.string_at(source_address, size))
+        source_address, waits = ctypes.addressof(snapshot), False
+    elif is_pinned(host):
+        waits = not record_stream(host, enter(device).stream)
+    else:
+        waits = host is target
+    stream = enter(device).stream
     session.driver().copy(target_address, source_address, size, stream.handle)
-    if other is not stream:
-        order_after(other, stream)
-    elif len(streams) == 1:
-        host = target if target.device is devices.CPU else source
-        if is_pinned(host) and non_blocking:
-            keep_alive(host, stream)
-        elif is_pinned(host) or host is target:
-            failures.synchronize(stream)
+    if waits:
+        failures.synchronize(stream)
+
+
+def _copy_on_devices(
+    target: devices.device, target_address: int, source: devices.device, source_address: int, size: int
+) -> None:
+    writer, reader = enter(target).stream, enter(source).stream
+    if target is not source:
+        _connect(source, target)
+    order_after(reader, writer)
+    session.driver().copy(target_address, source_address, size, reader.handle)
+    order_after(writer, reader)

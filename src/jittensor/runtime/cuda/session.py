@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import itertools
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 from jittensor.core import devices
 from jittensor.runtime.cuda.interface import Driver
@@ -15,9 +17,31 @@ from jittensor.runtime.cuda.interface import Driver
 OLDEST_ARCHITECTURE = 75
 # The most bytes of parameters that a kernel can take.
 PARAMETER_BYTES = 32760
+# For each device and priority. They are handed out in turn.
+POOLED_STREAMS = 32
+HIGHEST_PRIORITY = -3
+# The driver's other name for the default stream.
+LEGACY_STREAM = 1
+
+_T = TypeVar("_T")
+_lock = threading.RLock()
+os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+_is_lost_in_fork = False
 
 
-@functools.cache
+def once(function: Callable[..., _T]) -> Callable[..., _T]:
+    """Like `functools.cache`, but threads that race get the same result."""
+    cached = functools.cache(function)
+
+    @functools.cache
+    def locked(*arguments: Any) -> _T:
+        with _lock:
+            return cached(*arguments)
+
+    return locked
+
+
+@once
 def _find_driver() -> Driver | str:
     """The driver, or why there is none."""
     choice = os.environ.get("JITTENSOR_CUDA", "")
@@ -26,39 +50,82 @@ def _find_driver() -> Driver | str:
 
         return EmulatedDriver()
     if choice:
-        raise ValueError(f"JITTENSOR_CUDA: expected 'emulate' or nothing, but got {choice!r}")
+        return f"JITTENSOR_CUDA must be 'emulate' or empty, but it is {choice!r}"
     try:
+        ctypes.CDLL("libcuda.so.1")  # first, which spares a machine without a GPU the slow import
         from jittensor.runtime.cuda.driver import NvidiaDriver
 
+        os.register_at_fork(after_in_child=_lose_driver)
         return NvidiaDriver()
     except ImportError:
         return "its libraries are not installed: pip install 'jittensor[cuda]'"
-    except RuntimeError as error:
+    except (OSError, RuntimeError) as error:
         return f"there is no usable NVIDIA driver and GPU ({error})"
+
+
+def _lose_driver() -> None:
+    global _is_lost_in_fork
+    _is_lost_in_fork = True
+    thread.ready.clear()
+    used_devices.clear()
 
 
 def is_available() -> bool:
     return not isinstance(_find_driver(), str)
 
 
+def is_initialized() -> bool:
+    return bool(used_devices)
+
+
 def driver() -> Driver:
     if isinstance(found := _find_driver(), str):
         raise RuntimeError(f"cuda is not available: {found}")
+    if _is_lost_in_fork:
+        raise RuntimeError(
+            "Cannot re-initialize CUDA in forked subprocess: the driver does not survive a fork, "
+            "so start processes with the 'spawn' method"
+        )
     return found
 
 
 class Stream:
     """A queue of work on one device. Streams last as long as the process, since freed memory waits on them."""
 
-    __slots__ = ("device", "handle", "priority")
+    __slots__ = ("device", "handle", "handle_or_none", "priority")
 
     def __init__(self, device: devices.device, handle: int, priority: int = 0) -> None:
         self.device, self.handle, self.priority = device, handle, priority
+        self.handle_or_none = handle or None  # which the driver's bindings convert faster than 0
 
 
-@functools.cache
+_streams: dict[tuple[devices.device, int], Stream] = {}
+
+
+def stream_of(device: devices.device, handle: int, priority: int = 0) -> Stream:
+    """The one object for a handle, which another library may own."""
+    handle = 0 if handle == LEGACY_STREAM else handle
+    return _streams.setdefault((device, handle), Stream(device, handle, priority))
+
+
 def default_stream(device: devices.device) -> Stream:
-    return Stream(device, 0)
+    return stream_of(device, 0)
+
+
+@once
+def _turns(device: devices.device, priority: int) -> Iterator[int]:
+    return itertools.cycle(range(POOLED_STREAMS))
+
+
+@once
+def _pooled_stream(device: devices.device, priority: int, turn: int) -> Stream:
+    enter(device)
+    return stream_of(device, driver().create_stream(priority), priority)
+
+
+def side_stream(device: devices.device, priority: int) -> Stream:
+    priority = max(HIGHEST_PRIORITY, min(0, priority))
+    return _pooled_stream(device, priority, next(_turns(device, priority)))
 
 
 class Context:
@@ -79,6 +146,8 @@ class _Thread(threading.local):
     def __init__(self) -> None:
         self.current_index = 0
         self.contexts: dict[devices.device, Context] = {}
+        # Those that need no activating. With one device, no other library can have made another one current.
+        self.ready: dict[devices.device, Context] = {}
         self.assumed_architecture: int | None = None
 
 
@@ -105,16 +174,41 @@ def _indexed(index: int) -> devices.device:
     return devices.device("cuda", index)
 
 
+def current_device() -> devices.device:
+    return resolve(_indexed(thread.current_index))
+
+
 def enter(device: devices.device) -> Context:
     """Direct this thread's calls of the driver at a device."""
+    return thread.ready.get(device) or _activate(device)
+
+
+def _activate(device: devices.device) -> Context:
+    driver().activate(device.index or 0)
     context = thread.contexts.get(device)
-    # With one device, no other library can have made another one's context current.
-    if context is None or device_count() > 1:
-        driver().activate(device.index or 0)
+    if context is None:
         used_devices.add(device)
-        if context is None:
-            context = thread.contexts[device] = Context(device)
+        context = thread.contexts[device] = Context(device)
+        if device_count() == 1:
+            thread.ready[device] = context
     return context
+
+
+def mark(stream: Stream) -> int:
+    """A new event after the work that is in a stream now."""
+    enter(stream.device)
+    event = driver().create_event(is_timed=False, blocks_host=False)
+    driver().record_event(event, stream.handle)
+    return event
+
+
+def order_after(later: Stream, earlier: Stream) -> None:
+    """Make what is queued on one stream from now on wait for what is in another now."""
+    if later is not earlier:
+        event = mark(earlier)
+        enter(later.device)
+        driver().wait_for_event(later.handle, event)
+        driver().destroy_event(event)
 
 
 def architecture(device: devices.device) -> int:
