@@ -48,9 +48,9 @@ from jittensor.kernels.reduce.definitions import Reduction, State, widened
 # The elements in a leaf of a column, and the vectors in a leaf of a row, which has four states.
 _COLUMN_LEAF, _ROW_LEAF = 16, 128
 # The processor's own prefetching stops at the end of each page, so rows are asked for this many elements early.
-_AHEAD = 1024
+_AHEAD = 2048
 # The most outputs in an item.
-_STRIP = 1024
+_STRIP = 2048
 # Blocks are made while there are fewer items than this, and have at least so many elements and positions.
 _ENOUGH_ITEMS, _BLOCK_ELEMENTS, _BLOCK_POSITIONS = 64, 1 << 16, 128
 # Each member of a block's state has a slot that could hold any number.
