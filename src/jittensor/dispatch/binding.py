@@ -163,7 +163,7 @@ class _Match:
         outs = [argument.name for argument in self.schema.arguments if argument.is_out]
         if keyword == "out" and value[1] is None.__class__:
             return True
-        if keyword == "out" and len(outs) > 1:
+        if keyword == "out" and len(outs) > 1 and not ("out" in declared and issubclass(value[1], Tensor)):
             checked = f"{constant(self.names, _unpack_outs)}({value[0]}, {len(outs)})"
             self.converted |= {name: f"{checked}[{position}]" for position, name in enumerate(outs)}
             return issubclass(value[1], list | tuple)
@@ -179,10 +179,16 @@ class _Match:
 
     def call(self, is_public: bool) -> str | None:
         """The expression that calls the overload, if each argument has a value that its type accepts."""
+        # A result is pinned afterwards, so that plans need not know of it.
+        pin = self.values["pin_memory"][0] if self.values.get("pin_memory", ("", None))[1] is bool else None
+        if pin:
+            self.converted["pin_memory"] = "None"
         arguments = [self._argument(argument) for argument in self.schema.arguments]
         if None in arguments:
             return None
         call = f"{constant(self.names, self.operator.call)}({', '.join(map(str, arguments))})"
+        if pin:
+            call = f"(({call}).pin_memory() if {pin} else {call})"
         if "dtype" in self.extras:
             out = arguments[-1]
             call = f"{constant(self.names, _check_out_dtype)}({out}, {self.extras['dtype'][0]}) or {call}"
@@ -203,6 +209,8 @@ class _Match:
         variable, cls = self.values[argument.name]
         if template := conversion(argument.type, cls, self.lenient):
             return template.format(variable)
+        if cls is None.__class__ and argument.default == "[]":  # as in `avg_pool2d(x, 2, stride=None)`
+            return "()"
         wraps = self.lenient and functional_name(self.schema.name) in _WRAPS_NUMBERS and not argument.is_write
         if wraps and argument.type == Type("Tensor") and (number := number_class(cls)):
             others = as_tuple([name for name, each in self.values.values() if issubclass(each, Tensor)][:1])
