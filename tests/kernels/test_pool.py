@@ -71,3 +71,13 @@ def test_a_window_of_only_padding_has_no_index_and_no_gradient():
     out, indices = jittensor.nn.functional.max_pool1d(x, 2, 1, 1, 2, return_indices=True)
     assert (out.item(), indices.item()) == (-np.inf, -1)
     assert jittensor.autograd.grad(out, x)[0].item() == 0
+
+
+def test_a_stride_of_none_is_the_kernel_size():
+    assert jittensor.nn.functional.avg_pool2d(jittensor.ones(1, 6, 6), 2, None).shape == (1, 3, 3)
+
+
+def test_outputs_can_be_given_by_their_own_names():
+    out, indices = jittensor.empty(0), jittensor.empty(0, dtype=jittensor.int64)
+    jittensor.ops.aten.max_pool2d_with_indices.out(jittensor.arange(4.0).view(1, 2, 2) * 2, 2, out=out, indices=indices)
+    assert (out.item(), indices.item()) == (6, 3)

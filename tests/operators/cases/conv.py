@@ -52,3 +52,17 @@ conv("", "conv_transpose2d", (2, 18, 9, 21), (18, 17, 4, 3), stride=2, padding=1
 conv("dilated", "conv_transpose2d", (2, 2, 4, 5), (2, 3, 3, 3), dilation=3, padding=4, output_padding=(2, 1))
 conv("depthwise", "conv_transpose2d", (2, 35, 5, 6), (35, 1, 4, 4), groups=35, stride=2, padding=1)
 conv("", "conv_transpose3d", (2, 2, 3, 4, 5), (2, 3, 2, 3, 2), stride=(2, 1, 3), padding=(0, 1, 1))
+
+
+def backward(name, mask, transposed):
+    def run(t, grad, x, weight):
+        options = ([2], [1], [1], transposed, [0], 1, mask)
+        found = t.ops.aten.convolution_backward(grad, x, weight, [3], *options)
+        return [gradient for gradient, wanted in zip(found, mask, strict=True) if wanted]
+
+    inputs = (T(2, 3, 9 if transposed else 3), T(2, 3, 5), T(3, 3, 3))
+    case(f"convolution_backward {name}", run, *inputs, dtypes=WIDE, tolerance=10)
+
+
+backward("of all", (True, True, True), transposed=False)
+backward("transposed without the input", (False, True, True), transposed=True)

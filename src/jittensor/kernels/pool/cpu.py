@@ -178,7 +178,8 @@ def _launch_lines(
     inner = windows[3]
     if out.strides[4] != 1 or input.strides[4] != 1 or inner.outputs == 1:
         return False
-    if inner.stride > 2 or (inner.stride == 2 and inner.dilation > 1):
+    # The vector kernel visits the taps in the padding too, so it leaves windows that are mostly padding.
+    if inner.stride > 2 or (inner.stride == 2 and inner.dilation > 1) or inner.taps > 2 * inner.size:
         return False
     if (
         not out.dtype.is_floating_point
