@@ -63,7 +63,7 @@ class _Constant:
         self.name = name
 
     def __repr__(self) -> str:
-        return f"jittensor.{self.name}"
+        return f"torch.{self.name}"
 
     def __reduce__(self) -> str:
         return self.name

@@ -33,7 +33,8 @@ class dtype:
         return self if self.is_complex else complex128 if self is float64 else complex64
 
     def __repr__(self) -> str:
-        return f"jittensor.{self.name}"
+        # PyTorch's own text, which programs parse and store.
+        return f"torch.{self.name}"
 
     def __reduce__(self) -> str:
         return self.name

@@ -38,7 +38,7 @@ class Size(tuple[int, ...]):
         return Size(tuple.__mul__(self, count))
 
     def __repr__(self) -> str:
-        return f"jittensor.Size({list(self)})"
+        return f"torch.Size({list(self)})"
 
 
 def _size_if_integers(items: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -16,7 +16,7 @@ class NamedResults(tuple[Any, ...]):
 
     def __repr__(self) -> str:
         fields = ",\n".join([f"{name}={value!r}" for name, value in zip(self.__match_args__, self, strict=True)])
-        return f"jittensor.return_types.{self.__class__.__name__}(\n{fields})"
+        return f"torch.return_types.{self.__class__.__name__}(\n{fields})"
 
 
 def return_type(operator: Operator) -> type[NamedResults] | None:
