@@ -7,8 +7,9 @@ from jittensor import return_types as _returns
 from jittensor.core.devices import device as _device, layout as _layout, memory_format as _memory_format
 from jittensor.core.dtypes import dtype as _dtype
 from typing import overload
-from jittensor import autograd as autograd, nn as nn, ops as ops, optim as optim, return_types as return_types
+from jittensor import autograd as autograd, cuda as cuda, nn as nn, ops as ops, optim as optim, return_types as return_types, utils as utils
 from jittensor.api.construction import as_tensor as as_tensor, tensor as tensor
+from jittensor.api.dlpack import from_dlpack as from_dlpack, to_dlpack as to_dlpack
 from jittensor.api.functions import broadcast_shapes as broadcast_shapes, broadcast_tensors as broadcast_tensors, get_rng_state as get_rng_state, initial_seed as initial_seed, is_complex as is_complex, is_floating_point as is_floating_point, is_tensor as is_tensor, manual_seed as manual_seed, numel as numel, seed as seed, set_num_threads as set_num_threads, set_rng_state as set_rng_state, split as split
 from jittensor.api.indexing import nonzero as nonzero
 from jittensor.api.limits import finfo as finfo, iinfo as iinfo
@@ -25,6 +26,7 @@ from jittensor.core.shapes import Size as Size
 from jittensor.core.state import get_default_dtype as get_default_dtype, set_default_dtype as set_default_dtype
 from jittensor.core.storage import UntypedStorage as UntypedStorage
 from jittensor.core.tensor import Tensor as Tensor
+from jittensor.runtime.cuda.interface import AcceleratorError as AcceleratorError
 from jittensor.runtime.threads import get_num_threads as get_num_threads
 from jittensor.version import __version__ as __version__
 from math import e as e, inf as inf, nan as nan, pi as pi

@@ -32,9 +32,14 @@ class TensorMethods:
     def __bool__(self) -> _bool: ...
     def __complex__(self) -> _complex: ...
     def __contains__(self, element: Any) -> _bool: ...
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]: ...
     def __deepcopy__(self, memo: dict[_int, Any]) -> Tensor: ...
     def __delitem__(self, index: Any) -> None: ...
     def __div__(self, other: Tensor | _complex, /) -> Tensor: ...
+    def __dlpack__(self, *, stream: _int | None=..., max_version: tuple[_int, _int] | None=None, dl_device: tuple[_int, _int] | None=None, copy: _bool | None=None) -> Any:
+        """A DLPack capsule. The consumer's `stream` waits for the current one: None is the default stream, and -1 none."""
+    def __dlpack_device__(self) -> tuple[_int, _int]: ...
     def __eq__(self, other: object, /) -> Tensor: ...
     def __float__(self) -> _float: ...
     def __floordiv__(self, other: Tensor | _complex, /) -> Tensor: ...
@@ -385,6 +390,8 @@ class TensorMethods:
         """Whether each element is at least `other`."""
     def ge_(self, other: Tensor | _complex) -> Self:
         """Whether each element is at least `other`."""
+    def get_device(self) -> _int:
+        """The index of its CUDA device; -1 for any other."""
     @property
     def grad(self) -> Tensor | None:
         """The sum of the gradients that `backward` has computed for this tensor."""
@@ -433,6 +440,8 @@ class TensorMethods:
         """False: negations are always computed at once."""
     def is_nonzero(self) -> _bool:
         """Whether the only element is not zero."""
+    def is_pinned(self, device: _devices.device | str | None=None) -> _bool:
+        """Whether it is in host memory that a CUDA device can copy while the host goes on."""
     def isclose(self, other: Tensor, rtol: _float | Tensor = 1e-05, atol: _float | Tensor = 1e-08, equal_nan: _bool = False) -> Tensor:
         """Whether each element is within atol + rtol * abs(other) of `other`."""
     def isfinite(self) -> Tensor:
@@ -607,6 +616,8 @@ class TensorMethods:
         """A view with the dimensions in the order `dims`."""
     @overload
     def permute(self, *dims: _int) -> Tensor: ...
+    def pin_memory(self, device: _devices.device | str | None=None) -> Tensor:
+        """This tensor if it is pinned, else a copy that is."""
     def positive(self) -> Tensor:
         """This tensor, which must not be bool."""
     def pow(self, exponent: Tensor | _complex) -> Tensor:
@@ -636,6 +647,8 @@ class TensorMethods:
         """1 over each element."""
     def reciprocal_(self) -> Self:
         """`reciprocal`, in place."""
+    def record_stream(self, s: Any) -> None:
+        """Note that a stream uses this tensor, so that its memory is not reused before that stream has caught up."""
     def register_hook(self, hook: _Callable[[Tensor], Any]) -> _hooks.RemovableHandle:
         """Call `hook(gradient)` when this tensor's gradient is computed. It may return a replacement."""
     def register_post_accumulate_grad_hook(self, hook: _Callable[[Tensor], Any]) -> _hooks.RemovableHandle:
