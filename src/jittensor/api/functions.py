@@ -7,7 +7,7 @@ from operator import index
 from typing import Any
 
 from jittensor.core import shapes, state
-from jittensor.core.random import Generator, default_generator
+from jittensor.core.random import Generator, default_generator, device_generators
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
 from jittensor.runtime import threads
@@ -52,13 +52,15 @@ def split(tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int 
 
 
 def manual_seed(seed: int) -> Generator:
-    """Seed the default generator, and return it."""
-    return default_generator.manual_seed(int(seed))
+    """Seed the default generator, make it that of every device, and return it."""
+    default_generator.manual_seed(int(seed))
+    device_generators.clear()
+    return default_generator
 
 
 def seed() -> int:
     """Seed the default generator from the system's entropy, and return the seed."""
-    return default_generator.seed()
+    return manual_seed(default_generator.seed()).initial_seed()
 
 
 def initial_seed() -> int:

@@ -74,3 +74,9 @@ def _unlock_in_child() -> None:
 os.register_at_fork(after_in_child=_unlock_in_child)
 default_generator = Generator()
 default_generator.seed()
+# By index, the CUDA devices that have been seeded on their own. The others share the CPU's generator.
+device_generators: dict[int | None, Generator] = {}
+
+
+def default_of(device_index: int | None) -> Generator:
+    return device_generators.get(device_index, default_generator)

@@ -56,6 +56,12 @@ class UntypedStorage(VersionCounter):
         data = read_bytes(self, 0, self.length) if self.address else None
         return _restore, (self.length, self.device, data)
 
+    def __deepcopy__(self, memo: dict[int, object]) -> UntypedStorage:
+        copy = UntypedStorage(self.length, device=self.device)
+        if self.address:
+            transfer(copy, copy.address, self, self.address, self.length)
+        return copy
+
     def __repr__(self) -> str:
         return f"<UntypedStorage of {self.length} bytes on {self.device}>"
 

@@ -17,7 +17,7 @@ from jittensor.codegen.arguments import Const
 from jittensor.codegen.target import VECTOR_BYTES
 from jittensor.codegen.vocabulary import Out, iota, rolled, shift_right_logical, unroll, vstore, vstore_first, width_of
 from jittensor.core import dtypes
-from jittensor.core.random import default_generator
+from jittensor.core.random import default_of
 from jittensor.core.spec import Spec
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.arrange import walk
@@ -96,7 +96,8 @@ def sample(
     stored = dtypes.uint8 if out.dtype is dtypes.bool else out.dtype.to_real()
     flat = Buffer(Spec.of((count,), stored, plan.device), dense.origin, dense.offset)
     groups = -(-count // (COLUMNS * (2 if wide else 4)))
-    reserved = generator.map(lambda given: (given or default_generator)._reserve(groups * COLUMNS))
+    device_index = plan.device.index
+    reserved = generator.map(lambda given: (given or default_of(device_index))._reserve(groups * COLUMNS))
     arguments = (flat, count, reserved.map(itemgetter(0)), reserved.map(itemgetter(1)), sampler, wide, parameters)
     if walk.runs_in_ranges(plan):
         plan.launch(_fill_groups, groups, 50.0, *arguments, Const(min(COLUMNS, VECTOR_BYTES // 4)))
