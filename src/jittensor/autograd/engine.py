@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from heapq import heapify, heappop, heappush
 from operator import attrgetter
 from typing import Any
@@ -18,6 +18,8 @@ from jittensor.dispatch import aten
 
 Tensors = Tensor | Sequence[Tensor]
 OptionalTensors = Tensor | Sequence[Tensor | None] | None
+# Called with True before a pass and with False after it, to order it against a device's other streams.
+fences: list[Callable[[bool], None]] = []
 
 
 def backward(
@@ -36,12 +38,16 @@ def backward(
         live = _live_edges(pending, _targets("backward", inputs))
         for tensor in inputs:
             tensor.retain_grad()
+    for fence in fences:
+        fence(True)
     previous, thread.grad_enabled = thread.grad_enabled, create_graph
     try:
         _walk(pending, live, {}, create_graph if retain_graph is None else retain_graph)
         _accumulate(pending, create_graph)
     finally:
         thread.grad_enabled = previous
+        for fence in fences:
+            fence(False)
 
 
 def grad(
@@ -63,6 +69,8 @@ def grad(
     pending, tensors = _roots("grad", outputs, grad_outputs), _as_tuple(inputs)
     targets = _targets("grad", tensors)
     captured: dict[Node, Any] = dict.fromkeys(targets)
+    for fence in fences:
+        fence(True)
     previous, thread.grad_enabled = thread.grad_enabled, create_graph
     try:
         _walk(pending, _live_edges(pending, targets), captured, create_graph if retain_graph is None else retain_graph)
@@ -70,6 +78,8 @@ def grad(
             captured[leaf] = gradient if leaf.hooks is None else leaf.hooks.filter(gradient)
     finally:
         thread.grad_enabled = previous
+        for fence in fences:
+            fence(False)
     gradients = [captured[node] for node in targets]
     for position, tensor in enumerate(tensors):
         if gradients[position] is None and materialize_grads:
