@@ -8,7 +8,7 @@ import torch
 
 import jittensor
 
-NAMESPACES = ["", "autograd", "nn", "nn.functional", "nn.init", "nn.utils", "optim"]
+NAMESPACES = ["", "autograd", "cuda", "nn", "nn.functional", "nn.init", "nn.utils", "optim", "utils.dlpack"]
 
 
 def public_names(namespace):

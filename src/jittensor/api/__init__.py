@@ -4,4 +4,13 @@ Importing these modules gives `Tensor` its methods.
 """
 
 import jittensor.autograd  # noqa: F401
-from jittensor.api import construction, copying, indexing, norm, numbers, numpy_exchange, operators  # noqa: F401
+from jittensor.api import (  # noqa: F401
+    accelerator,
+    construction,
+    copying,
+    indexing,
+    norm,
+    numbers,
+    numpy_exchange,
+    operators,
+)

@@ -41,6 +41,10 @@ def tensor(
         source = share(
             "tensor", data.astype(data.dtype.newbyteorder("="), order="C") if why_unshareable(data) else data
         )
+    elif hasattr(data, "__cuda_array_interface__"):
+        from jittensor.api import cuda_arrays
+
+        source = cuda_arrays.share("tensor", data, copy=True)
     else:
         source, dtype = _from_sequences(data, dtype)
     result = aten._to_copy(source, dtype=dtype, device=device, pin_memory=pin_memory)
@@ -51,6 +55,10 @@ def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: DeviceLike =
     """`data` as a tensor, which shares its memory and history if it is a tensor or array of the right kind."""
     if is_array(data) and data.flags.writeable and not why_unshareable(data):
         data = share("as_tensor", data)
+    elif not isinstance(data, Tensor) and hasattr(data, "__cuda_array_interface__"):
+        from jittensor.api import cuda_arrays
+
+        return cuda_arrays.converted(data, dtype, device)
     return data.to(device, dtype) if isinstance(data, Tensor) else tensor(data, dtype=dtype, device=device)
 
 

@@ -9,7 +9,7 @@ from jittensor.api.operators import offered
 from jittensor.core import dtypes
 from jittensor.dispatch.binding import bind_function
 
-SUBMODULES = ("autograd", "nn", "ops", "optim", "return_types")
+SUBMODULES = ("autograd", "cuda", "nn", "ops", "optim", "return_types", "utils")
 # Module -> the names taken from it. These come before operators of the same name.
 EXPORTS = {
     "math": "e inf nan pi",
@@ -26,11 +26,13 @@ EXPORTS = {
     "jittensor.core.state": "get_default_dtype set_default_dtype",
     "jittensor.core.storage": "UntypedStorage",
     "jittensor.core.tensor": "Tensor",
+    "jittensor.runtime.cuda.interface": "AcceleratorError",
     "jittensor.runtime.threads": "get_num_threads",
     "jittensor.autograd.grad_mode": (
         "enable_grad inference_mode is_grad_enabled is_inference_mode_enabled no_grad set_grad_enabled"
     ),
     "jittensor.api.construction": "as_tensor tensor",
+    "jittensor.api.dlpack": "from_dlpack to_dlpack",
     "jittensor.api.functions": (
         "broadcast_shapes broadcast_tensors get_rng_state initial_seed is_complex is_floating_point is_tensor "
         "manual_seed numel seed set_num_threads set_rng_state split"

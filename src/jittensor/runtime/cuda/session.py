@@ -148,6 +148,7 @@ class _Thread(threading.local):
         self.contexts: dict[devices.device, Context] = {}
         # Those that need no activating. With one device, no other library can have made another one current.
         self.ready: dict[devices.device, Context] = {}
+        self.stream_contexts: list[Any] = []
         self.assumed_architecture: int | None = None
 
 

@@ -1,0 +1,77 @@
+"""Tensor methods for pinned memory, streams and other libraries' arrays. What they need is imported at their first use."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jittensor.core import devices
+from jittensor.core.extend import attribute, method
+from jittensor.core.memory import HOST_POOL
+from jittensor.core.tensor import Tensor, on_storage
+
+
+@method
+def get_device(self: Tensor) -> int:
+    """The index of its CUDA device; -1 for any other."""
+    return -1 if self.device.index is None else self.device.index
+
+
+@method
+def is_pinned(self: Tensor, device: devices.device | str | None = None) -> bool:
+    """Whether it is in host memory that a CUDA device can copy while the host goes on."""
+    if not self.is_cpu or self._storage.bin.pool is HOST_POOL:
+        return False
+    return devices.backend("cuda").is_pinned(self._storage)
+
+
+@method
+def pin_memory(self: Tensor, device: devices.device | str | None = None) -> Tensor:
+    """This tensor if it is pinned, else a copy that is."""
+    if not self.is_cpu:
+        raise RuntimeError(f"pin_memory: only dense CPU tensors can be pinned, but this one is on {self.device}")
+    if is_pinned(self):
+        return self
+    spec = self._spec.like() if self._spec.may_overlap else self._spec
+    return on_storage(spec, devices.backend("cuda").pinned_storage(spec.extent * spec.dtype.itemsize)).copy_(self)
+
+
+@method
+def record_stream(self: Tensor, s: Any) -> None:
+    """Note that a stream uses this tensor, so that its memory is not reused before that stream has caught up."""
+    if not self.is_cuda:
+        raise NotImplementedError(f"record_stream: the tensor must be on a CUDA device, not {self.device}")
+    memory, stream = devices.backend("cuda"), getattr(s, "_stream", None)
+    if not isinstance(stream, memory.Stream):
+        raise TypeError(f"record_stream: expected a jittensor.cuda.Stream, got {type(s).__name__}")
+    memory.record_stream(self._storage, stream)
+
+
+@method
+def __dlpack__(
+    self: Tensor,
+    *,
+    stream: int | None = -1,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> Any:
+    """A DLPack capsule. The consumer's `stream` waits for the current one: None is the default stream, and -1 none."""
+    from jittensor.api.dlpack import export
+
+    return export(self, stream, max_version, dl_device, copy)
+
+
+@method
+def __dlpack_device__(self: Tensor) -> tuple[int, int]:
+    from jittensor.api.dlpack import device_pair
+
+    return device_pair(self.device)
+
+
+@attribute
+def __cuda_array_interface__(self: Tensor) -> dict[str, Any]:
+    if not self.is_cuda:
+        raise AttributeError(f"a tensor on {self.device} has no __cuda_array_interface__")
+    from jittensor.api.cuda_arrays import describe
+
+    return describe(self)

@@ -1,0 +1,3 @@
+"""Utilities."""
+
+from jittensor.utils import dlpack as dlpack
