@@ -11,7 +11,7 @@ from typing import Any
 from jittensor.codegen.vocabulary import In, Out, like, local, memset, rolled, vload_first, vstore
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.loss.meta import MEAN, NONE
-from jittensor.kernels.loss.portable import bad_target, counts, plan_losses, plan_reduction
+from jittensor.kernels.loss.portable import bad_target, class_operands, counts, plan_losses, plan_reduction
 from jittensor.kernels.softmax.exponentials import BATCH, LIFT, batch_rows, lifted_exp, log_of_lifted, peaks_and_totals
 from jittensor.kernels.sweeps import filled, read, sweep, sweep_sums, within, write
 
@@ -100,10 +100,6 @@ def _backward(
         slopes[label] = _slope(logits[label], own_weight, factors, floor) - pull
 
 
-def _operands(plan: Plan, self: Buffer, target: Buffer, weight: Buffer | None) -> Any:
-    return plan.contiguous(self), plan.contiguous(target), weight and plan.contiguous(weight)
-
-
 def cross_entropy(
     plan: Plan,
     out: tuple[Buffer, Buffer],
@@ -114,7 +110,7 @@ def cross_entropy(
     ignore_index: int,
     smoothing: Scalar | None,
 ) -> None:
-    (loss, kept), (rows, classes), (x, target, weight) = out, self.shape, _operands(plan, self, target, weight)
+    (loss, kept), (rows, classes), (x, target, weight) = out, self.shape, class_operands(plan, self, target, weight)
     losses = plan_losses(plan, loss, rows, reduction != NONE)
     arguments = losses, kept, x, target, weight, classes, batch_rows(classes), ignore_index, smoothing, bad_target(plan)
     plan.launch(_forward, rows, 25 + 0.2 * classes, *arguments)
@@ -133,6 +129,6 @@ def cross_entropy_backward(
     smoothing: Scalar | None,
     kept: Buffer,
 ) -> None:
-    operands = out, plan.contiguous(grad_output), plan.contiguous(kept), *_operands(plan, self, target, weight)
+    operands = out, plan.contiguous(grad_output), plan.contiguous(kept), *class_operands(plan, self, target, weight)
     options = self.shape, reduction, ignore_index, smoothing, bad_target(plan)
     plan.launch(_backward, self.shape[0], 15 + 0.2 * self.shape[1], *operands, *options)

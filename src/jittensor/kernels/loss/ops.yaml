@@ -11,11 +11,13 @@
 - func: jittensor::cross_entropy(Tensor self, Tensor target, Tensor? weight, int reduction, int ignore_index, float? smoothing) -> (Tensor loss, Tensor kept)
   dispatch:
     CPU: cpu.cross_entropy
+    CUDA: cuda.cross_entropy
     Meta: meta.cross_entropy
 
 - func: jittensor::cross_entropy_backward(Tensor grad_output, Tensor self, Tensor target, Tensor? weight, int reduction, int ignore_index, float? smoothing, Tensor kept) -> Tensor
   dispatch:
     CPU: cpu.cross_entropy_backward
+    CUDA: cuda.cross_entropy_backward
     Meta: meta.cross_entropy_backward
 
 # Minus the log-probability of each target's class, for an input of any rank.
@@ -36,13 +38,14 @@
   python_module: nn
   dispatch:
     CPU: portable.nll_loss
+    CUDA: cuda.nll_loss
     Meta: meta.nll_loss
 
 # The gradient of the input of `nll_loss_forward`.
 - func: nll_loss_backward(Tensor grad_output, Tensor self, Tensor target, Tensor? weight, int reduction, SymInt ignore_index, Tensor total_weight) -> Tensor
   python_module: nn
   dispatch:
-    CPU: portable.nll_loss_backward
+    CPU, CUDA: portable.nll_loss_backward
     Meta: meta.nll_loss_backward
 
 # `nll_loss_nd` for a batch of images.
@@ -57,20 +60,21 @@
   python_module: nn
   dispatch:
     CPU: portable.nll_loss
+    CUDA: cuda.nll_loss
     Meta: meta.nll_loss2d
 
 # The gradient of the input of `nll_loss2d_forward`.
 - func: nll_loss2d_backward(Tensor grad_output, Tensor self, Tensor target, Tensor? weight, int reduction, SymInt ignore_index, Tensor total_weight) -> Tensor
   python_module: nn
   dispatch:
-    CPU: portable.nll_loss_backward
+    CPU, CUDA: portable.nll_loss_backward
     Meta: meta.nll_loss2d_backward
 
 # The squared differences.
 - func: mse_loss(Tensor self, Tensor target, int reduction=Mean) -> Tensor
   python_module: nn
   dispatch:
-    CPU: elementwise.mse_loss
+    CPU, CUDA: elementwise.mse_loss
     Meta: meta.mse_loss
   autogen: mse_loss.out
 
@@ -78,7 +82,7 @@
 - func: mse_loss_backward(Tensor grad_output, Tensor self, Tensor target, int reduction) -> Tensor
   python_module: nn
   dispatch:
-    CPU: elementwise.mse_loss_backward
+    CPU, CUDA: elementwise.mse_loss_backward
     Meta: meta.mse_loss_backward
 
 # The absolute differences.
@@ -90,6 +94,6 @@
 # The cross entropy of `sigmoid(self)` with the probabilities in `target`. `pos_weight` scales the positive term.
 - func: binary_cross_entropy_with_logits(Tensor self, Tensor target, Tensor? weight=None, Tensor? pos_weight=None, int reduction=Mean) -> Tensor
   dispatch:
-    CPU: elementwise.binary_cross_entropy_with_logits
+    CPU, CUDA: elementwise.binary_cross_entropy_with_logits
     Meta: meta.binary_cross_entropy_with_logits
   autogen: binary_cross_entropy_with_logits.out

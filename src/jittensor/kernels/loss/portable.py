@@ -45,6 +45,10 @@ def _reduce(
     out[0], total_weight[0] = loss / total if is_mean else loss, total
 
 
+def class_operands(plan: Plan, self: Buffer, target: Buffer, weight: Buffer | None) -> Any:
+    return plan.contiguous(self), plan.contiguous(target), weight and plan.contiguous(weight)
+
+
 def plan_losses(plan: Plan, out: Buffer, count: int, is_reduced: bool) -> Buffer:
     """Where each target's loss goes."""
     return plan.empty((count,), dtypes.compute_type(out.dtype)) if is_reduced else out
@@ -98,14 +102,19 @@ def _grouped(self: Buffer) -> tuple[int, int, int]:
     return shape[0], shape[1], math.prod(shape[2:])
 
 
-def nll_loss(
-    plan: Plan, out: Any, self: Buffer, target: Buffer, weight: Any, reduction: int, ignore_index: int
+def plan_nll_loss(
+    plan_sums: Any, plan: Plan, out: Any, self: Buffer, target: Buffer, weight: Any, reduction: int, ignore_index: int
 ) -> None:
+    """`plan_sums` is the device's `plan_reduction`."""
     x, target, weight = plan.reshape(self, _grouped(self)), plan.contiguous(target), weight and plan.contiguous(weight)
     losses = plan_losses(plan, out[0], target.numel, reduction != NONE or self.ndim == 1)
     sizes = (*x.shape[1:], *x.strides)
     plan.for_each(_pick, target.numel, 3, losses, x, target, weight, sizes, ignore_index, bad_target(plan))
-    plan_reduction(plan, out, losses, target, weight, x.shape[1], ignore_index, reduction)
+    plan_sums(plan, out, losses, target, weight, x.shape[1], ignore_index, reduction)
+
+
+def nll_loss(plan: Plan, *arguments: Any) -> None:
+    plan_nll_loss(plan_reduction, plan, *arguments)
 
 
 def nll_loss_backward(

@@ -16,6 +16,7 @@ from jittensor.core.spec import Spec
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.norm.meta import in_same_format
 from jittensor.kernels.norm.moments import add_products, mean_and_variance, sum_products
+from jittensor.kernels.norm.operands import batch_sizes, laid_out, move_towards, running_statistics
 from jittensor.kernels.sweeps import filled, moved, read, span, sweep, write
 
 # The most rows in a block, with planes and without; and the elements of one channel that a block of planes aims for.
@@ -99,11 +100,6 @@ def _set_forward_factors(
     factors[SHIFT * sizes.channels + channel] = shift if bias is None else shift + bias[channel]
 
 
-def _move_towards(running: Any, channel: int, value: Any, momentum: Any) -> None:
-    pointer, stride = running
-    pointer[channel * stride] = momentum * value + (1.0 - momentum) * pointer[channel * stride]
-
-
 def _training_factors(
     channel: int, factors: Out, saved: Any, running: Any, sums: In, affine: Any, sizes: Sizes, momentum: Any, eps: Any
 ) -> None:
@@ -112,8 +108,8 @@ def _training_factors(
     saved[0][channel], saved[1][channel] = mean, rstd
     if running is not None:
         count = sizes.rows * sizes.plane
-        _move_towards(running[0], channel, mean, momentum)
-        _move_towards(running[1], channel, variance * count / (count - 1), momentum)
+        move_towards(running[0], channel, mean, momentum)
+        move_towards(running[1], channel, variance * count / (count - 1), momentum)
     _set_forward_factors(channel, factors, affine[0], affine[1], mean, rstd, sizes)
 
 
@@ -179,17 +175,9 @@ def _apply_to_rows(start: int, stop: int, out: Out, x: In | None, grad: In | Non
 
 
 def _sizes_of(layout: Spec) -> Sizes:
-    channels = layout.shape[1]
-    plane = math.prod(layout.shape[2:]) if layout.is_contiguous else 1
-    rows = layout.numel // max(1, channels * plane)
+    rows, channels, plane = batch_sizes(layout)
     block_rows = _FLAT_ROWS if plane <= 1 else max(1, min(_PLANE_ROWS, _BLOCK_ELEMENTS // plane))
     return Sizes(rows, channels, plane, block_rows, -(-rows // block_rows))
-
-
-def _laid_out(plan: Plan, x: Buffer, layout: Spec) -> Buffer:
-    if x.strides == layout.strides or (x.is_contiguous and layout.is_contiguous):
-        return x
-    return plan.copy(plan.allocate(layout), x)
 
 
 def _plan_sums(plan: Plan, x: Buffer, grad: Buffer | None, means: Buffer | None, sizes: Sizes) -> Buffer:
@@ -221,14 +209,12 @@ def batch_norm(
     momentum: Scalar,
     eps: Scalar,
 ) -> None:
-    sizes, x = _sizes_of(out[0].spec), _laid_out(plan, input, out[0].spec)
+    sizes, x = _sizes_of(out[0].spec), laid_out(plan, input, out[0].spec)
     factors = plan.empty((4, sizes.channels), dtypes.compute_type(x.dtype))
     affine = tuple([each and plan.contiguous(each) for each in (weight, bias)])
     if training:
         sums = _plan_sums(plan, x, None, None, sizes)
-        running = running_mean and tuple(
-            [(each, each.strides[0] if each.ndim == 1 else 1) for each in (running_mean, running_var)]
-        )
+        running = running_statistics(running_mean, running_var)
         arguments = factors, out[1:], running, sums, affine, sizes, momentum, eps
         plan.for_each(_training_factors, sizes.channels, 10 + 2 * sizes.blocks, *arguments)
     else:
@@ -252,7 +238,7 @@ def batch_norm_backward(
     output_mask: tuple[bool, ...],
 ) -> None:
     layout = in_same_format(input.spec)
-    sizes, x, grad = _sizes_of(layout), _laid_out(plan, input, layout), _laid_out(plan, grad_out, layout)
+    sizes, x, grad = _sizes_of(layout), laid_out(plan, input, layout), laid_out(plan, grad_out, layout)
     means, spreads = map(plan.contiguous, (save_mean, save_invstd) if train else (running_mean, running_var))
     factors = plan.empty((4, sizes.channels), dtypes.compute_type(x.dtype))
     sums = _plan_sums(plan, x, grad, means, sizes) if train or any(out[1:]) else None

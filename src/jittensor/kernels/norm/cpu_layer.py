@@ -12,6 +12,7 @@ from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.norm.meta import default_eps
 from jittensor.kernels.norm.moments import mean_and_variance, sum_products
+from jittensor.kernels.norm.operands import beside, fill_empty_statistics
 from jittensor.kernels.sweeps import filled, moved, read, span, sweep, sweep_sums, within, write
 
 # Each block of rows sums its own share of the parameters' gradients. These bound the rows of a block.
@@ -123,23 +124,13 @@ def _add_blocks(start: int, stop: int, out: Out, sums: In, blocks: int, count: i
         write(out, at, count - at, total)
 
 
-def _beside(plan: Plan, parameter: Buffer | None, x: Buffer) -> Buffer | None:
-    """Contiguous, and with the compute type of `x`."""
-    if parameter is None:
-        return None
-    compute = dtypes.compute_type(x.dtype)
-    return plan.contiguous(parameter, None if dtypes.compute_type(parameter.dtype) is compute else compute)
-
-
 def _plan_forward(plan: Plan, out: Any, input: Buffer, shape: Shape, weight: Any, bias: Any, eps: Any) -> None:
     result, means, rstds = out
     count = math.prod(shape)
     if not count:
-        if means is not None:
-            plan.fill(means, 0)
-        plan.fill(rstds, math.nan)
+        fill_empty_statistics(plan, means, rstds)
         return
-    operands = plan.contiguous(input), _beside(plan, weight, input), _beside(plan, bias, input)
+    operands = plan.contiguous(input), beside(plan, weight, input), beside(plan, bias, input)
     plan.launch(_forward, rstds.numel, 20 + 0.15 * count, result, means, rstds, *operands, count, eps)
 
 
@@ -156,9 +147,7 @@ def _plan_backward(
     ]
     operands = [plan.contiguous(grad), plan.contiguous(input), means and plan.contiguous(means), plan.contiguous(rstds)]
     cost = min(rows, block_rows) * (15 + 0.25 * count)
-    plan.launch(
-        _backward, blocks, cost, result, *sums, *operands, _beside(plan, weight, input), rows, block_rows, count
-    )
+    plan.launch(_backward, blocks, cost, result, *sums, *operands, beside(plan, weight, input), rows, block_rows, count)
     for gradient, parts in zip(gradients, sums, strict=True):
         if gradient is not parts:
             plan.launch(_add_blocks, -(-count // span(compute)), 3 + 3 * blocks, gradient, parts, blocks, count)

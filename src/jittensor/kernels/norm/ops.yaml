@@ -7,6 +7,7 @@
 - func: native_layer_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight, Tensor? bias, float eps) -> (Tensor, Tensor, Tensor)
   dispatch:
     CPU: cpu_layer.layer_norm
+    CUDA: cuda_layer.layer_norm
     Meta: meta.layer_norm
   autogen: native_layer_norm.out
   tags: core
@@ -15,6 +16,7 @@
 - func: native_layer_norm_backward(Tensor grad_out, Tensor input, SymInt[] normalized_shape, Tensor mean, Tensor rstd, Tensor? weight, Tensor? bias, bool[3] output_mask) -> (Tensor, Tensor, Tensor)
   dispatch:
     CPU: cpu_layer.layer_norm_backward
+    CUDA: cuda_layer.layer_norm_backward
     Meta: meta.layer_norm_backward
   tags: core
 
@@ -28,12 +30,14 @@
 - func: _fused_rms_norm(Tensor input, int[] normalized_shape, Tensor? weight, float? eps) -> (Tensor, Tensor)
   dispatch:
     CPU: cpu_layer.rms_norm
+    CUDA: cuda_layer.rms_norm
     Meta: meta.rms_norm
 
 # The gradients of the input and weight of `_fused_rms_norm`, for those that `output_mask` asks for.
 - func: _fused_rms_norm_backward(Tensor grad_out, Tensor input, int[] normalized_shape, Tensor rstd, Tensor? weight, bool[2] output_mask) -> (Tensor, Tensor)
   dispatch:
     CPU: cpu_layer.rms_norm_backward
+    CUDA: cuda_layer.rms_norm_backward
     Meta: meta.rms_norm_backward
 
 # Normalises each channel (dimension 1): in training by the batch's own statistics, towards which it also moves the
@@ -48,6 +52,7 @@
 - func: native_batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, bool training, float momentum, float eps) -> (Tensor, Tensor, Tensor)
   dispatch:
     CPU: cpu_batch.batch_norm
+    CUDA: cuda_batch.batch_norm
     Meta: meta.batch_norm
 
 - func: native_batch_norm.out(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, bool training, float momentum, float eps, *, Tensor(a!) out, Tensor(b!) save_mean, Tensor(c!) save_invstd) -> (Tensor(a!), Tensor(b!), Tensor(c!))
@@ -56,4 +61,5 @@
 - func: native_batch_norm_backward(Tensor grad_out, Tensor input, Tensor? weight, Tensor? running_mean, Tensor? running_var, Tensor? save_mean, Tensor? save_invstd, bool train, float eps, bool[3] output_mask) -> (Tensor, Tensor, Tensor)
   dispatch:
     CPU: cpu_batch.batch_norm_backward
+    CUDA: cuda_batch.batch_norm_backward
     Meta: meta.batch_norm_backward

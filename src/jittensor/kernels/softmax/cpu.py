@@ -26,7 +26,6 @@ from jittensor.codegen.vocabulary import (
 )
 from jittensor.core import dtypes
 from jittensor.core.dtypes import float64
-from jittensor.core.shapes import wrap_dim
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.pointwise.elementary import exp
 from jittensor.kernels.softmax.exponentials import (
@@ -37,6 +36,7 @@ from jittensor.kernels.softmax.exponentials import (
     log_of_lifted,
     peaks_and_totals,
 )
+from jittensor.kernels.softmax.meta import sizes_around
 from jittensor.kernels.sweeps import filled, read, span, sweep, sweep_sums, write
 
 # How many columns an item takes when the lanes lie across rows. It is a multiple of every span.
@@ -179,13 +179,8 @@ def _columns_backward(
             sweep(_write_columns, None, grad, 0, columns, out + at, grad + at, output + at, totals, is_log)
 
 
-def _sizes(x: Buffer, dim: int) -> tuple[int, int, int]:
-    shape, dim = x.shape or (1,), wrap_dim(dim, x.ndim)
-    return math.prod(shape[:dim]), shape[dim], math.prod(shape[dim + 1 :])
-
-
 def _plan_forward(plan: Plan, out: Buffer, self: Buffer, dim: int, is_log: bool) -> None:
-    x, (outer, count, inner) = plan.contiguous(self), _sizes(self, dim)
+    x, (outer, count, inner) = plan.contiguous(self), sizes_around(self.shape, dim)
     compute = dtypes.compute_type(x.dtype)
     # Exponentials wait in the result for their sum, unless that would round them.
     keeps = not is_log and out.dtype is compute
@@ -200,7 +195,8 @@ def _plan_forward(plan: Plan, out: Buffer, self: Buffer, dim: int, is_log: bool)
 
 
 def _plan_backward(plan: Plan, out: Buffer, grad_output: Buffer, output: Buffer, dim: int, is_log: bool) -> None:
-    operands, (outer, count, inner) = (out, plan.contiguous(grad_output), plan.contiguous(output)), _sizes(output, dim)
+    operands = out, plan.contiguous(grad_output), plan.contiguous(output)
+    outer, count, inner = sizes_around(output.shape, dim)
     if inner > 1:
         cost = 10 + count * (3 + 0.3 * min(inner, STRIP))
         plan.launch(_columns_backward, outer * -(-inner // STRIP), cost, *operands, count, inner, is_log)

@@ -1,13 +1,21 @@
 from __future__ import annotations
 
+import math
+
 from jittensor.core import dtypes
-from jittensor.core.shapes import wrap_dim
+from jittensor.core.shapes import Shape, wrap_dim
 from jittensor.core.spec import Spec
 
 
 def check_floating(self: Spec) -> None:
     if not self.dtype.is_floating_point:
         raise NotImplementedError(f"it is not implemented for {self.dtype.name}")
+
+
+def sizes_around(shape: Shape, dim: int) -> tuple[int, int, int]:
+    """The elements before, along and after a dimension."""
+    shape, dim = shape or (1,), wrap_dim(dim, len(shape))
+    return math.prod(shape[:dim]), shape[dim], math.prod(shape[dim + 1 :])
 
 
 def softmax(self: Spec, dim: int, half_to_float: bool) -> Spec:

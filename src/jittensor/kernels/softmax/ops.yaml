@@ -18,6 +18,7 @@
 - func: _softmax(Tensor self, int dim, bool half_to_float) -> Tensor
   dispatch:
     CPU: cpu.softmax
+    CUDA: cuda.softmax
     Meta: meta.softmax
   autogen: _softmax.out
   tags: core
@@ -26,6 +27,7 @@
 - func: _log_softmax(Tensor self, int dim, bool half_to_float) -> Tensor
   dispatch:
     CPU: cpu.log_softmax
+    CUDA: cuda.log_softmax
     Meta: meta.softmax
   autogen: _log_softmax.out
   tags: core
@@ -34,6 +36,7 @@
 - func: _softmax_backward_data(Tensor grad_output, Tensor output, int dim, ScalarType input_dtype) -> Tensor
   dispatch:
     CPU: cpu.softmax_backward
+    CUDA: cuda.softmax_backward
     Meta: meta.softmax_backward
 
 - func: _softmax_backward_data.out(Tensor grad_output, Tensor output, int dim, ScalarType input_dtype, *, Tensor(a!) grad_input) -> Tensor(a!)
@@ -42,5 +45,6 @@
 - func: _log_softmax_backward_data(Tensor grad_output, Tensor output, int dim, ScalarType input_dtype) -> Tensor
   dispatch:
     CPU: cpu.log_softmax_backward
+    CUDA: cuda.log_softmax_backward
     Meta: meta.softmax_backward
   autogen: _log_softmax_backward_data.out
