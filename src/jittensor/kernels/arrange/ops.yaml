@@ -27,6 +27,7 @@
 - func: jittensor::join(Tensor[] tensors, int dim, bool stacks) -> Tensor
   dispatch:
     CPU: cpu.join
+    CUDA: portable.join
     Meta: meta.join
 
 # `cat` or `stack` of many dense tensors. The table has their addresses, and then the columns at which they meet.
@@ -39,7 +40,7 @@
 - func: flip(Tensor self, int[] dims) -> Tensor
   variants: function, method
   dispatch:
-    CPU: portable.flip
+    CPU, CUDA: portable.flip
     Meta: meta.flip
   autogen: flip.out
   tags: core
@@ -55,7 +56,7 @@
 - func: repeat(Tensor self, SymInt[] repeats) -> Tensor
   variants: method
   dispatch:
-    CPU: portable.repeat
+    CPU, CUDA: portable.repeat
     Meta: meta.repeat
   autogen: repeat.out
   tags: core
@@ -86,14 +87,14 @@
 # Each position of `repeats`, so many times. They must sum to `total`.
 - func: jittensor::repeat_positions(Tensor repeats, int total) -> Tensor
   dispatch:
-    CPU: portable.repeat_positions
+    CPU, CUDA: portable.repeat_positions
     Meta: meta.repeat_positions
 
 # Each matrix with zeros above a diagonal.
 - func: tril(Tensor self, SymInt diagonal=0) -> Tensor
   variants: method, function
   dispatch:
-    CPU: portable.tril
+    CPU, CUDA: portable.tril
     Meta: meta.triangle
   autogen: tril_, tril.out
 
@@ -101,14 +102,14 @@
 - func: triu(Tensor self, SymInt diagonal=0) -> Tensor
   variants: method, function
   dispatch:
-    CPU: portable.triu
+    CPU, CUDA: portable.triu
     Meta: meta.triangle
   autogen: triu_, triu.out
 
 # A copy with a border of one value. `pad` has a pair for each of the last dimensions, last first; negative ones crop.
 - func: constant_pad_nd(Tensor self, SymInt[] pad, Scalar value=0) -> Tensor
   dispatch:
-    CPU: portable.constant_pad_nd
+    CPU, CUDA: portable.constant_pad_nd
     Meta: meta.constant_pad_nd
   autogen: constant_pad_nd.out
   tags: core

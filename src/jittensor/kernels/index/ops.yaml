@@ -16,20 +16,20 @@
 # `index` without masks.
 - func: jittensor::take_at(Tensor self, Tensor?[] indices) -> Tensor
   dispatch:
-    CPU: portable.take_at
+    CPU, CUDA: portable.take_at
     Meta: meta.take_at
 
 # `index_put_` without masks.
 - func: jittensor::put_at_(Tensor(a!) self, Tensor?[] indices, Tensor values, bool accumulate) -> Tensor(a!)
   dispatch:
-    CPU: portable.put_at_
+    CPU, CUDA: portable.put_at_
     Meta: meta.put_at_
 
 # The slices along a dimension that a vector of indices lists.
 - func: index_select(Tensor self, int dim, Tensor index) -> Tensor
   variants: method, function
   dispatch:
-    CPU: portable.index_select
+    CPU, CUDA: portable.index_select
     Meta: meta.index_select
   autogen: index_select.out
   tags: core
@@ -38,7 +38,7 @@
 - func: index_add_(Tensor(a!) self, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor(a!)
   variants: method
   dispatch:
-    CPU: portable.index_add_
+    CPU, CUDA: portable.index_add_
     Meta: meta.index_add_
   autogen: index_add, index_add.out
 
@@ -46,7 +46,7 @@
 - func: index_copy_(Tensor(a!) self, int dim, Tensor index, Tensor source) -> Tensor(a!)
   variants: method
   dispatch:
-    CPU: portable.index_copy_
+    CPU, CUDA: portable.index_copy_
     Meta: meta.index_copy_
   autogen: index_copy, index_copy.out
 
@@ -54,14 +54,14 @@
 - func: index_fill_.int_Scalar(Tensor(a!) self, int dim, Tensor index, Scalar value) -> Tensor(a!)
   variants: method
   dispatch:
-    CPU: portable.index_fill_
+    CPU, CUDA: portable.index_fill_
     Meta: meta.index_fill_
   autogen: index_fill.int_Scalar, index_fill.int_Scalar_out
 
 - func: index_fill_.int_Tensor(Tensor(a!) self, int dim, Tensor index, Tensor value) -> Tensor(a!)
   variants: method
   dispatch:
-    CPU: portable.index_fill_
+    CPU, CUDA: portable.index_fill_
     Meta: meta.index_fill_
   autogen: index_fill.int_Tensor, index_fill.int_Tensor_out
 
@@ -69,7 +69,7 @@
 - func: gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor
   variants: method, function
   dispatch:
-    CPU: portable.gather
+    CPU, CUDA: portable.gather
     Meta: meta.gather
   autogen: gather.out
   tags: core
@@ -78,28 +78,28 @@
 - func: scatter_.src(Tensor(a!) self, int dim, Tensor index, Tensor src) -> Tensor(a!)
   variants: method
   dispatch:
-    CPU: portable.scatter_
+    CPU, CUDA: portable.scatter_
     Meta: meta.scatter_
   autogen: scatter.src, scatter.src_out
 
 - func: scatter_.value(Tensor(a!) self, int dim, Tensor index, Scalar value) -> Tensor(a!)
   variants: method
   dispatch:
-    CPU: portable.scatter_
+    CPU, CUDA: portable.scatter_
     Meta: meta.scatter_
   autogen: scatter.value, scatter.value_out
 
 - func: scatter_.reduce(Tensor(a!) self, int dim, Tensor index, Tensor src, *, str reduce) -> Tensor(a!)
   variants: method
   dispatch:
-    CPU: portable.scatter_
+    CPU, CUDA: portable.scatter_
     Meta: meta.scatter_
   autogen: scatter.reduce, scatter.reduce_out
 
 - func: scatter_.value_reduce(Tensor(a!) self, int dim, Tensor index, Scalar value, *, str reduce) -> Tensor(a!)
   variants: method
   dispatch:
-    CPU: portable.scatter_
+    CPU, CUDA: portable.scatter_
     Meta: meta.scatter_
   autogen: scatter.value_reduce, scatter.value_reduce_out
 
@@ -107,7 +107,7 @@
 - func: scatter_add_(Tensor(a!) self, int dim, Tensor index, Tensor src) -> Tensor(a!)
   variants: method
   dispatch:
-    CPU: portable.scatter_add_
+    CPU, CUDA: portable.scatter_add_
     Meta: meta.scatter_
   autogen: scatter_add, scatter_add.out
 
@@ -134,13 +134,13 @@
 # How many elements of a mask are set before each block of it, and then in all.
 - func: jittensor::count_blocks(Tensor mask) -> Tensor
   dispatch:
-    CPU: portable.count_blocks
+    CPU, CUDA: portable.count_blocks
     Meta: meta.count_blocks
 
 # The second step of `nonzero`.
 - func: jittensor::list_nonzero(Tensor mask, Tensor starts, int count) -> Tensor
   dispatch:
-    CPU: portable.list_nonzero
+    CPU, CUDA: portable.list_nonzero
     Meta: meta.list_nonzero
 
 # A vector of the elements where the mask is true. The two broadcast.
@@ -172,7 +172,7 @@
 # The row of `weight` for each index. The row `padding_idx` gets no gradient.
 - func: embedding(Tensor weight, Tensor indices, SymInt padding_idx=-1, bool scale_grad_by_freq=False, bool sparse=False) -> Tensor
   dispatch:
-    CPU: portable.embedding
+    CPU, CUDA: portable.embedding
     Meta: meta.embedding
   autogen: embedding.out
   tags: core
@@ -180,7 +180,7 @@
 # The gradient of `embedding`: the sum, or with `scale_grad_by_freq` the mean, of the rows for each index.
 - func: embedding_dense_backward(Tensor grad_output, Tensor indices, SymInt num_weights, SymInt padding_idx, bool scale_grad_by_freq) -> Tensor
   dispatch:
-    CPU: portable.embedding_dense_backward
+    CPU, CUDA: portable.embedding_dense_backward
     Meta: meta.embedding_dense_backward
   autogen: embedding_dense_backward.out
   tags: core

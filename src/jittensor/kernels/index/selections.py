@@ -12,7 +12,7 @@ from jittensor.dispatch import Buffer, Plan
 from jittensor.dispatch.plan import Failure
 from jittensor.kernels.arrange.walk import visit
 from jittensor.kernels.index.meta import BLOCK, arrangement
-from jittensor.kernels.pointwise.cpu import distinct
+from jittensor.kernels.pointwise.layout import distinct
 
 
 class Extent(NamedTuple):

@@ -2,7 +2,7 @@
 - func: uniform_(Tensor(a!) self, float from=0, float to=1, *, Generator? generator=None) -> Tensor(a!)
   variants: method
   dispatch:
-    CPU: portable.uniform_
+    CPU, CUDA: portable.uniform_
     Meta: meta.uniform_
   tags: nondeterministic_seeded
 
@@ -10,7 +10,7 @@
 - func: normal_(Tensor(a!) self, float mean=0, float std=1, *, Generator? generator=None) -> Tensor(a!)
   variants: method
   dispatch:
-    CPU: portable.normal_
+    CPU, CUDA: portable.normal_
     Meta: meta.normal_
   tags: nondeterministic_seeded
 
@@ -18,7 +18,7 @@
 - func: exponential_(Tensor(a!) self, float lambd=1, *, Generator? generator=None) -> Tensor(a!)
   variants: method
   dispatch:
-    CPU: portable.exponential_
+    CPU, CUDA: portable.exponential_
     Meta: meta.exponential_
   tags: nondeterministic_seeded
 
@@ -26,14 +26,14 @@
 - func: bernoulli_.Tensor(Tensor(a!) self, Tensor p, *, Generator? generator=None) -> Tensor(a!)
   variants: method
   dispatch:
-    CPU: portable.bernoulli_each_
+    CPU, CUDA: portable.bernoulli_each_
     Meta: meta.bernoulli_each_
   tags: nondeterministic_seeded
 
 - func: bernoulli_.float(Tensor(a!) self, float p=0.5, *, Generator? generator=None) -> Tensor(a!)
   variants: method
   dispatch:
-    CPU: portable.bernoulli_
+    CPU, CUDA: portable.bernoulli_
     Meta: meta.bernoulli_
   tags: nondeterministic_seeded
 
@@ -59,7 +59,7 @@
 # Fills with `span` integers from `low` on. They are scalars, so that a new range needs no new plan.
 - func: jittensor::integers_(Tensor(a!) self, Scalar low, Scalar span, Generator? generator) -> Tensor(a!)
   dispatch:
-    CPU: portable.integers_
+    CPU, CUDA: portable.integers_
     Meta: meta.integers_
 
 # Uniform numbers from 0 up to but not including 1.
@@ -231,7 +231,7 @@
 # The elements in random order.
 - func: jittensor::shuffled(Tensor self, Generator? generator) -> Tensor
   dispatch:
-    CPU: portable.shuffled
+    CPU, CUDA: portable.shuffled
     Meta: meta.shuffled
 
 # For each row of weights, positions drawn in proportion to them.
@@ -245,13 +245,13 @@
 # `multinomial` with replacement.
 - func: jittensor::draw_categories(Tensor self, int count, Generator? generator) -> Tensor
   dispatch:
-    CPU: portable.draw_categories
+    CPU, CUDA: portable.draw_categories
     Meta: meta.draw_categories
 
 # Weights over exponential times. In descending order, they are draws without replacement.
 - func: jittensor::race_categories(Tensor self, Generator? generator) -> Tensor
   dispatch:
-    CPU: portable.race_categories
+    CPU, CUDA: portable.race_categories
     Meta: meta.race_categories
 
 # In training, zeroes each element at the probability `p` and divides the others by 1 - p.
@@ -268,7 +268,7 @@
 # Like `dropout`, with the mask of the elements kept.
 - func: native_dropout(Tensor input, float p, bool? train) -> (Tensor, Tensor)
   dispatch:
-    CPU: portable.native_dropout
+    CPU, CUDA: portable.native_dropout
     Meta: meta.native_dropout
   autogen: native_dropout.out
   tags: [nondeterministic_seeded, core]
@@ -276,7 +276,7 @@
 # The product of the gradient, the mask and the scale.
 - func: native_dropout_backward(Tensor grad_output, Tensor mask, float scale) -> Tensor
   dispatch:
-    CPU: portable.native_dropout_backward
+    CPU, CUDA: portable.native_dropout_backward
     Meta: meta.native_dropout_backward
   autogen: native_dropout_backward.out
   tags: pointwise
