@@ -43,7 +43,7 @@ from jittensor.core.shapes import Shape, dense_strides, merge_dims
 from jittensor.core.spec import Spec
 from jittensor.dispatch.plan import Buffer, Plan, Scalar
 from jittensor.kernels.pointwise.cpu import plane_offset
-from jittensor.kernels.reduce.definitions import Reduction, State, widened
+from jittensor.kernels.reduce.definitions import MOST_MEMBERS, Reduction, State, widened
 
 # The elements in a leaf of a column, and the vectors in a leaf of a row, which has four states.
 _COLUMN_LEAF, _ROW_LEAF = 16, 128
@@ -54,7 +54,7 @@ _STRIP = 2048
 # Blocks are made while there are fewer items than this, and have at least so many elements and positions.
 _ENOUGH_ITEMS, _BLOCK_ELEMENTS, _BLOCK_POSITIONS = 64, 1 << 16, 128
 # Each member of a block's state has a slot that could hold any number.
-_MOST_MEMBERS, _SLOT = 3, dtypes.complex128
+_SLOT = dtypes.complex128
 
 
 class Types(NamedTuple):
@@ -301,7 +301,7 @@ def _cut(plan: Plan, x: Buffer, outputs: Outputs, count: int, items: int) -> Blo
         return Blocks(1, count, Buffer(Spec.of((0,), _SLOT), x.origin))
     span = _round_up(-(-count // wanted), _COLUMN_LEAF)
     blocks = -(-count // span)
-    return Blocks(blocks, span, plan.empty((_MOST_MEMBERS, blocks, outputs.total), _SLOT))
+    return Blocks(blocks, span, plan.empty((MOST_MEMBERS, blocks, outputs.total), _SLOT))
 
 
 def launch_reduction(

@@ -23,6 +23,7 @@ from jittensor.codegen.vocabulary import (
     isinf,
     like,
     lowest,
+    on_gpu,
     sqrt,
     where,
 )
@@ -30,6 +31,7 @@ from jittensor.core.dtypes import complex128, float64, int64
 from jittensor.kernels.pointwise.elementary import exp, log
 
 State = tuple[Any, ...]
+MOST_MEMBERS = 3
 
 
 class Reduction(NamedTuple):
@@ -257,6 +259,46 @@ def _deviation_and_mean(state: State, count: int, given: State) -> State:
 VARIANCE_AND_MEAN = Reduction(_no_moments, _take_moments, _add_moments, _variance_and_mean)
 DEVIATION_AND_MEAN = VARIANCE_AND_MEAN._replace(finish=_deviation_and_mean)
 
+# The same with no wider type, by Welford's and Chan's updates: a count, the mean distance from the centre, and the sum
+# of squares about that mean.
+
+
+def _no_spread(x: Any, position: Any) -> State:
+    return like(0, abs(x)), like(0, x), like(0, abs(x))
+
+
+def _scaled(x: Any, factor: Any) -> Any:
+    return complex(x.real * factor, x.imag * factor) if is_complex(x) else x * factor
+
+
+def _add_weighted_square(total: Any, x: Any, weight: Any) -> Any:
+    """A weight of zero adds nothing, even if the square would overflow."""
+    if is_complex(x):
+        return fma(x.imag * weight, x.imag, fma(x.real * weight, x.real, total))
+    return fma(x * weight, x, total)
+
+
+def _join_spreads(a: State, b: State) -> State:
+    count, distance = a[0] + b[0], b[1] - a[1]
+    share = b[0] / fast_max(1.0, count)
+    return count, a[1] + _scaled(distance, share), _add_weighted_square(a[2] + b[2], distance, a[0] * share)
+
+
+def _take_in_spread(state: State, x: Any, position: Any, given: State) -> State:
+    return _join_spreads(state, (like(1, state[0]), x - given[0], like(0, state[0])))
+
+
+def _variance(state: State, count: int, given: State) -> State:
+    return (state[2] / given[1],)
+
+
+def _deviation(state: State, count: int, given: State) -> State:
+    return (sqrt(state[2] / given[1]),)
+
+
+VARIANCE = Reduction(_no_spread, _take_in_spread, _join_spreads, _variance)
+DEVIATION = VARIANCE._replace(finish=_deviation)
+
 # The logarithm of a sum of exponentials. The centre is the greatest real part.
 
 
@@ -312,7 +354,7 @@ def _square_root(state: State, count: int, given: State) -> State:
 
 
 def _root(state: State, count: int, given: State) -> State:
-    return (state[0] ** (1.0 / widened(given[0])),)
+    return (state[0] ** (1.0 / (given[0] if on_gpu() else widened(given[0]))),)
 
 
 NORMS = {

@@ -2,7 +2,7 @@
 - func: sum(Tensor self, *, ScalarType? dtype=None) -> Tensor
   variants: function, method
   dispatch:
-    CPU: planners.whole_sum
+    CPU, CUDA: planners.whole_sum
     Meta: meta.whole_total
   autogen: sum.out
   tags: reduction
@@ -11,7 +11,7 @@
 - func: sum.dim_IntList(Tensor self, int[1]? dim, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
   variants: function, method
   dispatch:
-    CPU: planners.sum
+    CPU, CUDA: planners.sum
     Meta: meta.total
   tags: [core, reduction]
 
@@ -22,7 +22,7 @@
 - func: nansum(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
   variants: function, method
   dispatch:
-    CPU: planners.nansum
+    CPU, CUDA: planners.nansum
     Meta: meta.total
   tags: reduction
 
@@ -33,7 +33,7 @@
 - func: mean(Tensor self, *, ScalarType? dtype=None) -> Tensor
   variants: function, method
   dispatch:
-    CPU: planners.whole_mean
+    CPU, CUDA: planners.whole_mean
     Meta: meta.whole_mean
   tags: [core, reduction]
 
@@ -44,7 +44,7 @@
 - func: mean.dim(Tensor self, int[1]? dim, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
   variants: function, method
   dispatch:
-    CPU: planners.mean
+    CPU, CUDA: planners.mean
     Meta: meta.mean
   tags: [core, reduction]
 
@@ -55,7 +55,7 @@
 - func: prod(Tensor self, *, ScalarType? dtype=None) -> Tensor
   variants: function, method
   dispatch:
-    CPU: planners.whole_prod
+    CPU, CUDA: planners.whole_prod
     Meta: meta.whole_total
   autogen: prod.out
   tags: [core, reduction]
@@ -64,7 +64,7 @@
 - func: prod.dim_int(Tensor self, int dim, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
   variants: function, method
   dispatch:
-    CPU: planners.prod
+    CPU, CUDA: planners.prod
     Meta: meta.total
   tags: [core, reduction]
 
@@ -75,7 +75,7 @@
 - func: amax(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor
   variants: function, method
   dispatch:
-    CPU: planners.amax
+    CPU, CUDA: planners.amax
     Meta: meta.extreme
   tags: [core, reduction]
 
@@ -86,7 +86,7 @@
 - func: max(Tensor self) -> Tensor
   variants: method, function
   dispatch:
-    CPU: planners.amax
+    CPU, CUDA: planners.amax
     Meta: meta.whole_extreme
   tags: [reduction]
 
@@ -97,7 +97,7 @@
 - func: max.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
   variants: function, method
   dispatch:
-    CPU: planners.located_max
+    CPU, CUDA: planners.located_max
     Meta: meta.located_extreme
   tags: [core, reduction]
 
@@ -108,7 +108,7 @@
 - func: argmax(Tensor self, int? dim=None, bool keepdim=False) -> Tensor
   variants: function, method
   dispatch:
-    CPU: planners.argmax
+    CPU, CUDA: planners.argmax
     Meta: meta.position
   tags: [core, reduction]
 
@@ -119,7 +119,7 @@
 - func: amin(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor
   variants: function, method
   dispatch:
-    CPU: planners.amin
+    CPU, CUDA: planners.amin
     Meta: meta.extreme
   tags: [core, reduction]
 
@@ -130,7 +130,7 @@
 - func: min(Tensor self) -> Tensor
   variants: method, function
   dispatch:
-    CPU: planners.amin
+    CPU, CUDA: planners.amin
     Meta: meta.whole_extreme
   tags: [reduction]
 
@@ -141,7 +141,7 @@
 - func: min.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
   variants: function, method
   dispatch:
-    CPU: planners.located_min
+    CPU, CUDA: planners.located_min
     Meta: meta.located_extreme
   tags: [core, reduction]
 
@@ -152,7 +152,7 @@
 - func: argmin(Tensor self, int? dim=None, bool keepdim=False) -> Tensor
   variants: function, method
   dispatch:
-    CPU: planners.argmin
+    CPU, CUDA: planners.argmin
     Meta: meta.position
   tags: [core, reduction]
 
@@ -163,7 +163,7 @@
 - func: aminmax(Tensor self, *, int? dim=None, bool keepdim=False) -> (Tensor min, Tensor max)
   variants: function, method
   dispatch:
-    CPU: planners.aminmax
+    CPU, CUDA: planners.aminmax
     Meta: meta.aminmax
   tags: reduction
 
@@ -174,7 +174,7 @@
 - func: any(Tensor self) -> Tensor
   variants: method, function
   dispatch:
-    CPU: planners.any
+    CPU, CUDA: planners.any
     Meta: meta.truth
   tags: [core, reduction]
 
@@ -185,7 +185,7 @@
 - func: any.dim(Tensor self, int dim, bool keepdim=False) -> Tensor
   variants: function, method
   dispatch:
-    CPU: planners.any
+    CPU, CUDA: planners.any
     Meta: meta.truth
   tags: [core, reduction]
 
@@ -196,7 +196,7 @@
 - func: any.dims(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor
   variants: function, method
   dispatch:
-    CPU: planners.any
+    CPU, CUDA: planners.any
     Meta: meta.truth
   tags: [core, reduction]
 
@@ -207,7 +207,7 @@
 - func: all(Tensor self) -> Tensor
   variants: method, function
   dispatch:
-    CPU: planners.all
+    CPU, CUDA: planners.all
     Meta: meta.truth
   tags: reduction
 
@@ -218,7 +218,7 @@
 - func: all.dim(Tensor self, int dim, bool keepdim=False) -> Tensor
   variants: function, method
   dispatch:
-    CPU: planners.all
+    CPU, CUDA: planners.all
     Meta: meta.truth
   tags: reduction
 
@@ -229,7 +229,7 @@
 - func: all.dims(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor
   variants: function, method
   dispatch:
-    CPU: planners.all
+    CPU, CUDA: planners.all
     Meta: meta.truth
   tags: reduction
 
@@ -240,7 +240,7 @@
 - func: count_nonzero.dim_IntList(Tensor self, int[] dim) -> Tensor
   variants: function, method
   dispatch:
-    CPU: planners.count_nonzero
+    CPU, CUDA: planners.count_nonzero
     Meta: meta.count_nonzero
   autogen: count_nonzero.dim_IntList_out
   tags: reduction
@@ -274,7 +274,7 @@
 - func: var.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False) -> Tensor
   variants: function, method
   dispatch:
-    CPU: planners.variance
+    CPU, CUDA: planners.variance
     Meta: meta.spread
   tags: [core, reduction]
 
@@ -299,7 +299,7 @@
 - func: var_mean.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False) -> (Tensor, Tensor)
   variants: function
   dispatch:
-    CPU: planners.variance
+    CPU, CUDA: planners.variance
     Meta: meta.spread_and_mean
   autogen: var_mean.correction_out
   tags: reduction
@@ -325,7 +325,7 @@
 - func: std.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False) -> Tensor
   variants: function, method
   dispatch:
-    CPU: planners.deviation
+    CPU, CUDA: planners.deviation
     Meta: meta.spread
   tags: reduction
 
@@ -350,7 +350,7 @@
 - func: std_mean.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool keepdim=False) -> (Tensor, Tensor)
   variants: function
   dispatch:
-    CPU: planners.deviation
+    CPU, CUDA: planners.deviation
     Meta: meta.spread_and_mean
   autogen: std_mean.correction_out
   tags: reduction
@@ -359,7 +359,7 @@
 - func: logsumexp(Tensor self, int[1] dim, bool keepdim=False) -> Tensor
   variants: function, method
   dispatch:
-    CPU: planners.logsumexp
+    CPU, CUDA: planners.logsumexp
     Meta: meta.logsumexp
   tags: reduction
 
@@ -371,7 +371,7 @@
   python_module: linalg
   variants: function
   dispatch:
-    CPU: planners.vector_norm
+    CPU, CUDA: planners.vector_norm
     Meta: meta.vector_norm
   tags: reduction
 

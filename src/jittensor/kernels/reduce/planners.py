@@ -11,14 +11,22 @@ from jittensor.core import dtypes
 from jittensor.core.dtypes import dtype
 from jittensor.core.shapes import dense_strides
 from jittensor.dispatch import Buffer, Plan, Scalar
-from jittensor.kernels.reduce import definitions
-from jittensor.kernels.reduce.cpu import launch_reduction
+from jittensor.kernels.reduce import cpu, definitions
 from jittensor.kernels.reduce.definitions import Reduction
 from jittensor.kernels.reduce.meta import Dims, kept_shape, reduced_count, reduced_dims
 
 Planner = Callable[..., None]
 # The nanoseconds that an element takes in a reduction as simple as a sum.
 CHEAP = 0.05
+
+
+def _launch(plan: Plan, *arguments: Any, cost: float = CHEAP) -> None:
+    if plan.device.type == "cuda":
+        from jittensor.kernels.reduce import cuda
+
+        cuda.launch_reduction(plan, *arguments)
+    else:
+        cpu.launch_reduction(plan, *arguments, cost=cost)
 
 
 def reduce_elements(
@@ -42,7 +50,7 @@ def reduce_elements(
     outs = out if isinstance(out, tuple) else (out,)
     results = tuple([each.as_strided(shape, dense_strides(shape)) for each in outs])
     centres = () if centre is None else (centre,)
-    launch_reduction(plan, reduction, results, x, dims, element or x.dtype, centres, scalars, cost)
+    _launch(plan, reduction, results, x, dims, element or x.dtype, centres, scalars, cost=cost)
 
 
 def _reduced(plan: Plan, reduction: Reduction, x: Buffer, dim: Dims, of: dtype) -> Buffer:
@@ -51,7 +59,7 @@ def _reduced(plan: Plan, reduction: Reduction, x: Buffer, dim: Dims, of: dtype) 
     order = sorted(range(x.ndim), key=x.strides.__getitem__, reverse=True)
     shape = kept_shape(x.shape, dims)
     result = plan.allocate(x.spec.new(shape, of).restrided(shape, dense_strides(shape, order)))
-    launch_reduction(plan, reduction, (result,), x, dims, of, (), (), CHEAP)
+    _launch(plan, reduction, (result,), x, dims, of, (), ())
     return result
 
 
@@ -98,17 +106,24 @@ def _degrees_of_freedom(count: int, correction: float) -> float:
     return float(max(0, count - correction))
 
 
-def _spread(reduction: Reduction) -> Planner:
+def _spread(in_float64: Reduction, in_own_type: Reduction) -> Planner:
     def planner(plan: Plan, out: Any, self: Buffer, dim: Dims, correction: Scalar | None, keepdim: bool) -> None:
-        count = reduced_count(self.shape, dim)
-        if count and self.dtype.to_real() is not dtypes.float64:
+        count, is_cuda = reduced_count(self.shape, dim), plan.device.type == "cuda"
+        if count and (is_cuda or self.dtype.to_real() is not dtypes.float64):
             # Any element will do: at worst, the sums in double precision lose a factor of `count`.
             centre = self.as_strided(kept_shape(self.shape, reduced_dims(dim, self.ndim)), self.strides)
         else:
             centre = _reduced(plan, definitions.MEAN, self, dim, self.dtype)
         correction = plan.constant(1) if correction is None else correction
         divisor = correction.map(partial(_degrees_of_freedom, count), dtype=dtypes.float64)
-        reduce_elements(plan, reduction, out, self, dim, divisor, centre=centre, cost=3 * CHEAP)
+        if not is_cuda:
+            reduce_elements(plan, in_float64, out, self, dim, divisor, centre=centre, cost=3 * CHEAP)
+            return
+        if isinstance(out, tuple):
+            # A mean that is measured from an outlier would lose its digits.
+            out, means = out
+            reduce_elements(plan, definitions.MEAN, means, self, dim)
+        reduce_elements(plan, in_own_type, out, self, dim, divisor.to(out.dtype), centre=centre)
 
     return planner
 
@@ -142,4 +157,5 @@ located_max, located_min = (
 )
 argmax, argmin = _position(definitions.ARGMAX), _position(definitions.ARGMIN)
 any, all, count_nonzero = _truth(definitions.ANY), _truth(definitions.ALL), _plain(definitions.COUNT_NONZERO)
-variance, deviation = _spread(definitions.VARIANCE_AND_MEAN), _spread(definitions.DEVIATION_AND_MEAN)
+variance = _spread(definitions.VARIANCE_AND_MEAN, definitions.VARIANCE)
+deviation = _spread(definitions.DEVIATION_AND_MEAN, definitions.DEVIATION)
