@@ -1,4 +1,4 @@
-"""Tensor methods for pinned memory, streams and other libraries' arrays. What they need is imported at their first use."""
+"""Tensor methods for pinned memory, streams and other libraries. What they need is imported at their first use."""
 
 from __future__ import annotations
 

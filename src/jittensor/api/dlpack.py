@@ -177,7 +177,9 @@ def _consume(capsule: Any, target: devices.device | None, copy: bool | None) -> 
     return finished(adopt("from_dlpack", *geometry, is_read_only=False, copy=None).to(target), source)
 
 
-def from_dlpack(ext_tensor: Any, *, device: devices.device | str | int | None = None, copy: bool | None = None) -> Tensor:
+def from_dlpack(
+    ext_tensor: Any, *, device: devices.device | str | int | None = None, copy: bool | None = None
+) -> Tensor:
     """A tensor that shares the memory of another library's array, or of a capsule.
 
     An array that is read-only, has a negative stride or is not on `device` is copied, unless `copy` is False.

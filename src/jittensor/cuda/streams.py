@@ -37,7 +37,9 @@ class Stream:
     def query(self) -> bool:
         """Whether all its work is done."""
         session.enter(self.device)
-        return session.driver().stream_is_done(self.cuda_stream)
+        is_done = session.driver().stream_is_done(self.cuda_stream)
+        failures.mailbox(self.device).check()
+        return is_done
 
     def synchronize(self) -> None:
         """Wait for its work, and raise the error of any kernel that failed."""
@@ -186,7 +188,9 @@ class Event:
         if self.device is None:
             return True
         session.enter(self.device)
-        return session.driver().event_is_done(self.cuda_event)
+        is_done = session.driver().event_is_done(self.cuda_event)
+        failures.mailbox(self.device).check()
+        return is_done
 
     def synchronize(self) -> None:
         """Wait for the work before it, and raise the error of any kernel that failed."""

@@ -50,6 +50,8 @@ class Mailbox:
             session.enter(self.device)
             session.driver().synchronize()
             (number, value), self.words[0] = self.words, 0
+            if not number:  # another thread has raised it meanwhile
+                return
             error = _errors.get(number)
             raise error(value) if error else RuntimeError(f"an earlier operator on {self.device} got a bad value")
 

@@ -7,6 +7,7 @@ import math
 import os
 import struct
 from collections.abc import Callable
+from types import CodeType, FunctionType
 from typing import Any
 
 from jittensor.codegen.arguments import Address, Word
@@ -81,7 +82,7 @@ def _fitted(value: Any, dtype: dtypes.dtype) -> Any:
 
 
 def _packers(placeholders: list[Address | Word], static: bytes) -> tuple[Callable[..., None], Callable[..., None]]:
-    """Functions that write the parameters, with a header of zeros. The second takes the values that the first refuses."""
+    """Functions that write the parameters after a header of zeros. The second takes what the first refuses."""
     kinds = [dtypes.int64 if isinstance(each, Address) else dtypes.compute_type(each.dtype) for each in placeholders]
     formats = [_FORMATS[kind.to_real()] * (1 + kind.is_complex) for kind in kinds]
     pack_into = struct.Struct(f"={8 * abi.HEADER_WORDS}x{''.join(formats)}{len(static)}s").pack_into
@@ -116,38 +117,44 @@ def bind(
     kernel, threads, shared_bytes = _loaded(unit, launch.device), unit.gpu.threads, layout.scratch_bytes
     if shared_bytes > DEFAULT_SHARED_BYTES:
         _allow_most_shared_memory(unit, launch.device)
-    blocks = -(-launch.items // threads) if launch.per_item else launch.items
-    static, queue = _static_bytes(unit, layout), session.driver().launch
+    static, waits = _static_bytes(unit, layout), os.environ.get("CUDA_LAUNCH_BLOCKING") == "1"
+    is_guarded = error is not None or earlier_failures > 0 or waits
     pack_into, pack_carefully = _packers(layout.placeholders, static)
-    waits = os.environ.get("CUDA_LAUNCH_BLOCKING") == "1"
+    names = {
+        "pack_into": pack_into, "pack_carefully": pack_carefully, "static": static, "unit": unit, "refusal": _refusal,
+        "REFUSED": (struct.error, OverflowError), "queue": session.driver().launch, "kernel": kernel,
+        "blocks": -(-launch.items // threads) if launch.per_item else launch.items, "threads": threads,
+        "shared_bytes": shared_bytes,
+    }  # fmt: skip
+    if is_guarded:
+        mailbox = failures.mailbox(launch.device)
+        names["guard"] = _guard(mailbox, failures.register(error) if error else 0, earlier_failures)
+        names["check"] = functools.partial(failures.synchronize_device, launch.device) if waits else mailbox.check
+    # A copy of the code, since the interpreter specialises code for the globals that it last saw.
+    return FunctionType(_code(len(layout.placeholders), is_guarded).replace(), names), layout.placeholders
 
-    def run(context: Context, *values: Any) -> None:
-        try:
-            pack_into(context.buffer, 0, *values, static)
-        except (struct.error, OverflowError):
-            pack_carefully(context.buffer, values)
-        stream = context.stream.handle_or_none
-        if status := queue(kernel, blocks, 1, 1, threads, 1, 1, shared_bytes, stream, context.parameters, 0)[0]:
-            raise _refusal(unit, status)
 
-    if error is None and not earlier_failures and not waits:
-        return run, layout.placeholders
-    mailbox, failure_id = failures.mailbox(launch.device), failures.register(error) if error else 0
-
-    def run_guarded(context: Context, *values: Any) -> None:
-        try:
-            pack_into(context.buffer, 0, *values, static)
-        except (struct.error, OverflowError):
-            pack_carefully(context.buffer, values)
+def _guard(mailbox: failures.Mailbox, failure_id: int, earlier_failures: int) -> Callable[[Context], None]:
+    def write_header(context: Context) -> None:
         if not earlier_failures:
             context.first_serial = failures.next_serial()
-        first, stream = context.first_serial, context.stream.handle_or_none
+        first = context.first_serial
         guard = mailbox.guards + 8 * (first // failures.SERIALS_PER_CALL % failures.GUARD_WORDS)
         _pack_header(context.buffer, 0, guard, first, first + earlier_failures, mailbox.address, failure_id)
-        if status := queue(kernel, blocks, 1, 1, threads, 1, 1, shared_bytes, stream, context.parameters, 0)[0]:
-            raise _refusal(unit, status)
-        if waits:
-            failures.synchronize(context.stream)
-        mailbox.check()
 
-    return run_guarded, layout.placeholders
+    return write_header
+
+
+@functools.cache
+def _code(count: int, is_guarded: bool) -> CodeType:
+    """Written for each number of values, since passing them on with a star costs as much as packing them."""
+    values = "".join([f"v{position}, " for position in range(count)])
+    source = f"""def launch(context, {values}):
+    try: pack_into(context.buffer, 0, {values}static)
+    except REFUSED: pack_carefully(context.buffer, ({values}))
+    {"guard(context)" * is_guarded}
+    stream = context.stream.handle_or_none
+    (status,) = queue(kernel, blocks, 1, 1, threads, 1, 1, shared_bytes, stream, context.parameters, 0)
+    if status: raise refusal(unit, status)
+    {"check()" * is_guarded}"""
+    return next(item for item in compile(source, "<jittensor>", "exec").co_consts if isinstance(item, CodeType))

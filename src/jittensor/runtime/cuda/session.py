@@ -67,6 +67,7 @@ def _lose_driver() -> None:
     global _is_lost_in_fork
     _is_lost_in_fork = True
     thread.ready.clear()
+    thread.contexts.clear()
     used_devices.clear()
 
 
@@ -131,10 +132,10 @@ def side_stream(device: devices.device, priority: int) -> Stream:
 class Context:
     """One thread's use of one device."""
 
-    __slots__ = ("buffer", "first_serial", "parameters", "pointer", "stream")
+    __slots__ = ("activate", "buffer", "first_serial", "parameters", "pointer", "stream")
 
     def __init__(self, device: devices.device) -> None:
-        self.stream = default_stream(device)
+        self.stream, self.activate = default_stream(device), driver().activate
         self.first_serial = 0
         # A launch's parameters are packed into `buffer`; the driver takes the address of a pointer to it.
         self.buffer = (ctypes.c_int64 * (PARAMETER_BYTES // 8))()
@@ -185,13 +186,15 @@ def enter(device: devices.device) -> Context:
 
 
 def _activate(device: devices.device) -> Context:
-    driver().activate(device.index or 0)
     context = thread.contexts.get(device)
-    if context is None:
-        used_devices.add(device)
-        context = thread.contexts[device] = Context(device)
-        if device_count() == 1:
-            thread.ready[device] = context
+    if context is not None:
+        context.activate(device.index or 0)
+        return context
+    driver().activate(device.index or 0)
+    used_devices.add(device)
+    context = thread.contexts[device] = Context(device)
+    if device_count() == 1:
+        thread.ready[device] = context
     return context
 
 
