@@ -12,8 +12,9 @@ from jittensor.optim.optimizer import ParamsT
 __all__ = ["Adam"]
 
 
-def _step_count(value: float) -> Tensor:
-    return aten.full((), value, dtype=dtypes.compute_type(get_default_dtype()))
+def _step_count(value: float, param: Tensor) -> Tensor:
+    """It lies beside its parameter, as with PyTorch's `fused=True`, so that a step needs no transfer."""
+    return aten.full((), value, dtype=dtypes.compute_type(get_default_dtype()), device=param.device)
 
 
 class Adam(FusedOptimizer):
@@ -50,13 +51,13 @@ class Adam(FusedOptimizer):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        for each in self.state.values():
-            if isinstance(each, dict) and isinstance(each.get("step"), int | float):
-                each["step"] = _step_count(each["step"])
+        for param, each in self.state.items():
+            if isinstance(param, Tensor) and isinstance(each, dict) and (step := each.get("step")) is not None:
+                each["step"] = step.to(param.device) if isinstance(step, Tensor) else _step_count(step, param)
 
     def _start(self, param: Tensor, amsgrad: bool) -> dict[str, Tensor]:
         names = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")[: 2 + amsgrad]
-        self.state[param].update({"step": _step_count(0)} | {name: aten.zeros_like(param) for name in names})
+        self.state[param].update({"step": _step_count(0, param)} | {name: aten.zeros_like(param) for name in names})
         return self.state[param]
 
     def _update(self, group: dict[str, Any], params: list[Tensor]) -> None:

@@ -1,182 +1,36 @@
-"""A table's columns are the parameter, its gradient and its state. Only the dtype and the columns are compiled in."""
+"""A thread takes a range of units, which may run through several tensors."""
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
-from jittensor.codegen.vocabulary import In, Out, Vec, cast, each, fma, is_pointer, like, maximum, sqrt
-from jittensor.core import dtypes
-from jittensor.core.dtypes import float64
-from jittensor.dispatch import Buffer, Plan
-from jittensor.kernels.optim.lists import UNIT, Tensors, entry, for_pieces, tensor_table
+from jittensor.codegen.vocabulary import In
+from jittensor.dispatch import Plan
+from jittensor.kernels.optim.lists import Tensors, is_skipped
 from jittensor.kernels.sweeps import read, sweep, write
 
-Buffers = tuple[Buffer, ...]
+UNIT, MOST_TENSORS = 256, sys.maxsize
 
 
-def _number(value: Any) -> Any:
-    return cast(value[0] if is_pointer(value) else value, float64)
+def _step(state: None, at: int, left: Any, step: Any, *arguments: Any) -> None:
+    step(read, write, at, left, *arguments)
 
 
-def _is_skipped(found_inf: Any) -> bool:
-    return False if found_inf is None else found_inf[0] == 1
+def _walk(step: Any, pointers: Any, first: int, end: int, *arguments: Any) -> None:
+    sweep(_step, None, pointers[0], first, end, step, pointers, *arguments)
 
 
-def _descent(at: int, left: Any, param: Vec, grad: Out, grad_scale: Any, sign: Any, decay: Any) -> Vec:
-    """The gradient to descend along."""
-    g = read(grad, at, left)
-    if grad_scale is not None:
-        g /= like(grad_scale[0], grad)
-        write(grad, at, left, g)
-    # Without decay, an infinite parameter must not turn the gradient into NaN.
-    return fma(param, decay, g * sign) if decay != 0 else g * sign
+def _pieces(start: int, stop: int, piece: Any, found_inf: In | None, tensors: Tensors, *arguments: Any) -> None:
+    if is_skipped(found_inf):
+        return
+    for tensor in range(tensors.rows):
+        offset = tensors.first_units[tensor]
+        first, end = max(0, start - offset) * UNIT, min(tensors.sizes[tensor], (stop - offset) * UNIT)
+        if first < end:
+            piece(_walk, tensor, first, end, tensors, *arguments)
 
 
-def _adam_corrections(
-    tensor: int, out: Out, tensors: Tensors, dtype: dtypes.dtype, has_maxima: bool, counts: int, betas: Any
-) -> None:
-    columns = 6 if has_maxima else 5
-    step = entry(tensors, columns, tensor, columns - 1, dtype)
-    if counts:
-        step[0] += 1
-    out[2 * tensor] = 1.0 / (1.0 - betas[0] ** _number(step))
-    out[2 * tensor + 1] = 1.0 / sqrt(1.0 - betas[1] ** _number(step))
-
-
-def _adam_elements(state: None, at: int, left: Any, pointers: Any, maxima: Any, grad_scale: Any, factors: Any) -> None:
-    params, grads, means, squares = pointers
-    sign, decay, shrink, beta1, share1, beta2, share2, step_size, correction, eps = factors
-    param = read(params, at, left)
-    g = _descent(at, left, param, grads, grad_scale, sign, decay)
-    mean = fma(read(means, at, left), beta1, g * share1)
-    square = fma(read(squares, at, left), beta2, g * share2 * g)
-    write(means, at, left, mean)
-    write(squares, at, left, square)
-    if maxima is not None:
-        square = maximum(square, read(maxima, at, left))
-        write(maxima, at, left, square)
-    write(params, at, left, param * shrink - mean * step_size / fma(sqrt(square), correction, eps))
-
-
-def _adam_piece(
-    tensor: int,
-    first: int,
-    end: int,
-    tensors: Tensors,
-    dtype: dtypes.dtype,
-    has_maxima: bool,
-    corrections: In,
-    grad_scale: Any,
-    options: Any,
-) -> None:
-    columns = 6 if has_maxima else 5
-    params, grads = entry(tensors, columns, tensor, 0, dtype), entry(tensors, columns, tensor, 1, dtype)
-    means, squares = entry(tensors, columns, tensor, 2, dtype), entry(tensors, columns, tensor, 3, dtype)
-    maxima = entry(tensors, columns, tensor, 4, dtype) if has_maxima else None
-    lr, beta1, beta2, decay, eps, sign, is_decoupled = options
-    added, shrink = 0.0 if is_decoupled else decay, 1.0 - _number(lr) * decay if is_decoupled else 1.0
-    step_size, correction = _number(lr) * corrections[2 * tensor], corrections[2 * tensor + 1]
-    wide = sign, added, shrink, beta1, 1.0 - beta1, beta2, 1.0 - beta2, step_size, correction, eps
-    factors = each(like, wide, params)
-    sweep(_adam_elements, None, params, first, end, (params, grads, means, squares), maxima, grad_scale, factors)
-
-
-def _adam(start: int, stop: int, found_inf: In | None, tensors: Tensors, *arguments: Any) -> None:
-    if not _is_skipped(found_inf):
-        for_pieces(_adam_piece, start, stop, tensors, *arguments)
-
-
-def _sgd_elements(
-    state: None, at: int, left: Any, params: Out, grads: Out, buffers: Any, grad_scale: Any, factors: Any, flags: Any
-) -> None:
-    sign, decay, momentum, share, lr = factors
-    is_nesterov, is_first_step = flags
-    param = read(params, at, left)
-    g = _descent(at, left, param, grads, grad_scale, sign, decay)
-    if buffers is not None and momentum != 0:
-        velocity = g if is_first_step else fma(read(buffers, at, left), momentum, g * share)
-        write(buffers, at, left, velocity)
-        g = fma(velocity, momentum, g) if is_nesterov else velocity
-    write(params, at, left, fma(g, -lr, param))
-
-
-def _sgd_piece(
-    tensor: int,
-    first: int,
-    end: int,
-    tensors: Tensors,
-    dtype: dtypes.dtype,
-    has_buffers: bool,
-    grad_scale: Any,
-    options: Any,
-    flags: Any,
-) -> None:
-    columns = 3 if has_buffers else 2
-    params, grads = entry(tensors, columns, tensor, 0, dtype), entry(tensors, columns, tensor, 1, dtype)
-    buffers = entry(tensors, columns, tensor, 2, dtype) if has_buffers else None
-    sign, decay, momentum, dampening, lr = options
-    factors = each(like, (sign, decay, momentum, 1.0 - dampening, _number(lr)), params)
-    sweep(_sgd_elements, None, params, first, end, params, grads, buffers, grad_scale, factors, flags)
-
-
-def _sgd(start: int, stop: int, found_inf: In | None, tensors: Tensors, *arguments: Any) -> None:
-    if not _is_skipped(found_inf):
-        for_pieces(_sgd_piece, start, stop, tensors, *arguments)
-
-
-def _rows_by_dtype(*columns: Buffers) -> dict[dtypes.dtype, list[Buffers]]:
-    groups: dict[dtypes.dtype, list[Buffers]] = {}
-    for row in zip(*columns, strict=True):
-        groups.setdefault(row[0].dtype, []).append(row)
-    return groups
-
-
-def _plan_adam(plan: Plan, arguments: Any, grad_scale: Any, found_inf: Any, is_decoupled: bool, counts: bool) -> None:
-    params, grads, means, squares, maxima, steps, lr, beta1, beta2, decay, eps, amsgrad, maximize = arguments
-    state = (means, squares, maxima) if amsgrad else (means, squares)
-    written = (True, grad_scale is not None, *[True] * len(state), counts)
-    options = lr, beta1, beta2, decay, eps, -1 if maximize else 1, int(is_decoupled)
-    for dtype, rows in _rows_by_dtype(params, grads, *state, steps).items():
-        step_dtype = dtypes.compute_type(rows[0][-1].dtype)
-        with tensor_table(plan, rows, written, step_dtype) as tensors:
-            corrections = plan.empty((len(rows), 2), float64)
-            stepping = step_dtype, amsgrad, int(counts), (beta1, beta2)
-            plan.for_each(_adam_corrections, len(rows), 30, corrections, tensors, *stepping)
-            arguments = found_inf, tensors, dtype, amsgrad, corrections, grad_scale, options
-            plan.launch(_adam, tensors.first_units[-1], 0.3 * UNIT, *arguments)
-
-
-def fused_adam(plan: Plan, *arguments: Any) -> None:
-    _plan_adam(plan, arguments[:-2], arguments[-2], arguments[-1], is_decoupled=False, counts=False)
-
-
-def fused_adamw(plan: Plan, *arguments: Any) -> None:
-    _plan_adam(plan, arguments[:-2], arguments[-2], arguments[-1], is_decoupled=True, counts=False)
-
-
-def adam_step(plan: Plan, *arguments: Any) -> None:
-    _plan_adam(plan, arguments[:-1], None, None, is_decoupled=arguments[-1], counts=True)
-
-
-def fused_sgd(
-    plan: Plan,
-    params: Buffers,
-    grads: Buffers,
-    buffers: Buffers,
-    weight_decay: Any,
-    momentum: Any,
-    lr: Any,
-    dampening: Any,
-    nesterov: bool,
-    maximize: bool,
-    is_first_step: bool,
-    grad_scale: Buffer | None = None,
-    found_inf: Buffer | None = None,
-) -> None:
-    columns = (params, grads, buffers) if buffers else (params, grads)
-    written = (True, grad_scale is not None, True)[: len(columns)]
-    options = -1 if maximize else 1, weight_decay, momentum, dampening, lr
-    for dtype, rows in _rows_by_dtype(*columns).items():
-        with tensor_table(plan, rows, written) as tensors:
-            arguments = dtype, bool(buffers), grad_scale, options, (int(nesterov), int(is_first_step))
-            plan.launch(_sgd, tensors.first_units[-1], 0.15 * UNIT, found_inf, tensors, *arguments)
+def launch_pieces(plan: Plan, piece: Any, cost: float, found_inf: Any, tensors: Tensors, *arguments: Any) -> None:
+    """`cost` is that of one element."""
+    plan.launch(_pieces, tensors.first_units[-1], cost * UNIT, piece, found_inf, tensors, *arguments)
