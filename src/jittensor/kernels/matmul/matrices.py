@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from jittensor.codegen.vocabulary import Scalar
 from jittensor.core import dtypes
 from jittensor.core.shapes import merge_dims
 from jittensor.dispatch import Buffer, Plan
-from jittensor.kernels.pointwise.cpu import plane_offset
+from jittensor.dispatch import Scalar as Number
+from jittensor.kernels.pointwise.layout import plane_offset
 
 
 class Strides(NamedTuple):
@@ -24,6 +26,18 @@ class Planes(NamedTuple):
     sizes: Any
 
 
+class Product(NamedTuple):
+    """Operands as (pointer, strides)."""
+
+    out: tuple[Any, Strides]
+    a: tuple[Any, Strides]
+    b: tuple[Any, Strides]
+    addend: tuple[Any, Strides]
+    alpha: Scalar
+    beta: Scalar
+    planes: Planes
+
+
 def corner(operand: Any, planes: Planes, plane: int, row: int, column: int) -> Any:
     pointer, strides = operand
     offset = plane_offset(plane, planes.rank, planes.sizes, strides.planes)
@@ -37,6 +51,26 @@ def describe(matrices: Sequence[Buffer]) -> tuple[Planes, list[tuple[Buffer, Str
         (x, Strides(x.strides[-2], 1 if x.shape[-1] == 1 else x.strides[-1], planes[::-1]))
         for x, planes in zip(matrices, steps, strict=True)
     ]
+
+
+def product_of(operands: tuple[Buffer, ...], alpha: Number, beta: Number) -> Product:
+    planes, (out, a, b, addend) = describe(operands)
+    return Product(out, a, b, addend, alpha.to(out[0].dtype), beta.to(out[0].dtype), planes)
+
+
+def folded(out: Buffer, a: Buffer, b: Buffer, addend: Buffer) -> tuple[Buffer, ...]:
+    """The same product, with as its rows the longest run of dimensions along which `b` does not change."""
+    operands = (out, a, b, addend)
+    outer = [(*x.strides[:-2], 0) if position == 2 else x.strides[:-1] for position, x in enumerate(operands)]
+    sizes, steps = merge_dims(out.shape[:-1], *outer)
+    dims = [*zip(sizes, *steps, strict=True), (1, 0, 0, 0, 0)]
+    rows = max([dim for dim in reversed(dims) if not dim[3]], key=lambda dim: dim[0])
+    dims.remove(rows)
+    sizes, *steps = [list(each) for each in zip(*dims, rows, strict=True)]
+    out, a, _, addend = [
+        x.as_strided((*sizes, x.shape[-1]), (*step, x.strides[-1])) for x, step in zip(operands, steps, strict=True)
+    ]
+    return out, a, b.as_strided((*sizes[:-1], *b.shape[-2:]), (*steps[2][:-1], *b.strides[-2:])), addend
 
 
 def transposed(x: Buffer) -> Buffer:

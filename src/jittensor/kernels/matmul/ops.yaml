@@ -3,6 +3,7 @@
   variants: function, method
   dispatch:
     CPU: cpu.matmul
+    CUDA: cuda.matmul
     Meta: meta.mm
   autogen: mm.out
 
@@ -11,6 +12,7 @@
   variants: function, method
   dispatch:
     CPU: cpu.matmul
+    CUDA: cuda.matmul
     Meta: meta.bmm
   autogen: bmm.out
 
@@ -19,6 +21,7 @@
   variants: function, method
   dispatch:
     CPU: cpu.matmul
+    CUDA: cuda.matmul
     Meta: meta.mv
   autogen: mv.out
 
@@ -27,6 +30,7 @@
   variants: function, method
   dispatch:
     CPU: cpu.matmul
+    CUDA: cuda.matmul
     Meta: meta.dot
   autogen: dot.out
 
@@ -43,6 +47,7 @@
   variants: function, method
   dispatch:
     CPU: cpu.matmul
+    CUDA: cuda.matmul
     Meta: meta.matmul
   autogen: matmul.out
 
@@ -51,6 +56,7 @@
   variants: function, method
   dispatch:
     CPU: cpu.addmm
+    CUDA: cuda.addmm
     Meta: meta.addmm
   autogen: addmm_, addmm.out
 
@@ -59,6 +65,7 @@
   variants: function, method
   dispatch:
     CPU: cpu.addmm
+    CUDA: cuda.addmm
     Meta: meta.baddbmm
   autogen: baddbmm_, baddbmm.out
 
@@ -74,6 +81,7 @@
   variants: function, method
   dispatch:
     CPU: cpu.addmm
+    CUDA: cuda.addmm
     Meta: meta.addmv
   autogen: addmv.out
 
@@ -92,6 +100,7 @@
   python_module: nn
   dispatch:
     CPU: cpu.linear
+    CUDA: cuda.linear
     Meta: meta.linear
   autogen: linear.out
 
@@ -99,4 +108,5 @@
 - func: jittensor::sum_outer_products(Tensor self, Tensor other) -> Tensor
   dispatch:
     CPU: cpu.sum_outer_products
+    CUDA: cuda.sum_outer_products
     Meta: meta.sum_outer_products

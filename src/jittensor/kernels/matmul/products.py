@@ -12,7 +12,6 @@ from jittensor.codegen.arguments import Const, Scratch
 from jittensor.codegen.target import L2_BYTES, VECTOR_REGISTERS
 from jittensor.codegen.vocabulary import (
     Out,
-    Scalar,
     divide_unsigned,
     each,
     fma,
@@ -25,17 +24,16 @@ from jittensor.codegen.vocabulary import (
     vsum,
 )
 from jittensor.core import dtypes
-from jittensor.core.shapes import merge_dims
 from jittensor.dispatch import Buffer, Plan
 from jittensor.dispatch import Scalar as Number
 from jittensor.kernels.matmul.complex_products import real_operands
 from jittensor.kernels.matmul.matrices import (
-    Planes,
-    Strides,
+    Product,
     corner,
-    describe,
+    folded,
     has_adjacent_columns,
     in_dtype,
+    product_of,
     transposed,
     with_adjacent_columns,
 )
@@ -72,18 +70,6 @@ class Axis(NamedTuple):
     blocks: int
 
 
-class Product(NamedTuple):
-    """Operands as (pointer, strides). The result's and the addend's columns are adjacent in `multiply_blocks`."""
-
-    out: tuple[Any, Strides]
-    a: tuple[Any, Strides]
-    b: tuple[Any, Strides]
-    addend: tuple[Any, Strides]
-    alpha: Scalar
-    beta: Scalar
-    planes: Planes
-
-
 def multiply_blocks(
     start: int,
     stop: int,
@@ -96,7 +82,10 @@ def multiply_blocks(
     multiply: Any,
     pack: Any,
 ) -> None:
-    """An item is a block of the result. It takes the right operand one packed panel at a time."""
+    """An item is a block of the result. It takes the right operand one packed panel at a time.
+
+    The columns of the result and of the addend are adjacent.
+    """
     of_out, of_a, of_b, planes = product.out[1], product.a[1], product.b[1], product.planes
     pitch = panel_width(panel)
     total = 0 if product.alpha == 0 else depth.size
@@ -187,18 +176,13 @@ def _split(size: int, parts: int, unit: int) -> Axis:
     return _axis(size, max(1, -(-size // (max(parts, 1) * unit))) * unit)
 
 
-def _product(operands: tuple[Buffer, ...], alpha: Number, beta: Number) -> Product:
-    planes, (out, a, b, addend) = describe(operands)
-    return Product(out, a, b, addend, alpha.to(out[0].dtype), beta.to(out[0].dtype), planes)
-
-
 def _launch_dots(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer, alpha: Number, beta: Number) -> None:
     a = with_adjacent_columns(plan, a, a.dtype)
     b = transposed(with_adjacent_columns(plan, transposed(b), b.dtype))
     (rows, depth), columns = a.shape[-2:], _axis(out.shape[-1], _DOT_COLUMNS)
     arithmetic = rows * (2 + VECTOR_NANOSECONDS * depth / lanes(a.dtype))
     cost = _DOT_COLUMNS * (arithmetic + _BYTE_NANOSECONDS * depth * b.dtype.itemsize)
-    product, tile_rows = _product((out, a, b, addend), alpha, beta), Const(_DOT_ROWS if rows > _DOT_ROWS // 2 else 1)
+    product, tile_rows = product_of((out, a, b, addend), alpha, beta), Const(_DOT_ROWS if rows > _DOT_ROWS // 2 else 1)
     plan.launch(dot_products, prod(out.shape[:-2]) * columns.blocks, cost, product, rows, columns, depth, tile_rows)
 
 
@@ -231,7 +215,7 @@ def _launch_blocks(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer
     rows, columns = _blocks(planes, height, width, depth.block, dtype)
     items = planes * rows.blocks * columns.blocks
     cost = 20 + VECTOR_NANOSECONDS * planes * (height + 3) * -(-width // lanes(dtype)) * (size + 2) / items
-    product = _product((result, a, b, addend), alpha, beta)
+    product = product_of((result, a, b, addend), alpha, beta)
     tools = (Scratch(dtype, depth.block * panel_width(dtype)), block_routine(dtype), pack_routine(b.dtype))
     plan.launch(multiply_blocks, items, cost, product, rows, columns, depth, int(reads_in_place), *tools)
     if result is not out:
@@ -244,21 +228,6 @@ def _launch_complex(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffe
     _launch_blocks(plan, c, x, y, c, alpha.map(bool, dtype=dtypes.bool), plan.constant(int(is_added)))
     if result is not out:
         plan.copy(out, result)
-
-
-def _folded(out: Buffer, a: Buffer, b: Buffer, addend: Buffer) -> tuple[Buffer, ...]:
-    """The same product, with as its rows the longest run of dimensions along which `b` does not change."""
-    operands = (out, a, b, addend)
-    outer = [(*x.strides[:-2], 0) if position == 2 else x.strides[:-1] for position, x in enumerate(operands)]
-    sizes, steps = merge_dims(out.shape[:-1], *outer)
-    dims = [*zip(sizes, *steps, strict=True), (1, 0, 0, 0, 0)]
-    rows = max([dim for dim in reversed(dims) if not dim[3]], key=lambda dim: dim[0])
-    dims.remove(rows)
-    sizes, *steps = [list(each) for each in zip(*dims, rows, strict=True)]
-    out, a, _, addend = [
-        x.as_strided((*sizes, x.shape[-1]), (*step, x.strides[-1])) for x, step in zip(operands, steps, strict=True)
-    ]
-    return out, a, b.as_strided((*sizes[:-1], *b.shape[-2:]), (*steps[2][:-1], *b.strides[-2:])), addend
 
 
 def _prefers_dots(a: Buffer, b: Buffer) -> bool:
@@ -285,7 +254,7 @@ def multiply(
     alpha = plan.constant(1) if alpha is None else alpha
     beta = plan.constant(int(addend is not None)) if beta is None else beta
     a, b = a.expand((*batch, *a.shape[-2:])), b.expand((*batch, *b.shape[-2:]))
-    out, a, b, shaped = _folded(out, a, b, out if addend is None else addend.expand(out.shape))
+    out, a, b, shaped = folded(out, a, b, out if addend is None else addend.expand(out.shape))
     rows, columns = out.shape[-2:]
     if columns < rows and (columns == 1 or _prefers_dots(transposed(b), transposed(a))):
         out, a, b, shaped = transposed(out), transposed(b), transposed(a), transposed(shaped)
