@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 from jittensor.codegen.vocabulary import (
     In,
     Out,
-    Scalar,
     Vec,
     divide_unsigned,
     fast_max,
@@ -28,38 +27,13 @@ from jittensor.codegen.vocabulary import (
     vstore,
     where,
 )
+from jittensor.kernels.attention.problem import Gradients, Problem
 from jittensor.kernels.attention.softmax import decay, finite_peak, reciprocal
-from jittensor.kernels.matmul.matrices import Planes, corner
+from jittensor.kernels.matmul.matrices import corner
 from jittensor.kernels.matmul.tile import load_part, panel_width, store_part, whole_vectors
 
 # Whole tiles, and with a block of scores within the first-level cache.
 KEY_BLOCK = 96
-
-
-class Problem(NamedTuple):
-    """Operands are (pointer, strides). An absent mask is any operand, with `is_masked` 0."""
-
-    query: Any
-    key: Any
-    value: Any
-    mask: Any
-    output: Any
-    statistics: Any
-    planes: Planes
-    queries: int
-    keys: int
-    features: int
-    value_features: int
-    is_masked: int
-    is_causal: int
-    scale: Scalar
-
-
-class Gradients(NamedTuple):
-    output: Any
-    query: Any
-    key: Any
-    value: Any
 
 
 class Tools(NamedTuple):

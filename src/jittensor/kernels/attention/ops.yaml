@@ -14,10 +14,12 @@
 - func: jittensor::attention(Tensor query, Tensor key, Tensor value, Tensor? mask, bool is_causal, float? scale, bool enable_gqa) -> (Tensor output, Tensor statistics)
   dispatch:
     CPU: cpu.attention
+    CUDA: cuda.attention
     Meta: meta.attention
 
 # The gradients of query, key and value, before they are summed over broadcast dimensions.
 - func: jittensor::attention_backward(Tensor grad, Tensor output, Tensor statistics, Tensor query, Tensor key, Tensor value, Tensor? mask, bool is_causal, float? scale, bool enable_gqa) -> (Tensor, Tensor, Tensor)
   dispatch:
     CPU: cpu.attention_backward
+    CUDA: cuda.attention_backward
     Meta: meta.attention_backward

@@ -25,7 +25,7 @@ from jittensor.codegen.vocabulary import (
     vsum,
     where,
 )
-from jittensor.kernels.attention.blocks import Problem
+from jittensor.kernels.attention.problem import Problem
 from jittensor.kernels.attention.softmax import decay, finite_peak, reciprocal
 from jittensor.kernels.matmul.matrices import corner
 from jittensor.kernels.matmul.tile import clear, lane_sums, load_part, store_part

@@ -1,0 +1,160 @@
+"""Planners for CUDA. A kernel is compiled for each dtype and tile width; all else is known only when it runs."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from jittensor.codegen.arguments import Const, Scratch
+from jittensor.codegen.cuda.abi import WARP_SIZE
+from jittensor.core import dtypes
+from jittensor.dispatch import Buffer, Plan, Scalar
+from jittensor.kernels.attention.cuda_blocks import attend, pull_back_keys, pull_back_queries
+from jittensor.kernels.attention.cuda_rows import KEYS_PER_STEP, THREADS, attend_span, join_spans
+from jittensor.kernels.attention.cuda_tiles import Tiling
+from jittensor.kernels.attention.problem import Gradients, Problem, mask_operand, problem_of, result_in
+from jittensor.kernels.matmul.matrices import with_adjacent_columns
+from jittensor.kernels.matmul.tensor_cores import TENSOR_CORE_ARCHITECTURE
+from jittensor.runtime.cuda import session
+
+# By element size and tile width: a warp's rows and a tile's columns, as many as the registers hold.
+_FORWARD_SHAPES = {
+    2: {32: (32, 64), 64: (32, 64), 128: (32, 32)},
+    4: {32: (16, 64), 64: (16, 64), 128: (16, 32)},
+    8: {64: (16, 16)},
+}
+_BACKWARD_SHAPES = {
+    2: {32: (16, 64), 64: (16, 64), 128: (16, 32)},
+    4: {32: (16, 64), 64: (16, 64), 128: (16, 32)},
+    8: {64: (16, 16)},
+}
+_WARPS = 4
+# The most shared memory for a block, by compute capability. The others, and the emulator, have at least the default.
+_SHARED_KIB, _DEFAULT_SHARED_KIB = {75: 64, 80: 163, 90: 227}, 99
+
+_MOST_DECODED_QUERIES = 4
+# Keys are split until there are this many blocks, but a short sequence is not worth a second launch.
+_ENOUGH_BLOCKS, _MOST_SPANS, _LONGEST_UNSPLIT, _LONGEST_SPAN = 512, 64, 512, 2048
+
+
+def _tile_dtype(plan: Plan, dtype: dtypes.dtype) -> dtypes.dtype:
+    """Halves stay so only for tensor cores."""
+    return dtype if session.architecture(plan.device) >= TENSOR_CORE_ARCHITECTURE else dtypes.compute_type(dtype)
+
+
+def _tiling(shapes: dict[int, tuple[int, int]], size: int, features: int, warps: int) -> Tiling:
+    width = min([each for each in shapes if each >= features], default=max(shapes))
+    (warp_rows, columns), piece, on_tensor_cores, is_chunked = shapes[width], 16 // size, size == 2, features > width
+    row_lanes = 4 if on_tensor_cores else 8
+    return Tiling(
+        on_tensor_cores=on_tensor_cores,
+        is_chunked=is_chunked,
+        rows=warps * warp_rows,
+        columns=columns,
+        width=width,
+        pitch=width + piece,
+        spare_pitch=0 if on_tensor_cores else columns + 4 * piece,
+        row_lanes=row_lanes,
+        own_rows=warp_rows * row_lanes // WARP_SIZE,
+        own_columns=columns // row_lanes,
+        own_features=width // row_lanes,
+        run=2 if on_tensor_cores else piece,
+    )
+
+
+def _arrange(plan: Plan, problem: Problem, is_backward: bool) -> tuple[int, Tiling, tuple[Scratch, ...], Scratch]:
+    """A block's threads, tiling, tiles and spare memory. It has as many warps as the shared memory allows."""
+    dtype, features = problem.query[0].dtype, max(problem.features, problem.value_features)
+    shapes = (_BACKWARD_SHAPES if is_backward else _FORWARD_SHAPES)[dtype.itemsize]
+    architecture = 0 if session.is_emulated() else session.architecture(plan.device)
+    # One KiB is left for rounding, and for the figures of `pull_back_keys`.
+    room, warps = _SHARED_KIB.get(architecture, _DEFAULT_SHARED_KIB) - 1 << 10, _WARPS
+    while True:
+        tiling = _tiling(shapes, dtype.itemsize, features, warps)
+        heights = [tiling.rows] * (1 + is_backward) + [tiling.columns] * 2
+        tiles = tuple([Scratch(dtype, height * tiling.pitch) for height in heights])
+        spare = Scratch(dtype, tiling.rows * tiling.spare_pitch)
+        if sum([each.count for each in (*tiles, spare)]) * dtype.itemsize <= room:
+            return warps * WARP_SIZE, tiling, tiles, spare
+        warps //= 2
+
+
+def _grid(heads: int, rows: int, features: int, tiling: Tiling) -> tuple[int, int, int]:
+    return heads, -(-rows // tiling.rows), max(1, -(-features // tiling.width))
+
+
+def _decode(plan: Plan, problem: Problem, items: int) -> None:
+    statistics, run = problem.statistics[0], 16 // problem.key[0].dtype.itemsize
+    keys = max(1, min(problem.keys, problem.queries) if problem.is_causal else problem.keys)
+    wanted = 1 if keys <= _LONGEST_UNSPLIT else min(-(-_ENOUGH_BLOCKS // items), _MOST_SPANS)
+    length = min(-(-keys // (wanted * KEYS_PER_STEP)) * KEYS_PER_STEP, _LONGEST_SPAN)
+    spans, dtype = -(-keys // length), statistics.dtype
+    parts = plan.empty((items, spans, problem.value_features + 2), dtype) if spans > 1 else statistics
+    memory = (Scratch(dtype, length), Scratch(dtype, THREADS * run))
+    plan.launch_blocks(attend_span, items * spans, THREADS, problem, parts, items, spans, length, *memory)
+    if spans > 1:
+        plan.for_each(join_spans, items * (problem.value_features + 1), spans, problem, parts, spans)
+
+
+def attention(
+    plan: Plan,
+    out: tuple[Buffer, Buffer],
+    query: Buffer,
+    key: Buffer,
+    value: Buffer,
+    mask: Buffer | None,
+    is_causal: bool,
+    scale: Scalar | None,
+    enable_gqa: bool,
+) -> None:
+    output, statistics = out
+    heads, is_decoding = math.prod(output.shape[:-2]), output.shape[-2] <= _MOST_DECODED_QUERIES
+    dtype = query.dtype if is_decoding else _tile_dtype(plan, query.dtype)
+    operands = [with_adjacent_columns(plan, x, dtype) for x in (query, key, value)]
+    result = result_in(plan, output, dtype)
+    operands += [mask_operand(plan, mask, statistics, key.shape[-2]), result, statistics]
+    problem, _ = problem_of(plan, operands, mask is not None, is_causal, scale, enable_gqa)
+    if is_decoding:
+        _decode(plan, problem, heads * problem.queries)
+        return
+    threads, tiling, *memory = _arrange(plan, problem, is_backward=False)
+    grid = _grid(heads, problem.queries, problem.value_features, tiling)
+    plan.launch_blocks(attend, math.prod(grid), threads, problem, grid, Const(tiling), *memory)
+    if result is not output:
+        plan.copy(output, result)
+
+
+def attention_backward(
+    plan: Plan,
+    out: tuple[Buffer, Buffer, Buffer],
+    grad: Buffer,
+    output: Buffer,
+    statistics: Buffer,
+    query: Buffer,
+    key: Buffer,
+    value: Buffer,
+    mask: Buffer | None,
+    is_causal: bool,
+    scale: Scalar | None,
+    enable_gqa: bool,
+) -> None:
+    if not grad.numel:
+        for each in out:
+            plan.fill(each, 0)
+        return
+    dtype, computed = _tile_dtype(plan, query.dtype), dtypes.compute_type(query.dtype)
+    statistics, results = plan.contiguous(statistics, computed), [result_in(plan, x, dtype) for x in out]
+    query, key, value, output, grad = [with_adjacent_columns(plan, x, dtype) for x in (query, key, value, output, grad)]
+    operands = [query, key, value, mask_operand(plan, mask, statistics, key.shape[-2]), output, statistics, grad]
+    problem, grads = problem_of(plan, operands + results, mask is not None, is_causal, scale, enable_gqa)
+    heads, shared_heads = math.prod(grad.shape[:-2]), math.prod(out[1].shape[:-2])
+    threads, tiling, *memory = _arrange(plan, problem, is_backward=True)
+    common: tuple[Any, ...] = (problem, Gradients(*grads), plan.empty((heads, problem.queries), computed))
+    grid = _grid(heads, problem.queries, problem.features, tiling)
+    plan.launch_blocks(pull_back_queries, math.prod(grid), threads, *common, grid, Const(tiling), *memory)
+    grid = _grid(shared_heads, problem.keys, max(problem.features, problem.value_features), tiling)
+    rest = (*memory, Scratch(computed, 3 * tiling.columns), heads // shared_heads)
+    plan.launch_blocks(pull_back_keys, math.prod(grid), threads, *common, grid, Const(tiling), *rest)
+    for target, result in zip(out, results, strict=True):
+        if result is not target:
+            plan.copy(target, result)
