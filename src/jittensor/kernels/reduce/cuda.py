@@ -36,6 +36,7 @@ from jittensor.dispatch.plan import Buffer, Plan, Scalar
 from jittensor.kernels.pointwise.layout import plane_offset
 from jittensor.kernels.reduce.definitions import MOST_MEMBERS, Reduction, State
 from jittensor.kernels.reduce.teams import (
+    ENOUGH_BLOCKS,
     THREAD_BITS,
     THREADS,
     WARP_BITS,
@@ -43,6 +44,7 @@ from jittensor.kernels.reduce.teams import (
     ceiling_bits,
     combine_team,
     member_arrays,
+    no_slots,
     place_in,
     save,
     saved,
@@ -50,8 +52,6 @@ from jittensor.kernels.reduce.teams import (
 )
 
 _CHUNK_BYTES, _LINE_BYTES = 16, 128
-# Enough blocks to fill the largest devices.
-_ENOUGH_BLOCKS = 1024
 # A thread takes at most so many steps. A second launch costs about as much time as the fewer.
 _MOST_STEPS, _FEW_STEPS = 16, 8
 _MERGED_AT_ONCE = 4
@@ -255,7 +255,7 @@ def _chunk_width(stored: dtypes.dtype, element: dtypes.dtype, by_columns: bool) 
 
 def _team_bits(teams: int, chunks: int, step: int, least: int, most: int) -> int:
     """A large team fills the device, and shortens its threads' work; but each thread should have a whole step."""
-    wanted = max(least, ceiling_bits(_ENOUGH_BLOCKS * THREADS // teams), ceiling_bits(chunks // (step * _MOST_STEPS)))
+    wanted = max(least, ceiling_bits(ENOUGH_BLOCKS * THREADS // teams), ceiling_bits(chunks // (step * _MOST_STEPS)))
     return min(wanted, most, max(1, chunks // step).bit_length() - 1)
 
 
@@ -298,15 +298,15 @@ def launch_reduction(
     else:
         team = Team(0, _team_bits(teams, total, step, WARP_BITS, THREAD_BITS))
     blocks, taken = -(-(teams << team.bits) // THREADS), max(1, -(-total // (step << team.bits)))
-    if taken > _MOST_STEPS or (taken > _FEW_STEPS and 2 * blocks < _ENOUGH_BLOCKS):
-        taken = min(_MOST_STEPS, max(2, taken // -(-_ENOUGH_BLOCKS // blocks)))
+    if taken > _MOST_STEPS or (taken > _FEW_STEPS and 2 * blocks < ENOUGH_BLOCKS):
+        taken = min(_MOST_STEPS, max(2, taken // -(-ENOUGH_BLOCKS // blocks)))
     span = taken * step << team.bits
     per_output = max(1, -(-total // span))
 
     # States are kept in words that have room for any of their members.
     words = lanes * max(1, dtypes.compute_type(element).itemsize // 8)
     spacing = words * teams * per_output + 1 & ~1
-    slots = plan.empty((MOST_MEMBERS, spacing), dtypes.int64) if per_output > 1 else _nowhere(x)
+    slots = plan.empty((MOST_MEMBERS, spacing), dtypes.int64) if per_output > 1 else no_slots(x)
     splits = Splits(per_output, span, blocks, slots, spacing)
     shared = Scratch(dtypes.int64, MOST_MEMBERS * words * THREADS), words * THREADS
     arguments = (reduction, form, team, source, chunks, outputs, splits, *shared)
@@ -315,8 +315,3 @@ def launch_reduction(
         bits = _team_bits(teams, per_output, 1, 0, THREAD_BITS - min(2, ceiling_bits(teams)))
         arguments = (reduction, form, Team(THREAD_BITS - bits, bits), outputs, splits, *shared)
         plan.launch_blocks(merge_splits, -(-(teams << bits) // THREADS), THREADS, *arguments)
-
-
-def _nowhere(x: Buffer) -> Buffer:
-    """Stands for slots that are not used, with no allocation."""
-    return Buffer(x.spec.new((0,), dtypes.int64), x.origin)

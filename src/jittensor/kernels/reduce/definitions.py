@@ -267,7 +267,7 @@ def _no_spread(x: Any, position: Any) -> State:
     return like(0, abs(x)), like(0, x), like(0, abs(x))
 
 
-def _scaled(x: Any, factor: Any) -> Any:
+def scaled(x: Any, factor: Any) -> Any:
     return complex(x.real * factor, x.imag * factor) if is_complex(x) else x * factor
 
 
@@ -281,7 +281,7 @@ def _add_weighted_square(total: Any, x: Any, weight: Any) -> Any:
 def _join_spreads(a: State, b: State) -> State:
     count, distance = a[0] + b[0], b[1] - a[1]
     share = b[0] / fast_max(1.0, count)
-    return count, a[1] + _scaled(distance, share), _add_weighted_square(a[2] + b[2], distance, a[0] * share)
+    return count, a[1] + scaled(distance, share), _add_weighted_square(a[2] + b[2], distance, a[0] * share)
 
 
 def _take_in_spread(state: State, x: Any, position: Any, given: State) -> State:

@@ -19,11 +19,15 @@ from jittensor.codegen.vocabulary import (
     width_of,
     with_lane,
 )
+from jittensor.core import dtypes
+from jittensor.dispatch.plan import Buffer
 from jittensor.kernels.reduce.definitions import State
 
 THREAD_BITS = 8
 THREADS = 1 << THREAD_BITS
 WARP_BITS = 5
+# So many blocks fill the largest devices.
+ENOUGH_BLOCKS = 1024
 
 
 class Team(NamedTuple):
@@ -36,6 +40,11 @@ class Team(NamedTuple):
 def ceiling_bits(count: int) -> int:
     """The exponent of the least power of two that is at least `count`."""
     return max(0, count - 1).bit_length()
+
+
+def no_slots(x: Buffer) -> Buffer:
+    """Stands for memory for states that a launch does not use, with no allocation."""
+    return Buffer(x.spec.new((0,), dtypes.int64), x.origin)
 
 
 def place_in(team: Any) -> int:

@@ -28,7 +28,6 @@ from jittensor.core import dtypes
 from jittensor.core.shapes import wrap_dim
 from jittensor.dispatch.plan import Buffer, Plan
 from jittensor.kernels.reduce.definitions import widened
-from jittensor.kernels.scan import definitions
 from jittensor.kernels.scan.definitions import Scan
 
 # The columns whose running values are kept at once.
@@ -103,23 +102,3 @@ def launch_scan(plan: Plan, scan: Scan, out: Buffer, dim: int, reverse: bool, *s
     else:
         cost = length * (2 + 0.3 * min(columns, _STRIP))
         plan.launch(scan_columns, planes * -(-columns // _STRIP), cost, *shared, columns, out, *operands)
-
-
-def running_sum(plan: Plan, out: Buffer, self: Buffer, dim: int, reverse: bool) -> None:
-    launch_scan(plan, definitions.SUM, out, dim, reverse, self)
-
-
-def running_product(plan: Plan, out: Buffer, self: Buffer, dim: int, reverse: bool) -> None:
-    launch_scan(plan, definitions.PRODUCT, out, dim, reverse, self)
-
-
-def recurrence(plan: Plan, out: Buffer, factors: Buffer, terms: Buffer, dim: int, reverse: bool) -> None:
-    launch_scan(plan, definitions.RECURRENCE, out, dim, reverse, factors, terms)
-
-
-def cumsum(plan: Plan, out: Buffer, self: Buffer, dim: int, dtype: dtypes.dtype | None) -> None:
-    running_sum(plan, out, self, dim, False)
-
-
-def cumprod(plan: Plan, out: Buffer, self: Buffer, dim: int, dtype: dtypes.dtype | None) -> None:
-    running_product(plan, out, self, dim, False)

@@ -1,8 +1,8 @@
-# The sums of the first 1, 2, ... elements along a dimension, accumulated in double precision.
+# The sums of the first 1, 2, ... elements along a dimension, accumulated on the CPU in double precision.
 - func: cumsum(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor
   variants: function, method
   dispatch:
-    CPU: cpu.cumsum
+    CPU, CUDA: planners.cumsum
     Meta: meta.cumulative
   tags: core
 
@@ -11,11 +11,11 @@
 
 - func: cumsum.out(Tensor self, int dim, *, ScalarType? dtype=None, Tensor(a!) out) -> Tensor(a!)
 
-# The products of the first 1, 2, ... elements along a dimension, accumulated in double precision.
+# The products of the first 1, 2, ... elements along a dimension, accumulated on the CPU in double precision.
 - func: cumprod(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor
   variants: function, method
   dispatch:
-    CPU: cpu.cumprod
+    CPU, CUDA: planners.cumprod
     Meta: meta.cumulative
 
 - func: cumprod_(Tensor(a!) self, int dim, *, ScalarType? dtype=None) -> Tensor(a!)
@@ -26,17 +26,17 @@
 # `cumsum`, from either end.
 - func: jittensor::running_sum(Tensor self, int dim, bool reverse) -> Tensor
   dispatch:
-    CPU: cpu.running_sum
+    CPU, CUDA: planners.running_sum
     Meta: meta.running
 
 # `cumprod`, from either end.
 - func: jittensor::running_product(Tensor self, int dim, bool reverse) -> Tensor
   dispatch:
-    CPU: cpu.running_product
+    CPU, CUDA: planners.running_product
     Meta: meta.running
 
 # Each result is its factor times the previous result, plus its term.
 - func: jittensor::recurrence(Tensor factors, Tensor terms, int dim, bool reverse) -> Tensor
   dispatch:
-    CPU: cpu.recurrence
+    CPU, CUDA: planners.recurrence
     Meta: meta.recurrence

@@ -12,6 +12,7 @@
   variants: method, function
   dispatch:
     CPU: cpu.sort
+    CUDA: cuda.sort
     Meta: meta.sort
 
 - func: sort.values_stable(Tensor self, *, bool? stable, int dim=-1, bool descending=False, Tensor(a!) values, Tensor(b!) indices) -> (Tensor(a!) values, Tensor(b!) indices)
@@ -44,6 +45,7 @@
   variants: method, function
   dispatch:
     CPU: cpu.topk
+    CUDA: cuda.topk
     Meta: meta.topk
   tags: core
 

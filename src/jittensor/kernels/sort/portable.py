@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from jittensor.codegen.vocabulary import convert, dtype_of, is_float, is_float32, to_bits, where
+from jittensor.codegen.vocabulary import In, convert, dtype_of, from_bits, is_float, is_float32, to_bits, where
 from jittensor.core import dtypes
 
 _LEAST_INT64 = -(1 << 63)
@@ -26,3 +26,13 @@ def sort_key(x: Any, source: Any, keys: Any) -> Any:
     if dtype_of(source) is dtypes.uint64:
         return x ^ _LEAST_INT64
     return convert(x, dtype_of(keys))
+
+
+def keyed_value(key: Any, element: In) -> Any:
+    """The element that has this key. It is read only if several values have the key."""
+    if is_float(element):
+        size = abs(key)
+        if (size == 0) | (size == _NAN_KEY[not is_float32(element)]):
+            return element[0]
+        return where(key < 0, -from_bits(size, element), from_bits(size, element))
+    return key ^ _LEAST_INT64 if dtype_of(element) is dtypes.uint64 else key
