@@ -21,11 +21,13 @@ from jittensor.codegen.cuda.abi import WARP_SIZE
 from jittensor.codegen.cuda.vocabulary import (
     block_index,
     block_size,
+    lane_index,
     load_wide,
     shuffle_xor,
     store_wide,
     sync_block,
     thread_index,
+    warp_reduce,
 )
 from jittensor.codegen.vocabulary import (
     In,
@@ -52,6 +54,8 @@ from jittensor.dispatch import Buffer, Plan
 ACCESS_BYTES = 16
 # The members and lanes of a team on a row. With more than 512, a thread would have too few registers.
 _ROW_TEAMS = ((4, 4), (16, 4), (32, 4), (32, 8), (32, 16), (64, 16), (128, 16), (256, 16), (512, 16))
+# Planes are never kept in registers, so the size of their teams matters less.
+_PLANE_TEAMS = ((16, 4), (32, 16), (256, 16))
 _FEWEST_THREADS = 128
 # Enough to fill a large device.
 _THREADS_WANTED = 1 << 17
@@ -172,6 +176,10 @@ def _element(pointer: Any, team: Team, start: int, position: Any, is_along: bool
     return pointer + (start + plane * (pitch - size)) + (convert(crossed, int64) * (pitch - size) + position)
 
 
+def element(pointer: In, team: Team, index: int) -> Any:
+    return _element(pointer, team, index, 0, False)[0]
+
+
 def _is_wide(pointer: In, team: Team) -> bool:
     size = address_of(pointer + team.width) - address_of(pointer)
     return address_of(pointer) & size - 1 == 0
@@ -188,9 +196,11 @@ def read(pointer: In, team: Team, start: int, is_along: bool = False) -> Vec:
             source = _element(pointer, team, start, min(_position(team, lane), last), is_along)
             vstore(values, lane, load_wide(source, 0, team.width))
     else:
+        # Not `vload`: LLVM would merge it with the other branch's load, at the lower alignment.
         for lane in unroll(0, team.lanes, team.width):
             source = _element(pointer, team, start, min(_position(team, lane), last), is_along)
-            vstore(values, lane, vload(source, 0, team.width))
+            for index in unroll(team.width):
+                values[lane + index] = source[index]
     return vload(values, 0, team.lanes)
 
 
@@ -205,7 +215,9 @@ def write(pointer: Out, team: Team, start: int, value: Vec) -> None:
     else:
         for lane in unroll(0, team.lanes, team.width):
             if _position(team, lane) < left:
-                vstore(_element(pointer, team, start, _position(team, lane), False), 0, vload(values, lane, team.width))
+                target = _element(pointer, team, start, _position(team, lane), False)
+                for index in unroll(team.width):
+                    target[index] = values[lane + index]
 
 
 def across(team: Team, x: Any, combine: Any) -> Any:
@@ -222,6 +234,8 @@ def across(team: Team, x: Any, combine: Any) -> Any:
         team.shared[thread_index()] = x
         sync_block()
         first = team.shared + (thread_index() & ~(high - step))
+        if low == 1 and high > 4 * WARP_SIZE:
+            return warp_reduce(first[lane_index() * WARP_SIZE & high - 1], combine, high // WARP_SIZE)
         x = first[0]
         for other in unroll(step, high, step):
             x = combine(x, first[other])
@@ -284,16 +298,18 @@ class Grid(NamedTuple):
         parts = min(tiles, _THREADS_WANTED // (team.blocks * self.threads or 1), math.isqrt(team.length) // 2)
         return self._replace(team=team._replace(parts=parts)) if parts > 1 and tiles > _UNSPLIT_TILES else self
 
-    def partials(self, plan: Plan) -> Buffer | None:
-        team = self.team
-        return None if team.parts is None else plan.empty((team.parts, 3, team.lines), team.shared.dtype)
+    def reduce_parts(self, plan: Plan, kernel: Callable[..., None], *arguments: Any) -> Buffer | None:
+        """If lines are split, run `kernel(team, partials, *arguments)` and return what it wrote."""
+        if self.team.parts is None:
+            return None
+        partials = plan.empty((self.team.parts, 3, self.team.lines), self.team.shared.dtype)
+        self.launch(plan, kernel, partials, *arguments)
+        return partials
 
 
 def plan_two_sums(plan: Plan, grid: Grid, terms: Callable[..., Any], operands: Any) -> Buffer | None:
     """The `partials` for `two_sums`, if lines are split."""
-    if (partials := grid.partials(plan)) is not None:
-        grid.launch(plan, _sum_parts, partials, terms, operands)
-    return partials
+    return grid.reduce_parts(plan, _sum_parts, terms, operands)
 
 
 def _grid(
@@ -304,9 +320,9 @@ def _grid(
     return Grid(Team(*constants, streams, lines, length, inner, None, None, blocks, shared), threads)
 
 
-def _along_runs(lines: int, length: int, run: int, operands: tuple[Buffer | None, ...]) -> Grid:
+def _along_runs(lines: int, length: int, run: int, teams: Any, operands: tuple[Buffer | None, ...]) -> Grid:
     kinds = [each.dtype for each in operands if each is not None]
-    members, lanes = next((each for each in _ROW_TEAMS if length <= math.prod(each)), _ROW_TEAMS[-1])
+    members, lanes = next((each for each in teams if length <= math.prod(each)), teams[-1])
     width = min(lanes, ACCESS_BYTES // max([kind.itemsize for kind in kinds]))
     return _grid(
         lines, length, kinds[0], max(members, _FEWEST_THREADS), members, lanes, 1 if run % width else width, None
@@ -315,12 +331,12 @@ def _along_runs(lines: int, length: int, run: int, operands: tuple[Buffer | None
 
 def over_rows(rows: int, length: int, *operands: Buffer | None) -> Grid:
     """`operands` are all that is read or written by the tile. The first gives the type to compute in."""
-    return _along_runs(rows, length, length, operands)
+    return _along_runs(rows, length, length, _ROW_TEAMS, operands)
 
 
 def over_planes(rows: int, channels: int, plane: int, *operands: Buffer | None) -> Grid:
     """A line for each channel of a (rows, channels, plane) array, whose planes have at least two elements."""
-    team, threads = _along_runs(channels, rows * plane, plane, operands)
+    team, threads = _along_runs(channels, rows * plane, plane, _PLANE_TEAMS, operands)
     divisor = min(plane, team.members.value * team.lanes.value)
     return Grid(team._replace(planes=Planes(plane, channels * plane, divisor, -(-(1 << 32) // divisor))), threads)
 

@@ -10,7 +10,7 @@ from jittensor.core.dtypes import int32
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.loss.meta import MEAN, NONE
 from jittensor.kernels.loss.portable import bad_target, class_operands, counts, plan_losses, plan_nll_loss
-from jittensor.kernels.softmax.cuda import exponentials
+from jittensor.kernels.softmax.cuda import exponentials, plan_exponentials
 from jittensor.kernels.teams import (
     Team,
     end_of_tiles,
@@ -70,13 +70,14 @@ def _forward(
     x: In,
     target: In,
     weight: In | None,
+    partials: In | None,
     ignore_index: int,
     smoothing: Any,
     status: Any,
 ) -> None:
     row, logits = line(team), x + origin(team)
     label = target[row]
-    peak, total, _, _ = exponentials(team, logits)
+    peak, total, _, _ = exponentials(team, logits, partials)
     log_total = math.log(total)
     spread = None if smoothing is None else _smoothed(team, logits, weight, peak, log_total)
     if leads(team):
@@ -138,7 +139,10 @@ def cross_entropy(
     (loss, kept), (rows, classes), (x, target, weight) = out, self.shape, class_operands(plan, self, target, weight)
     losses = plan_losses(plan, loss, rows, reduction != NONE)
     options = ignore_index, None if smoothing is None else smoothing.to(x.dtype), bad_target(plan)
-    over_rows(rows, classes, x).launch(plan, _forward, losses, kept, x, target, weight, *options)
+    # Smoothing takes a second pass, by a team that has the whole row.
+    grid = over_rows(rows, classes, x).split() if smoothing is None else over_rows(rows, classes, x)
+    operands = x, target, weight, plan_exponentials(plan, grid, x)
+    grid.launch(plan, _forward, losses, kept, *operands, *options, in_parts=False)
     _plan_reduction(plan, (loss, kept.narrow(0, 2 * rows, 1)), losses, target, weight, classes, ignore_index, reduction)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from jittensor.codegen.vocabulary import In, Out, fma, like, rolled, sqrt
 from jittensor.core.spec import Spec
 from jittensor.dispatch import Buffer, Plan, Scalar
-from jittensor.kernels.norm.cuda_moments import merged, no_moments, own_moments, team_moments
+from jittensor.kernels.norm.cuda_moments import centre_of, merged, no_moments, own_moments, team_moments
 from jittensor.kernels.norm.meta import in_same_format
 from jittensor.kernels.norm.operands import batch_sizes, laid_out, move_towards, running_statistics
 from jittensor.kernels.teams import (
@@ -36,7 +36,7 @@ from jittensor.kernels.teams import (
 
 
 def _reduce_parts(team: Team, partials: Out, x: In) -> None:
-    own = own_moments(team, x + origin(team))
+    own = own_moments(team, x + origin(team), centre_of(team, x + origin(team)))
     count = team_sum(team, own[0])
     offset, squares = team_moments(team, own, count)
     if leads(team):
@@ -65,8 +65,8 @@ def _normalise(team: Team, out: Any, x: In, affine: Any, centre: Any, offset: An
 
 
 def _train(team: Team, out: Out, running: Any, x: In, affine: In, partials: In | None, momentum: Any, eps: Any) -> None:
-    centre, count = x[origin(team)], like(team.length, x)
-    own = own_moments(team, x + origin(team)) if partials is None else _merge_parts(team, partials)
+    centre, count = centre_of(team, x + origin(team)), like(team.length, x)
+    own = own_moments(team, x + origin(team), centre) if partials is None else _merge_parts(team, partials)
     offset, squares = team_moments(team, own, count)
     rstd = like(0, x) if squares == 0 and eps == 0 else 1.0 / sqrt(squares / count + eps)
     _normalise(team, out, x, affine, centre, offset, rstd)
@@ -131,9 +131,7 @@ def batch_norm(
         statistics = plan.contiguous(running_mean), plan.contiguous(running_var)
         grid.launch(plan, _evaluate, tuple(out), x, affine, *statistics, eps.to(x.dtype))
         return
-    if (partials := grid.partials(plan)) is not None:
-        grid.launch(plan, _reduce_parts, partials, x)
-    running = running_statistics(running_mean, running_var)
+    partials, running = grid.reduce_parts(plan, _reduce_parts, x), running_statistics(running_mean, running_var)
     grid.launch(plan, _train, tuple(out), running, x, affine, partials, momentum.to(x.dtype), eps.to(x.dtype))
 
 

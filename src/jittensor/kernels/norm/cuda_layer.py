@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from jittensor.codegen.vocabulary import In, Out, fma, like, rolled, sqrt
+from jittensor.codegen.arguments import Scratch
+from jittensor.codegen.cuda.vocabulary import block_size, thread_index
+from jittensor.codegen.vocabulary import In, Out, Vec, fma, gather, iota, like, rolled, scatter, sqrt
+from jittensor.core import dtypes
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan, Scalar
-from jittensor.kernels.norm.cuda_moments import own_moments, team_moments
+from jittensor.kernels.norm.cuda_moments import centre_of, own_moments, team_moments
 from jittensor.kernels.norm.meta import default_eps
 from jittensor.kernels.norm.operands import beside, fill_empty_statistics
 from jittensor.kernels.teams import (
@@ -30,12 +33,15 @@ from jittensor.kernels.teams import (
 
 # A term of the parameters' gradients takes four loads, so fewer lanes fit in the registers.
 _COLUMN_LANES = 8
+# An input too large for the cache is read once for all its gradients, by as many threads as a large device runs at
+# a time. That pays if each team has enough rows to outweigh writing its sums.
+FUSED_THREADS, _FEWEST_FUSED_ROWS, _FUSED_BYTES = 1 << 16, 8, 32 << 10
 
 
-def _streamed_statistics(team: Team, x: In, is_centred: bool) -> Any:
-    """The mean less `x[0]`, and the sum of squared deviations."""
+def _streamed_statistics(team: Team, x: In, centre: Any, is_centred: bool) -> Any:
+    """The mean less `centre`, and the sum of squared deviations."""
     if is_centred:
-        return team_moments(team, own_moments(team, x), like(team.length, x))
+        return team_moments(team, own_moments(team, x, centre), like(team.length, x))
     squares = like(0, x)
     for start in rolled(0, team.length, tile_step(team)):
         values = read(x, team, start)
@@ -47,9 +53,9 @@ def _forward(
     team: Team, out: Out, means: Out | None, rstds: Out, x: In, weight: In | None, bias: In | None, eps: Any
 ) -> None:
     source, count = x + origin(team), like(team.length, x)
-    centre = like(0 if means is None else source[0], x)
+    centre = like(0 if means is None else centre_of(team, source), x)
     if team.streams:
-        offset, squares = _streamed_statistics(team, source, means is not None)
+        offset, squares = _streamed_statistics(team, source, centre, means is not None)
     else:
         kept = read(source, team, 0) - centre
         offset = like(0 if means is None else team_sum(team, tile_sum(team, 0, kept)) / count, x)
@@ -68,28 +74,65 @@ def _forward(
             means[line(team)] = centre + offset
 
 
+def _row_operands(team: Team, row: int, operands: Any, weight: Any) -> Any:
+    (grad, x, means, rstds), at = operands, row * team.length
+    return grad + at, x + at, weight, like(0, x) if means is None else means[row], rstds[row]
+
+
 def _row_terms(team: Team, start: int, grad: In, x: In, weight: Any, mean: Any, rstd: Any) -> Any:
+    """The gradient, the same times the weight, and the normalised input."""
     g, values = read(grad, team, start), read(x, team, start)
-    return g if weight is None else g * read(weight, team, start), (values - mean) * rstd
+    return g, g if weight is None else g * read(weight, team, start), (values - mean) * rstd
 
 
-def _row_sums(team: Team, start: int, *operands: Any) -> Any:
-    g, normal = _row_terms(team, start, *operands)
+def _row_sums(team: Team, start: int, *row: Any) -> Any:
+    _, g, normal = _row_terms(team, start, *row)
     return g, g * normal
 
 
-def _input_gradient(team: Team, out: Out, grad: In, x: In, means: In | None, rstds: In, weight: In | None) -> None:
-    mean, rstd = like(0 if means is None else means[line(team)], x), like(rstds[line(team)], x)
-    operands, share = (grad + origin(team), x + origin(team), weight, mean, rstd), 1.0 / like(team.length, x)
-    total, moment = two_sums(team, None, _row_sums, operands) if team.streams else (like(0, x), like(0, x))
+def _projected(team: Team, g: Vec, normal: Vec, sums: Any, is_centred: bool) -> Vec:
+    """The input's gradient, but for the factor `rstd`. Without the row's `sums`, this tile is the whole row."""
+    share = 1.0 / like(team.length, team.shared)
+    moment = team_sum(team, tile_sum(team, 0, g * normal)) if sums is None else sums[1]
+    if is_centred:
+        g -= (team_sum(team, tile_sum(team, 0, g)) if sums is None else sums[0]) * share
+    return fma(normal, -moment * share, g)
+
+
+def _input_gradient(team: Team, out: Out, operands: In, weight: In | None) -> None:
+    row = _row_operands(team, line(team), operands, weight)
+    sums = two_sums(team, None, _row_sums, row) if team.streams else None
     for start in rolled(0, end_of_tiles(team), tile_step(team)):
-        g, normal = _row_terms(team, start, *operands)
-        if not team.streams:
-            moment = team_sum(team, tile_sum(team, start, g * normal))
-            if means is not None:
-                total = team_sum(team, tile_sum(team, start, g))
-        centred = g if means is None else g - total * share
-        write(out + origin(team), team, start, fma(normal, -moment * share, centred) * rstd)
+        _, g, normal = _row_terms(team, start, *row)
+        write(out + origin(team), team, start, _projected(team, g, normal, sums, operands[2] is not None) * row[4])
+
+
+def _all_gradients(team: Team, out: Out, shares: Out, operands: In, weight: In | None, rows: int, sums: Any) -> None:
+    """A team takes every `team.lines`-th row. Its sums for the parameters wait in shared memory, to save registers."""
+    moments = iota(team.lanes) * block_size() + thread_index()
+    totals = moments + team.lanes * block_size()
+    scatter(sums, moments, 0.0)
+    scatter(sums, totals, 0.0)
+    for first in rolled(0, rows, team.lines):
+        index = first + line(team)
+        row = _row_operands(team, min(index, rows - 1), operands, weight)
+        plain, g, normal = _row_terms(team, 0, *row)
+        result = _projected(team, g, normal, None, operands[2] is not None) * row[4]
+        if index < rows:
+            write(out + index * team.length, team, 0, result)
+            if shares[0] is not None:
+                scatter(sums, moments, fma(plain, normal, gather(sums, moments)))
+            if shares[1] is not None:
+                scatter(sums, totals, gather(sums, totals) + plain)
+    if shares[0] is not None:
+        write(shares[0] + origin(team), team, 0, gather(sums, moments))
+    if shares[1] is not None:
+        write(shares[1] + origin(team), team, 0, gather(sums, totals))
+
+
+def _share_sums(team: Team, start: int, moments: Any, totals: Any) -> Any:
+    first = 0.0 if moments is None else read(moments + line(team), team, start)
+    return first, 0.0 if totals is None else read(totals + line(team), team, start)
 
 
 def _column_sums(team: Team, start: int, grad: In, x: In, means: Any, rstds: In) -> Any:
@@ -99,8 +142,10 @@ def _column_sums(team: Team, start: int, grad: In, x: In, means: Any, rstds: In)
     return g * (values * read(rstds, team, start, True)), g
 
 
-def _parameter_gradients(team: Team, weight: Out | None, bias: Out | None, partials: In | None, operands: Any) -> None:
-    moment, total = two_sums(team, partials, _column_sums, operands)
+def _parameter_gradients(
+    team: Team, weight: Out | None, bias: Out | None, partials: In | None, terms: Any, operands: In
+) -> None:
+    moment, total = two_sums(team, partials, terms, operands)
     if leads(team):
         if weight is not None:
             weight[line(team)] = moment
@@ -121,14 +166,28 @@ def _plan_backward(
     plan: Plan, out: Any, grad: Buffer, input: Buffer, shape: Shape, means: Any, rstds: Buffer, weight: Any
 ) -> None:
     (result, *gradients), rows, count = out, rstds.numel, math.prod(shape)
-    operands = plan.contiguous(grad), plan.contiguous(input), beside(plan, means, input), beside(plan, rstds, input)
-    if result is not None:
-        weight = beside(plan, weight, input)
-        over_rows(rows, count, input, weight).launch(plan, _input_gradient, result, *operands, weight)
+    operands: Any = (
+        plan.contiguous(grad),
+        plan.contiguous(input),
+        beside(plan, means, input),
+        beside(plan, rstds, input),
+    )
+    terms: Any = _column_sums
+    weight, compute = beside(plan, weight, input), dtypes.compute_type(input.dtype)
+    grid = over_rows(rows, count, input, weight)
+    teams, sums = FUSED_THREADS // grid.team.members.value, Scratch(compute, 2 * grid.threads * grid.team.lanes.value)
+    fits = sums.count * compute.itemsize <= _FUSED_BYTES and grid.team.width.value > 1 and not grid.team.streams
+    if result is not None and any(gradients) and fits and rows >= _FEWEST_FUSED_ROWS * teams:
+        shares = tuple([each and plan.empty((teams, count), compute) for each in gradients])
+        grid = over_rows(teams, count, input, *shares)
+        grid.launch(plan, _all_gradients, result, shares, operands, weight, rows, sums)
+        rows, terms, operands = teams, _share_sums, shares
+    elif result is not None:
+        grid.launch(plan, _input_gradient, result, operands, weight)
     if any(gradients):
-        grid = over_columns(1, rows, count, input.dtype, _COLUMN_LANES).split()
-        partials = plan_two_sums(plan, grid, _column_sums, operands)
-        grid.launch(plan, _parameter_gradients, *gradients, partials, operands, in_parts=False)
+        grid = over_columns(1, rows, count, compute, _COLUMN_LANES).split()
+        partials = plan_two_sums(plan, grid, terms, operands)
+        grid.launch(plan, _parameter_gradients, *gradients, partials, terms, operands, in_parts=False)
 
 
 def layer_norm(plan: Plan, out: Any, input: Buffer, shape: Shape, weight: Any, bias: Any, eps: Scalar) -> None:

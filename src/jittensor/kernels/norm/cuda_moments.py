@@ -1,16 +1,22 @@
 """Means and variances of a team's line in one pass, in the compute type.
 
 Moments are a number of elements, their mean, and their sum of squared deviations from it. Groups are merged by their
-moments, so no squares cancel. The mean is kept as an offset from the line's first element, which a large one would
-otherwise round away.
+moments, so no squares cancel. The mean is kept as an offset from a typical element, since a large mean would
+otherwise round the deviations away.
 """
 
 from __future__ import annotations
 
 from typing import Any
 
-from jittensor.codegen.vocabulary import In, Vec, fma, like, maximum, rolled
-from jittensor.kernels.teams import Team, end_of_tiles, first_tile, read, team_sum, tile_step, tile_sum
+from jittensor.codegen.vocabulary import In, Vec, fast_max, fast_min, fma, like, maximum, rolled
+from jittensor.kernels.teams import Team, element, end_of_tiles, first_tile, read, team_sum, tile_step, tile_sum
+
+
+def centre_of(team: Team, x: In) -> Any:
+    """The median of three elements, as one alone might be an outlier."""
+    first, middle, last = x[0], element(x, team, team.length >> 1), element(x, team, team.length - 1)
+    return fast_max(fast_min(first, last), fast_min(fast_max(first, last), middle))
 
 
 def no_moments(team: Team) -> Any:
@@ -35,9 +41,9 @@ def team_moments(team: Team, own: Any, count: Any) -> Any:
     return mean, team_sum(team, fma(own[0] * (own[1] - mean), own[1] - mean, own[2]))
 
 
-def own_moments(team: Team, x: In) -> Any:
-    """Those of this member's elements, less `x[0]`."""
-    centre, moments = x[0], no_moments(team)
+def own_moments(team: Team, x: In, centre: Any) -> Any:
+    """Those of this member's elements, less `centre`."""
+    moments = no_moments(team)
     for start in rolled(first_tile(team), end_of_tiles(team), tile_step(team)):
         moments = merged(moments, tile_moments(team, start, read(x, team, start) - centre))
     return moments
