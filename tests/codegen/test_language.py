@@ -189,6 +189,22 @@ def test_loops_vectorise_and_tiles_stay_in_registers(monkeypatch, capsys):
     assert "memcheck" not in text
 
 
+def test_a_loop_with_a_long_body_is_unrolled(monkeypatch, capsys):
+    def kernel(start, stop, out: Out, x: In):
+        sums = v.local(x, 4)
+        for k in v.unroll(4):
+            sums[k] = x[k] * x[k + 1] + x[k + 2] * x[k + 3] + x[k + 4] * x[k + 5] + x[k + 6] * x[k + 7]
+            sums[k] += x[k] * x[k + 7] + x[k + 2] * x[k + 5] + x[k + 4] * x[k + 3] + x[k + 6] * x[k + 1]
+            sums[k] *= x[k] * x[k + 2] + x[k + 1] * x[k + 3] + x[k + 4] * x[k + 6] + x[k + 5] * x[k + 7]
+        out[0] = sums[0] * sums[3] + sums[1] * sums[2]
+
+    monkeypatch.setenv("JITTENSOR_DEBUG", "ir")
+    precompile(Launch(kernel, 1, 1.0, (Address(dtypes.float32), Address(dtypes.float32))))
+    text = capsys.readouterr().err.partition("; launcher")[0]
+    assert "fmul" in text
+    assert "alloca" not in text
+
+
 def test_the_documented_example():
     page = (Path(__file__).parents[2] / "docs" / "kernel-language.md").read_text()
     scope = {}

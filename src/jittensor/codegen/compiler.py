@@ -25,6 +25,7 @@ from jittensor.codegen.values import Builder, Constant, Value, is_static, llvm_t
 
 _RESULT = "$result"
 _MAX_CALL_DEPTH = 40
+_PREFIX_BYTES = 2
 _LOOP_HINTS = {
     "unroll": [["llvm.loop.unroll.full"]],
     "rolled": [["llvm.loop.unroll.disable"], ["llvm.loop.isvectorized", values.I32(1)]],
@@ -325,6 +326,10 @@ class _Lower(lowering.Lower):
             node = self.module.add_metadata([self.start_of_block.name, *properties])
             node.operands = (node, *properties)
             self.loop_hints[self.start_of_block] = node
+            # A long loop jumps back to the prefix that widens its instruction, which Numba makes a block of its own.
+            label = next(label for label, block in self.blkmap.items() if block is self.start_of_block)
+            if label - _PREFIX_BYTES in self.blkmap:
+                self.loop_hints[self.blkmap[label - _PREFIX_BYTES]] = node
 
     def lower_block(self, block: Any) -> None:
         self.pre_block(block)
