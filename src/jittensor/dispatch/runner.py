@@ -71,7 +71,8 @@ class _RunnerWriter:
         if scalar.origin is not None:
             return _variable(scalar.origin)
         if not scalar.inputs:
-            return constant(self.names, scalar.evaluate(()))
+            # Under one name, so that what is derived from it is computed once.
+            return self.variables.setdefault(scalar.function, constant(self.names, scalar.evaluate(())))
         inputs = ", ".join(map(self.scalar, scalar.inputs))
         key = (scalar.function, inputs)
         return self.variables.get(key) or self.remember(key, f"{constant(self.names, scalar.function)}({inputs})")
