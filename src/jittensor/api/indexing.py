@@ -121,6 +121,8 @@ def _is_index_part(item: Any) -> bool:
 def __getitem__(self: Tensor, index: Any) -> Tensor:
     if index.__class__ is int:
         return _select.call(self, 0, index)
+    if index.__class__ is Tensor and index._spec.dtype is dtypes.int64 and index._spec.ndim:
+        return _index.call(self, (index,))
     if (view := _direct_view(self, index if index.__class__ is tuple else (index,))) is not None:
         return view
     view, tensors = _apply_views(self, index)
