@@ -7,6 +7,7 @@ from jittensor.codegen.vocabulary import In, Out, like, report, rolled, where
 from jittensor.core import dtypes
 from jittensor.core.shapes import Shape, wrap_dims
 from jittensor.dispatch import Buffer, Plan, Scalar
+from jittensor.dispatch.plan import Failure
 from jittensor.kernels.arrange.meta import margins
 from jittensor.kernels.arrange.walk import visit
 
@@ -73,11 +74,18 @@ def _run_of(index: int, out: Out, ends: In, count: int) -> None:
     out[index] = first_above(ends, count, index)
 
 
+def bad_repeats(plan: Plan, total: int) -> Failure:
+    return plan.failure(lambda _: RuntimeError(f"repeats must not be negative, and must sum to {total}"))
+
+
+def list_runs(plan: Plan, out: Buffer, ends: Buffer) -> None:
+    plan.for_each(_run_of, out.numel, 2.0 + 2 * ends.numel.bit_length(), out, ends, ends.numel)
+
+
 def repeat_positions(plan: Plan, out: Buffer, repeats: Buffer, total: int) -> None:
-    ends = plan.empty(repeats.shape, dtypes.int64)
-    failure = plan.failure(lambda _: RuntimeError(f"repeats must not be negative, and must sum to {total}"))
+    ends, failure = plan.empty(repeats.shape, dtypes.int64), bad_repeats(plan, total)
     plan.for_each(_run_ends, 1, 1.0 + ends.numel, ends, plan.contiguous(repeats), ends.numel, total, failure)
-    plan.for_each(_run_of, total, 2.0 + 2 * ends.numel.bit_length(), out, ends, ends.numel)
+    list_runs(plan, out, ends)
 
 
 def _keep_band(at: Any, out: Out, x: In, lowest: int, highest: int) -> None:

@@ -60,7 +60,7 @@ def locate(position: int, grid: Grid) -> Any:
     return each(_along, at, grid.strides, grid.rank - 1, position)
 
 
-def _visit_one(position: int, body: Any, grid: Grid, target: Out, *arguments: In) -> None:
+def visit_one(position: int, body: Any, grid: Grid, target: Out, *arguments: In) -> None:
     body(locate(position, grid), target, *arguments)
 
 
@@ -120,7 +120,7 @@ def visit(
     order = sorted(range(len(shape)), key=lambda dim: -strides[0][dim])
     grid = grid_of([shape[dim] for dim in order], [[steps[dim] for dim in order] for steps in strides])
     if not runs_in_ranges(plan):
-        plan.for_each(_visit_one, count, cost, body, grid, target, *arguments)
+        plan.for_each(visit_one, count, cost, body, grid, target, *arguments)
         return
     columns, grid = peel(grid)
     rows, planes = peel(grid)

@@ -5,23 +5,37 @@ from math import prod
 
 from jittensor.core import devices, dtypes
 from jittensor.core.shapes import Shape, broadcast_shapes, wrap_dim
-from jittensor.core.tensor import Tensor
-from jittensor.dispatch import aten, operator, private
+from jittensor.core.tensor import Tensor, allocate, on_storage
+from jittensor.dispatch import aten, operator
+from jittensor.dispatch.operators import Operator
 from jittensor.dispatch.planning import keeps_dtype
 from jittensor.kernels.index.meta import embedding
 
 Indices = Sequence[Tensor | None]
 _MASKS = (dtypes.bool, dtypes.uint8)
 _take_at, _put_at = operator("jittensor::take_at"), operator("jittensor::put_at_")
+_count_blocks, _list_nonzero = operator("jittensor::count_blocks"), operator("jittensor::list_nonzero_")
+_select_set, _select = operator("jittensor::select_set_"), operator("select.int")
+
+
+def _from_mask(step: Operator, mask: Tensor, row: Shape, dtype: dtypes.dtype, *sources: Tensor) -> Tensor:
+    """A result with a row for each element that is set, which `step` fills."""
+    if mask.is_meta:
+        raise NotImplementedError("the size of its result depends on data, which a meta tensor lacks")
+    if mask._spec.dtype is not dtypes.bool or not mask._spec.is_contiguous:
+        mask = mask.to(dtypes.bool).contiguous()
+    starts = _count_blocks.call(mask)
+    count = _select.call(starts, 0, -1).item()
+    result = allocate(mask._spec.new((count, *row), dtype))
+    if result._spec.numel:
+        step.call(on_storage(result._spec.new(()), result._storage), mask, starts, count, *sources)
+        result._storage.version = 0
+    return result
 
 
 @keeps_dtype
 def nonzero(self: Tensor) -> Tensor:
-    if self.is_meta:
-        raise NotImplementedError("the size of its result depends on data, which a meta tensor lacks")
-    mask = self.to(dtypes.bool).contiguous()
-    starts = private.count_blocks(mask)
-    return private.list_nonzero(mask, starts, starts[-1].item())
+    return _from_mask(_list_nonzero, self, (self._spec.ndim,), dtypes.int64)
 
 
 def coordinates(condition: Tensor) -> tuple[Tensor, ...]:
@@ -52,6 +66,12 @@ def _without_masks(self: Tensor, indices: Indices) -> tuple[Tensor, tuple[Tensor
 
 @keeps_dtype
 def index(self: Tensor, indices: Indices) -> Tensor:
+    if len(indices) == 1 and (only := indices[0]) is not None:
+        spec, given = self._spec, only._spec
+        if given.device is spec.device and given.dtype not in _MASKS:
+            return _take_at.call(self, indices)
+        if given.device is spec.device and given.ndim and given.shape == spec.shape:
+            return _from_mask(_select_set, only, (), spec.dtype, self)
     return _take_at.call(*_without_masks(self, indices))
 
 

@@ -177,7 +177,7 @@ def count_blocks(mask: Spec) -> Spec:
     return mask.new((-(-mask.numel // BLOCK) + 1,), dtypes.int64)
 
 
-def list_nonzero(mask: Spec, starts: Spec, count: int) -> Spec:
-    if (starts.shape, starts.dtype) != (count_blocks(mask).shape, dtypes.int64):
-        raise RuntimeError("the starts must come from count_blocks")
-    return mask.new((count, mask.ndim), dtypes.int64)
+def fill_from_mask_(first: Spec, mask: Spec, starts: Spec, count: Scalar, source: Spec | None = None) -> None:
+    """The composite has counted the mask, and allocated the result that starts at `first`."""
+    if (starts.shape, starts.dtype) != (count_blocks(mask).shape, dtypes.int64) or not mask.is_contiguous:
+        raise RuntimeError("the starts must come from count_blocks, for a contiguous mask")

@@ -134,14 +134,23 @@
 # How many elements of a mask are set before each block of it, and then in all.
 - func: jittensor::count_blocks(Tensor mask) -> Tensor
   dispatch:
-    CPU, CUDA: portable.count_blocks
+    CPU: portable.count_blocks
+    CUDA: cuda_masks.count_blocks
     Meta: meta.count_blocks
 
-# The second step of `nonzero`.
-- func: jittensor::list_nonzero(Tensor mask, Tensor starts, int count) -> Tensor
+# The second step of `nonzero`. It is given only the result's first element, so that a new count needs no new plan.
+- func: jittensor::list_nonzero_(Tensor(a!) self, Tensor mask, Tensor starts, Scalar count) -> Tensor(a!)
   dispatch:
-    CPU, CUDA: portable.list_nonzero
-    Meta: meta.list_nonzero
+    CPU: portable.list_nonzero_
+    CUDA: cuda_masks.list_nonzero_
+    Meta: meta.fill_from_mask_
+
+# The same for `source[mask]`, where the two have one shape.
+- func: jittensor::select_set_(Tensor(a!) self, Tensor mask, Tensor starts, Scalar count, Tensor source) -> Tensor(a!)
+  dispatch:
+    CPU: portable.select_set_
+    CUDA: cuda_masks.select_set_
+    Meta: meta.fill_from_mask_
 
 # A vector of the elements where the mask is true. The two broadcast.
 - func: masked_select(Tensor self, Tensor mask) -> Tensor

@@ -9,14 +9,19 @@ from jittensor.core.shapes import wrap_dim
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.index.meta import BLOCK
 from jittensor.kernels.index.selections import advanced, elements, slices, with_a_dimension
-from jittensor.kernels.index.transfer import add, assign, multiply, put, take
+from jittensor.kernels.index.transfer import LONGEST_SERIAL_LINE, add, assign, multiply, put, take
 from jittensor.kernels.pointwise.engine import map_elements
 
 _REDUCTIONS = {None: assign, "add": add, "multiply": multiply}
 
 
 def take_at(plan: Plan, out: Buffer, self: Buffer, indices: Sequence[Buffer | None]) -> None:
-    take(plan, out, advanced(plan, self, indices))
+    (dim, index), *others = [(dim, index) for dim, index in enumerate(indices) if index is not None]
+    if others:
+        take(plan, out, advanced(plan, self, indices))
+    else:
+        selection = slices(plan, self, dim, index)
+        take(plan, out, selection._replace(extent=selection.extent._replace(wraps=True)))
 
 
 def put_at_(plan: Plan, self: Buffer, indices: Sequence[Buffer | None], values: Buffer, accumulate: bool) -> None:
@@ -90,7 +95,8 @@ def embedding_dense_backward(
     scale_grad_by_freq: bool,
 ) -> None:
     # A frequent word has too many terms for a half type.
-    wide = dtypes.compute_type(out.dtype) if out.dtype.is_floating_point else out.dtype
+    sums_wide = plan.device.type == "cuda" and indices.numel > LONGEST_SERIAL_LINE and not scale_grad_by_freq
+    wide = dtypes.compute_type(out.dtype) if out.dtype.is_floating_point and not sums_wide else out.dtype
     totals = plan.fill(out if wide is out.dtype else plan.empty(out.shape, wide), 0)
     put(plan, slices(plan, totals, 0, indices), plan.converted(grad_output, wide), add)
     if 0 <= padding_idx < num_weights:
@@ -124,6 +130,14 @@ def count_blocks(plan: Plan, out: Buffer, mask: Buffer) -> None:
     plan.for_each(_accumulate, 1, 1.0 + blocks, out, blocks)
 
 
+def spell_out(coordinates: Out, position: int, rank: int, shape: In) -> None:
+    for back in rolled(1, rank):
+        outer = divide_unsigned(position, shape[rank - back])
+        coordinates[rank - back] = position - outer * shape[rank - back]
+        position = outer
+    coordinates[0] = position
+
+
 def _list_block(block: int, out: Out, mask: In, starts: In, size: int, count: int, rank: int, shape: In) -> None:
     first, end = max(0, starts[block]), min(count, starts[block + 1])
     row, position = first, block * BLOCK
@@ -133,15 +147,24 @@ def _list_block(block: int, out: Out, mask: In, starts: In, size: int, count: in
         row += mask[position]
         position += 1
     for row in rolled(first, end if rank > 1 else first):
-        position = out[row * rank]
-        for back in rolled(1, rank):
-            outer = divide_unsigned(position, shape[rank - back])
-            out[row * rank + rank - back] = position - outer * shape[rank - back]
-            position = outer
-        out[row * rank] = position
+        spell_out(out + row * rank, out[row * rank], rank, shape)
 
 
-def list_nonzero(plan: Plan, out: Buffer, mask: Buffer, starts: Buffer, count: int) -> None:
-    operands = (out, plan.contiguous(mask, dtypes.bool), plan.contiguous(starts))
-    cost = 1.5 * min(BLOCK, mask.numel)
-    plan.for_each(_list_block, starts.numel - 1, cost, *operands, mask.numel, count, mask.ndim, list(mask.shape))
+def _select_block(block: int, out: Out, mask: In, starts: In, size: int, count: int, x: In) -> None:
+    number, end, position = max(0, starts[block]), min(count, starts[block + 1]), block * BLOCK
+    while (number < end) & (position < size):
+        out[number] = x[position]
+        number += mask[position]
+        position += 1
+
+
+def _for_blocks(plan: Plan, kernel: Any, out: Buffer, mask: Buffer, starts: Buffer, *arguments: Any) -> None:
+    plan.for_each(kernel, starts.numel - 1, 1.5 * min(BLOCK, mask.numel), out, mask, starts, mask.numel, *arguments)
+
+
+def list_nonzero_(plan: Plan, first: Buffer, mask: Buffer, starts: Buffer, count: Scalar) -> None:
+    _for_blocks(plan, _list_block, first, mask, starts, count, mask.ndim, list(mask.shape))
+
+
+def select_set_(plan: Plan, first: Buffer, mask: Buffer, starts: Buffer, count: Scalar, source: Buffer) -> None:
+    _for_blocks(plan, _select_block, first.as_bits(), mask, starts, count, plan.contiguous(source).as_bits())

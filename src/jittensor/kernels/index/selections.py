@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import gcd
 from typing import Any, NamedTuple
 
 from jittensor.codegen.vocabulary import In, Out, convert, report, rolled, where
@@ -16,10 +17,11 @@ from jittensor.kernels.pointwise.layout import distinct
 
 
 class Extent(NamedTuple):
-    """The dimension that is indexed. It is not empty."""
+    """The dimension that is indexed. It is not empty. If it `wraps`, an index that is read may count from the end."""
 
     size: int
     stride: int
+    wraps: bool = False
 
 
 class Selection(NamedTuple):
@@ -47,10 +49,11 @@ def offset_of(index: int, extent: Extent) -> int:
 
 
 def checked_offset(index: int, extent: Extent, status: Any) -> int:
-    if not is_inside(index, extent.size):
+    position = index + where(index < 0, extent.size, 0) if extent.wraps else index
+    if not is_inside(position, extent.size):
         report(status, index)
         return 0
-    return index * extent.stride
+    return position * extent.stride
 
 
 def _check_block(block: int, index: In, count: int, size: int, status: Any) -> None:
@@ -64,9 +67,18 @@ def _check_block(block: int, index: In, count: int, size: int, status: Any) -> N
             return
 
 
+def _check_one(position: int, index: In, size: int, status: Any) -> None:
+    if not is_inside(index[position], size):
+        report(status, index[position])
+
+
 def check(plan: Plan, selection: Selection) -> None:
     """Raise for a bad index now, before anything is written."""
-    if (index := selection.unchecked) is not None:
+    if (index := selection.unchecked) is None:
+        return
+    if plan.device.type == "cuda":
+        plan.for_each(_check_one, index.numel, 0.0, index, selection.extent.size, selection.failure)
+    else:
         arguments = (index, index.numel, selection.extent.size, selection.failure)
         plan.for_each(_check_block, -(-index.numel // BLOCK), 0.25 * min(BLOCK, index.numel), *arguments)
 
@@ -118,11 +130,14 @@ def advanced(plan: Plan, x: Buffer, indices: Sequence[Buffer | None]) -> Selecti
     found = arrangement(x.spec, [None if index is None else index.spec for index in indices])
     offsets = plan.empty(found.picked, dtypes.int64)
     given = [(dim, index.expand(found.picked)) for dim, index in enumerate(indices) if index is not None]
+    # The coarser the unit, the fewer values an offset can have, which CUDA's writes gain from.
+    unit = gcd(*[x.strides[dim] for dim, _ in given if x.shape[dim] > 1]) or 1
     for dim, index in given:
         failure = _out_of_bounds(plan, dim, x.shape[dim], IndexError)
-        arguments = (offsets, index, Extent(x.shape[dim], x.strides[dim]), dim != given[0][0], failure)
+        arguments = (offsets, index, Extent(x.shape[dim], x.strides[dim] // unit), dim != given[0][0], failure)
         visit(plan, _resolve, found.picked, (offsets.strides, index.strides), (1, 1), 0.7, *arguments)
     shape = found.insert(x.shape, found.picked)
     base = x.as_strided(shape, found.insert(x.strides, (0,) * offsets.ndim))
     spread = offsets.as_strided(shape, found.insert((0,) * x.ndim, offsets.strides))
-    return Selection(x, base, spread, Extent(x.spec.extent, 1), failure, None)
+    size = 1 + sum([(x.shape[dim] - 1) * (x.strides[dim] // unit) for dim, _ in given])
+    return Selection(x, base, spread, Extent(size, unit), failure, None)

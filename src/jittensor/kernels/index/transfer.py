@@ -2,7 +2,7 @@
 
 Each element takes its writes in the order of the indices, on one worker, so the last write wins. Where many terms are
 added to few elements, they are first summed in blocks, which the shapes alone decide. Either way, a sum has the same
-bits at any thread count.
+bits at any thread count. `cpu` and `cuda` take the cases that they do better.
 """
 
 from __future__ import annotations
@@ -25,6 +25,8 @@ _MOST_BLOCKS = 8
 _MOST_CUT_LINES = 15
 _FEWEST_TERMS = 1 << 15
 _TERMS_PER_ELEMENT = 16
+# On CUDA, longer lines are always summed in registers, and so in the compute type.
+LONGEST_SERIAL_LINE = 256
 
 
 def assign(old: Any, new: Any) -> Any:
@@ -39,6 +41,14 @@ def multiply(old: Any, new: Any) -> Any:
     return old & new if is_bool(old) else old * new
 
 
+def _specialist(plan: Plan) -> Any:
+    if plan.device.type == "cuda":
+        from jittensor.kernels.index import cuda
+
+        return cuda
+    return cpu if walk.runs_in_ranges(plan) else None
+
+
 def _take(at: Any, out: Out, x: In, indices: In, extent: Extent, status: Any) -> None:
     out[at[0]] = x[at[1] + checked_offset(indices[at[2]], extent, status)]
 
@@ -48,7 +58,8 @@ def take(plan: Plan, out: Buffer, selection: Selection) -> None:
     _, base, indices, extent, failure, _ = selection
     out = plan.reshape(out, base.shape).as_bits()
     strides, sources = (out.strides, base.strides, indices.strides), (base.as_bits(), indices, extent, failure)
-    if not (walk.runs_in_ranges(plan) and cpu.take(plan, grid_of(out.shape, strides), out, *sources)):
+    faster = _specialist(plan)
+    if not (faster and faster.take(plan, grid_of(out.shape, strides), out, *sources)):
         visit(plan, _take, out.shape, strides, (1, 0, 1), 0.8, out, *sources)
 
 
@@ -71,8 +82,10 @@ def put(plan: Plan, selection: Selection, values: Buffer, combine: Combine) -> N
     whole, base, indices, extent, _, _ = selection
     if not base.numel:
         return
+    values, is_cuda = values.expand(base.shape), plan.device.type == "cuda"
+    if is_cuda and _specialist(plan).put(plan, selection, values, combine):
+        return
     check(plan, selection)
-    values = values.expand(base.shape)
     if combine is assign:
         base, values = base.as_bits(), values.as_bits()
     # A line runs through the indexed dimensions. No two lines share an element.
@@ -82,7 +95,7 @@ def put(plan: Plan, selection: Selection, values: Buffer, combine: Combine) -> N
         values = plan.contiguous(values)
     line, _ = peel(_grid_along(indexed, base, indices, values))
     lines = _grid_along(others, base, indices, values)
-    if combine is add and (blocks := _block_count(whole, base.numel, line.size)) > 1:
+    if combine is add and not is_cuda and (blocks := _block_count(whole, base.numel, line.size)) > 1:
         line, indices, values = _add_blocks(plan, whole, blocks, lines, line, indices, values, extent)
     if line.size:
         _put_lines(plan, combine, lines, line, base, indices, values, extent)

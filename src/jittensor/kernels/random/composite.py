@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from jittensor.core import dtypes
 from jittensor.core.random import Generator
-from jittensor.core.shapes import Shape, broadcast_shapes
+from jittensor.core.shapes import Shape, broadcast_shapes, dense_strides
+from jittensor.core.spec import Spec
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator, private
+from jittensor.dispatch.operators import Operator
 from jittensor.dispatch.planning import keeps_dtype
 from jittensor.kernels.random.meta import FORMATS, check_weights, largest_finite
 from jittensor.kernels.random.portable import dropout_scale
@@ -23,24 +26,27 @@ def _without_generator(kernel: Callable[..., Tensor], position: int) -> Callable
     return lambda *arguments: kernel(*arguments[:position], None, *arguments[position:])
 
 
-def rand_from(size: Shape, generator: Generator | None, *options: Any) -> Tensor:
-    return _uniform.call(_empty.call(size, *options, None), 0.0, 1.0, generator)
+@lru_cache(256)
+def _has_usual_strides(spec: Spec) -> bool:
+    """Unlike `is_contiguous`, this minds the dimensions of size 1, whose strides a result keeps."""
+    return spec.strides == dense_strides(spec.shape)
 
 
-def rand_like_from(self: Tensor, generator: Generator | None, *options: Any) -> Tensor:
-    return _uniform.call(_empty_like.call(self, *options), 0.0, 1.0, generator)
+def _like(factory: Operator, fill: Operator) -> Callable[..., Tensor]:
+    """`factory` makes a contiguous result in one step."""
+
+    def kernel(self: Tensor, generator: Generator | None, *options: Any) -> Tensor:
+        spec, (dtype, layout, device, pin_memory, memory_format) = self._spec, options
+        if memory_format is None and _has_usual_strides(spec):
+            inherited = dtype or spec.dtype, layout or spec.layout, device or spec.device
+            return factory.call(spec.shape, generator, *inherited, pin_memory)
+        return fill.call(_empty_like.call(self, *options), 0.0, 1.0, generator)
+
+    return kernel
 
 
 def normal_of_size(mean: float, std: float, size: Shape, generator: Generator | None, *options: Any) -> Tensor:
     return _normal.call(_empty.call(size, *options, None), mean, std, generator)
-
-
-def randn_from(size: Shape, generator: Generator | None, *options: Any) -> Tensor:
-    return normal_of_size(0.0, 1.0, size, generator, *options)
-
-
-def randn_like_from(self: Tensor, generator: Generator | None, *options: Any) -> Tensor:
-    return _normal.call(_empty_like.call(self, *options), 0.0, 1.0, generator)
 
 
 def normal_around(mean: Tensor, std: float, generator: Generator | None) -> Tensor:
@@ -128,8 +134,9 @@ def randperm_from(n: int, generator: Generator | None, dtype: dtypes.dtype | Non
     return private.shuffled(operator("arange").call(n, dtype, *options), generator)
 
 
-rand, rand_like = _without_generator(rand_from, 1), _without_generator(rand_like_from, 1)
-randn, randn_like = _without_generator(randn_from, 1), _without_generator(randn_like_from, 1)
+rand_like_from = _like(operator("rand.generator"), _uniform)
+randn_like_from = _like(operator("randn.generator"), _normal)
+rand_like, randn_like = _without_generator(rand_like_from, 1), _without_generator(randn_like_from, 1)
 randint, randint_like = _without_generator(randint_from, 2), _without_generator(randint_like_from, 2)
 randint_between = _without_generator(randint_between_from, 3)
 randint_like_between = _without_generator(randint_like_between_from, 3)

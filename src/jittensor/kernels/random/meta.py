@@ -1,9 +1,12 @@
 from __future__ import annotations
 
+from typing import Any
+
 from jittensor.core import dtypes
-from jittensor.core.shapes import broadcast_strides
+from jittensor.core.shapes import Shape, broadcast_strides
 from jittensor.core.spec import Spec
 from jittensor.dispatch import Scalar
+from jittensor.kernels.creation.meta import created
 from jittensor.kernels.pointwise.engine import FLOATS, INEXACT, ORDERED, require, result_spec
 
 # The significant bits and the greatest exponent of each floating type.
@@ -27,6 +30,16 @@ def uniform_(self: Spec, low: Scalar, high: Scalar, generator: Scalar) -> None:
 def normal_(self: Spec, mean: Scalar, std: Scalar, generator: Scalar) -> None:
     require(self.dtype, INEXACT)
     std.check(lambda std: std >= 0, "expected std >= 0, but got {}")
+
+
+def drawn(size: Shape, *options: Any) -> Spec:
+    result = created(size, *options)
+    require(result.dtype, INEXACT)
+    return result
+
+
+def drawn_from(size: Shape, generator: Scalar, *options: Any) -> Spec:
+    return drawn(size, *options)
 
 
 def exponential_(self: Spec, rate: Scalar, generator: Scalar) -> None:

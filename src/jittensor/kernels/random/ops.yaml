@@ -65,13 +65,15 @@
 # Uniform numbers from 0 up to but not including 1.
 - func: rand(SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   dispatch:
-    CompositeExplicitAutograd: composite.rand
+    CPU, CUDA: portable.rand
+    Meta: meta.drawn
   autogen: rand.out
   tags: [core, nondeterministic_seeded]
 
 - func: rand.generator(SymInt[] size, *, Generator? generator, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   dispatch:
-    CompositeExplicitAutograd: composite.rand_from
+    CPU, CUDA: portable.rand_from
+    Meta: meta.drawn_from
   autogen: rand.generator_out
   tags: nondeterministic_seeded
 
@@ -91,13 +93,15 @@
 # Normal numbers of mean 0 and variance 1.
 - func: randn(SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   dispatch:
-    CompositeExplicitAutograd: composite.randn
+    CPU, CUDA: portable.randn
+    Meta: meta.drawn
   autogen: randn.out
   tags: [core, nondeterministic_seeded]
 
 - func: randn.generator(SymInt[] size, *, Generator? generator, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
   dispatch:
-    CompositeExplicitAutograd: composite.randn_from
+    CPU, CUDA: portable.randn_from
+    Meta: meta.drawn_from
   autogen: randn.generator_out
   tags: nondeterministic_seeded
 
@@ -231,7 +235,8 @@
 # The elements in random order.
 - func: jittensor::shuffled(Tensor self, Generator? generator) -> Tensor
   dispatch:
-    CPU, CUDA: portable.shuffled
+    CPU: portable.shuffled
+    CUDA: cuda.shuffled
     Meta: meta.shuffled
 
 # For each row of weights, positions drawn in proportion to them.
@@ -245,13 +250,15 @@
 # `multinomial` with replacement.
 - func: jittensor::draw_categories(Tensor self, int count, Generator? generator) -> Tensor
   dispatch:
-    CPU, CUDA: portable.draw_categories
+    CPU: portable.draw_categories
+    CUDA: cuda.draw_categories
     Meta: meta.draw_categories
 
 # Weights over exponential times. In descending order, they are draws without replacement.
 - func: jittensor::race_categories(Tensor self, Generator? generator) -> Tensor
   dispatch:
-    CPU, CUDA: portable.race_categories
+    CPU: portable.race_categories
+    CUDA: cuda.race_categories
     Meta: meta.race_categories
 
 # In training, zeroes each element at the probability `p` and divides the others by 1 - p.
@@ -268,7 +275,8 @@
 # Like `dropout`, with the mask of the elements kept.
 - func: native_dropout(Tensor input, float p, bool? train) -> (Tensor, Tensor)
   dispatch:
-    CPU, CUDA: portable.native_dropout
+    CPU: portable.native_dropout
+    CUDA: cuda.native_dropout
     Meta: meta.native_dropout
   autogen: native_dropout.out
   tags: [nondeterministic_seeded, core]

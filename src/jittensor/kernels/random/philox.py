@@ -15,7 +15,20 @@ from typing import Any
 
 from jittensor.codegen.arguments import Const
 from jittensor.codegen.target import VECTOR_BYTES
-from jittensor.codegen.vocabulary import Out, iota, rolled, shift_right_logical, unroll, vstore, vstore_first, width_of
+from jittensor.codegen.vocabulary import (
+    Out,
+    convert,
+    each,
+    iota,
+    mulhi,
+    on_gpu,
+    rolled,
+    shift_right_logical,
+    unroll,
+    vstore,
+    vstore_first,
+    width_of,
+)
 from jittensor.core import dtypes
 from jittensor.core.random import default_of
 from jittensor.core.spec import Spec
@@ -29,18 +42,28 @@ _LOW = 0xFFFFFFFF
 COLUMNS = 16
 
 
+def _product(word: Any, multiplier: int) -> Any:
+    """The high and the low half. A GPU's registers have 32 bits, and a CPU multiplies lanes of 64."""
+    if on_gpu():
+        narrow, factor = convert(word, dtypes.uint32), convert(multiplier, dtypes.uint32)
+        return mulhi(narrow, factor), narrow * factor
+    product = (word & _LOW) * multiplier
+    return shift_right_logical(product, 32), product
+
+
 def philox(a: Any, b: Any, c: Any, d: Any, seed: int) -> Any:
-    """Four random words for a counter of four. A word is the low half of an int64, whose high half is ignored."""
-    first_key, second_key = seed, seed >> 32
+    """Four random words for a counter of four. A word is the low half of an int64; the rest is ignored."""
+    word = dtypes.uint32 if on_gpu() else dtypes.int64
+    a, b, c, d, first_key, second_key = each(convert, (a, b, c, d, seed, seed >> 32), word)
     for _ in unroll(_ROUNDS):
-        first, second = (a & _LOW) * _MULTIPLIERS[0], (c & _LOW) * _MULTIPLIERS[1]
-        a, c = shift_right_logical(second, 32) ^ b ^ first_key, shift_right_logical(first, 32) ^ d ^ second_key
-        b, d = second, first
+        first, second = _product(a, _MULTIPLIERS[0]), _product(c, _MULTIPLIERS[1])
+        a, b, c, d = second[0] ^ b ^ first_key, second[1], first[0] ^ d ^ second_key, first[1]
         first_key, second_key = first_key + _KEY_STEPS[0], second_key + _KEY_STEPS[1]
+    a, b, c, d = each(convert, (a, b, c, d), dtypes.int64)
     return a & _LOW, b & _LOW, c & _LOW, d & _LOW
 
 
-def _draw(counter: Any, seed: int, sampler: Any, wide: bool, parameters: Any) -> Any:
+def draw(counter: Any, seed: int, sampler: Any, wide: bool, parameters: Any) -> Any:
     a, b, c, d = philox(counter, counter >> 32, counter & 0, counter & 0, seed)
     if wide:
         return sampler(a | b << 32, c | d << 32, wide, *parameters)
@@ -61,7 +84,7 @@ def _store_rows(out: Out, position: int, count: int, rows: Any) -> None:
 def _fill_column(
     item: int, out: Out, count: int, seed: int, first: int, sampler: Any, wide: bool, parameters: Any
 ) -> None:
-    rows = _draw(first + item, seed, sampler, wide, parameters)
+    rows = draw(first + item, seed, sampler, wide, parameters)
     column = item % COLUMNS
     _store_rows(out, (item - column) * len(rows) + column, count, rows)
 
@@ -79,9 +102,16 @@ def _fill_groups(
     width: int,
 ) -> None:
     for item in rolled(start * COLUMNS, stop * COLUMNS, width):
-        rows = _draw(iota(width) + (first + item), seed, sampler, wide, parameters)
+        rows = draw(iota(width) + (first + item), seed, sampler, wide, parameters)
         column = item % COLUMNS
         _store_rows(out, (item - column) * len(rows) + column, count, rows)
+
+
+def reserve(plan: Plan, generator: Scalar, count: int, wide: bool) -> tuple[int, Scalar, Scalar]:
+    """How many counters `count` elements take; and at each call, the seed and the first of them."""
+    counters, device_index = -(-count // (COLUMNS * (2 if wide else 4))) * COLUMNS, plan.device.index
+    reserved = generator.map(lambda given: (given or default_of(device_index))._reserve(counters))
+    return counters, reserved.map(itemgetter(0)), reserved.map(itemgetter(1))
 
 
 def sample(
@@ -95,13 +125,11 @@ def sample(
     count = out.numel * (2 if out.dtype.is_complex else 1)
     stored = dtypes.uint8 if out.dtype is dtypes.bool else out.dtype.to_real()
     flat = Buffer(Spec.of((count,), stored, plan.device), dense.origin, dense.offset)
-    groups = -(-count // (COLUMNS * (2 if wide else 4)))
-    device_index = plan.device.index
-    reserved = generator.map(lambda given: (given or default_of(device_index))._reserve(groups * COLUMNS))
-    arguments = (flat, count, reserved.map(itemgetter(0)), reserved.map(itemgetter(1)), sampler, wide, parameters)
+    counters, seed, first = reserve(plan, generator, count, wide)
+    arguments = (flat, count, seed, first, sampler, wide, parameters)
     if walk.runs_in_ranges(plan):
-        plan.launch(_fill_groups, groups, 50.0, *arguments, Const(min(COLUMNS, VECTOR_BYTES // 4)))
+        plan.launch(_fill_groups, counters // COLUMNS, 50.0, *arguments, Const(min(COLUMNS, VECTOR_BYTES // 4)))
     else:
-        plan.for_each(_fill_column, groups * COLUMNS, 20.0, *arguments)
+        plan.for_each(_fill_column, counters, 20.0, *arguments)
     if dense is not out:
         plan.copy(out, dense)
