@@ -2,6 +2,7 @@
 - func: convolution(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, SymInt[] padding, SymInt[] dilation, bool transposed, SymInt[] output_padding, SymInt groups) -> Tensor
   dispatch:
     CPU: cpu.convolution
+    CUDA: cuda.convolution
     Meta: meta.convolution
   autogen: convolution.out
   tags: core
@@ -10,6 +11,7 @@
 - func: convolution_backward(Tensor grad_output, Tensor input, Tensor weight, SymInt[]? bias_sizes, SymInt[] stride, SymInt[] padding, SymInt[] dilation, bool transposed, SymInt[] output_padding, SymInt groups, bool[3] output_mask) -> (Tensor, Tensor, Tensor)
   dispatch:
     CPU: cpu.convolution_backward
+    CUDA: cuda.convolution_backward
     Meta: meta.convolution_backward
   autogen: convolution_backward.out
   tags: core

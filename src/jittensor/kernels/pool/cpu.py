@@ -34,7 +34,7 @@ from jittensor.core.dtypes import int32, int64
 from jittensor.core.shapes import Shape, dense_strides
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.pool import portable
-from jittensor.kernels.pool.portable import Divisor, Windows, coordinates, divided, volume
+from jittensor.kernels.pool.portable import Divisor, Windows, coordinates, divided, means, volume
 from jittensor.kernels.pool.windows import Window, adaptive, covered, in_three_dimensions, sliding, weight
 
 _CHANNELS_LAST = (0, 2, 3, 4, 1)
@@ -253,24 +253,10 @@ def _max_pool_backward(rank: int, plan: Plan, out: Buffer, grad: Buffer, self: B
     )
 
 
-def _means(
-    rank: int,
-    self: Buffer,
-    kernel_size: Shape,
-    stride: Shape,
-    padding: Shape,
-    ceil_mode: bool,
-    count_include_pad: bool,
-    divisor_override: int | None,
-) -> tuple[Windows, Divisor]:
-    windows = sliding(self.spec, rank, kernel_size, stride, padding, (1,), ceil_mode)
-    return in_three_dimensions(windows), Divisor(int(count_include_pad), divisor_override or 0)
-
-
 def _avg_pool(rank: int, plan: Plan, out: Buffer, self: Buffer, *options: Any) -> None:
-    out, input, means = volume(out, rank), volume(self, rank), _means(rank, self, *options)
-    if not _launch_lines(plan, out, None, input, *means):
-        portable.avg_pool(plan, out, input, *means)
+    out, input, rules = volume(out, rank), volume(self, rank), means(rank, self, *options)
+    if not _launch_lines(plan, out, None, input, *rules):
+        portable.avg_pool(plan, out, input, *rules)
 
 
 def _share_channels(
@@ -324,7 +310,7 @@ def _share(plan: Plan, out: Buffer, grad: Buffer, windows: Windows, rule: Diviso
 
 
 def _avg_pool_backward(rank: int, plan: Plan, out: Buffer, grad: Buffer, self: Buffer, *options: Any) -> None:
-    _share(plan, volume(out, rank), volume(grad, rank), *_means(rank, self, *options))
+    _share(plan, volume(out, rank), volume(grad, rank), *means(rank, self, *options))
 
 
 def _adaptive_avg_pool_backward(rank: int, plan: Plan, out: Buffer, grad: Buffer, self: Buffer) -> None:

@@ -18,6 +18,7 @@
   python_module: nn
   dispatch:
     CPU: cpu.max_pool2d_with_indices
+    CUDA: cuda.max_pool2d_with_indices
     Meta: meta.max_pool2d_with_indices
   tags: core
 
@@ -29,6 +30,7 @@
   python_module: nn
   dispatch:
     CPU: cpu.max_pool2d_with_indices_backward
+    CUDA: cuda.max_pool2d_with_indices_backward
     Meta: meta.max_pool2d_with_indices_backward
   tags: core
 
@@ -45,6 +47,7 @@
   python_module: nn
   dispatch:
     CPU: cpu.max_pool3d_with_indices
+    CUDA: cuda.max_pool3d_with_indices
     Meta: meta.max_pool3d_with_indices
   tags: core
 
@@ -56,6 +59,7 @@
   python_module: nn
   dispatch:
     CPU: cpu.max_pool3d_with_indices_backward
+    CUDA: cuda.max_pool3d_with_indices_backward
     Meta: meta.max_pool3d_with_indices_backward
 
 - func: max_pool3d_with_indices_backward.grad_input(Tensor grad_output, Tensor self, int[3] kernel_size, int[3] stride, int[3] padding, int[3] dilation, bool ceil_mode, Tensor indices, *, Tensor(a!) grad_input) -> Tensor(a!)
@@ -73,6 +77,7 @@
   python_module: nn
   dispatch:
     CPU: cpu.avg_pool2d
+    CUDA: cuda.avg_pool2d
     Meta: meta.avg_pool2d
   tags: core
 
@@ -84,6 +89,7 @@
   python_module: nn
   dispatch:
     CPU: cpu.avg_pool2d_backward
+    CUDA: cuda.avg_pool2d_backward
     Meta: meta.avg_pool2d_backward
   tags: core
 
@@ -95,6 +101,7 @@
   python_module: nn
   dispatch:
     CPU: cpu.avg_pool3d
+    CUDA: cuda.avg_pool3d
     Meta: meta.avg_pool3d
   tags: core
 
@@ -106,6 +113,7 @@
   python_module: nn
   dispatch:
     CPU: cpu.avg_pool3d_backward
+    CUDA: cuda.avg_pool3d_backward
     Meta: meta.avg_pool3d_backward
 
 - func: avg_pool3d_backward.grad_input(Tensor grad_output, Tensor self, int[3] kernel_size, int[3] stride, int[3] padding, bool ceil_mode, bool count_include_pad, int? divisor_override, *, Tensor(a!) grad_input) -> Tensor(a!)
@@ -131,6 +139,7 @@
 - func: _adaptive_avg_pool2d(Tensor self, SymInt[2] output_size) -> Tensor
   dispatch:
     CPU: portable.adaptive_avg_pool
+    CUDA: cuda.adaptive_avg_pool
     Meta: meta.adaptive_avg_pool2d
   autogen: _adaptive_avg_pool2d.out
   tags: core
@@ -140,6 +149,7 @@
   python_module: nn
   dispatch:
     CPU: cpu.adaptive_avg_pool2d_backward
+    CUDA: cuda.adaptive_avg_pool2d_backward
     Meta: meta.adaptive_avg_pool2d_backward
   autogen: _adaptive_avg_pool2d_backward.out
   tags: core
@@ -157,6 +167,7 @@
 - func: _adaptive_avg_pool3d(Tensor self, SymInt[3] output_size) -> Tensor
   dispatch:
     CPU: portable.adaptive_avg_pool
+    CUDA: cuda.adaptive_avg_pool
     Meta: meta.adaptive_avg_pool3d
   autogen: _adaptive_avg_pool3d.out
   tags: core
@@ -166,6 +177,7 @@
   python_module: nn
   dispatch:
     CPU: cpu.adaptive_avg_pool3d_backward
+    CUDA: cuda.adaptive_avg_pool3d_backward
     Meta: meta.adaptive_avg_pool3d_backward
   autogen: _adaptive_avg_pool3d_backward.out
 
@@ -173,4 +185,5 @@
 - func: jittensor::max_pool(Tensor self, int rank, int[] kernel_size, int[] stride, int[] padding, int[] dilation, bool ceil_mode) -> Tensor
   dispatch:
     CPU: cpu.max_pool
+    CUDA: cuda.max_pool
     Meta: meta.max_pool

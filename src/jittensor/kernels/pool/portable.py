@@ -1,4 +1,4 @@
-"""Each kernel computes one element of its result, so none needs atomic sums."""
+"""Each kernel computes one site of its result, so none needs atomic sums."""
 
 from __future__ import annotations
 
@@ -16,11 +16,17 @@ from jittensor.codegen.vocabulary import (
     lowest,
     report,
     rolled,
+    splat,
+    vany,
+    vmax,
+    vmin,
+    where,
 )
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan
 from jittensor.dispatch.plan import Failure
-from jittensor.kernels.pool.windows import Window, adaptive, covered, covering, in_three_dimensions, weight
+from jittensor.kernels.pool.sites import Sites, locate, origins, pixel_offset, read, sites_of, write
+from jittensor.kernels.pool.windows import Window, adaptive, covered, covering, in_three_dimensions, sliding, weight
 
 Windows = tuple[Window, ...]
 
@@ -41,15 +47,25 @@ def volume(tensor: Buffer, rank: int) -> Buffer:
     return tensor.as_strided(padded(tensor.shape, 1), padded(tensor.strides, 0))
 
 
+def means(
+    rank: int,
+    self: Buffer,
+    kernel_size: Shape,
+    stride: Shape,
+    padding: Shape,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: int | None,
+) -> tuple[Windows, Divisor]:
+    windows = sliding(self.spec, rank, kernel_size, stride, padding, (1,), ceil_mode)
+    return in_three_dimensions(windows), Divisor(int(count_include_pad), divisor_override or 0)
+
+
 def coordinates(index: int, shape: Shape) -> Shape:
     if len(shape) == 1:
         return (index,)
     rest = divide_unsigned(index, shape[-1])
     return coordinates(rest, shape[:-1]) + (index - rest * shape[-1],)
-
-
-def offset(at: Shape, strides: Shape) -> int:
-    return at[0] * strides[0] + at[1] * strides[1] + at[2] * strides[2] + at[3] * strides[3] + at[4] * strides[4]
 
 
 def divided(total: Any, divisor: Any) -> Any:
@@ -64,27 +80,36 @@ def divisor_at(windows: Windows, at: Shape, rule: Divisor, is_adaptive: bool) ->
     return count * weight(windows[2], at[2], rule.counts_padding, is_adaptive)
 
 
-def _max_pool(index: int, out: Out, indices: Any, shape: Shape, to: Shape, x: In, of: Shape, windows: Windows) -> None:
-    at = coordinates(index, shape)
+def position_of(windows: Windows, depth: int, row: int, column: int) -> int:
+    return (depth * windows[1].size + row) * windows[2].size + column
+
+
+def _max_pool(index: int, sites: Sites, out: Out, indices: Any, to: Shape, x: In, of: Shape, windows: Windows) -> None:
+    at = locate(sites, index)
     front, back = covered(windows[0], at[2], False)
     top, bottom = covered(windows[1], at[3], False)
     left, right = covered(windows[2], at[4], False)
-    best, position = lowest(x), -1
+    first = position_of(windows, front, top, left) if front < back and top < bottom and left < right else -1
+    offsets, best, position = origins(sites, at, of), splat(lowest(x), sites.lanes), splat(first, sites.lanes)
     for depth in rolled(front, back, windows[0].dilation):
         for row in rolled(top, bottom, windows[1].dilation):
             for column in rolled(left, right, windows[2].dilation):
-                value = x[offset((at[0], at[1], depth, row, column), of)]
-                if value > best or isnan(value) or position < 0:
-                    best, position = value, (depth * windows[1].size + row) * windows[2].size + column
-    out[offset(at, to)] = best
+                value = read(x + pixel_offset(depth, row, column, of), offsets)
+                wins = (value > best) | isnan(value)
+                best, position = (
+                    where(wins, value, best),
+                    where(wins, position_of(windows, depth, row, column), position),
+                )
+    write(sites, out, at, to, best)
     if indices is not None:
-        indices[offset(at, to)] = position
+        write(sites, indices, at, to, position)
 
 
 def max_pool(plan: Plan, out: Buffer, indices: Buffer | None, input: Buffer, windows: Windows) -> None:
     """This and the planners below take five dimensions and three windows."""
     cost = 10.0 + 2 * prod([min(window.taps, window.size) for window in windows])
-    plan.for_each(_max_pool, out.numel, cost, out, indices, out.shape, out.strides, input, input.strides, windows)
+    count, sites = sites_of(plan, out)
+    plan.for_each(_max_pool, count, cost, sites, out, indices, out.strides, input, input.strides, windows)
 
 
 def bad_index(plan: Plan, size: int) -> Failure:
@@ -93,8 +118,8 @@ def bad_index(plan: Plan, size: int) -> Failure:
 
 def _max_pool_backward(
     index: int,
+    sites: Sites,
     out: Out,
-    shape: Shape,
     to: Shape,
     grad: In,
     of: Shape,
@@ -103,21 +128,21 @@ def _max_pool_backward(
     windows: Windows,
     status: Any,
 ) -> None:
-    at = coordinates(index, shape)
+    at = locate(sites, index)
     front, back = covering(windows[0], at[2], False)
     top, bottom = covering(windows[1], at[3], False)
     left, right = covering(windows[2], at[4], False)
-    total = like(0, grad)
+    offsets, index_offsets = origins(sites, at, of), origins(sites, at, index_strides)
+    own, size = position_of(windows, at[2], at[3], at[4]), position_of(windows, windows[0].size, 0, 0)
+    total = splat(like(0, grad), sites.lanes)
     for depth in rolled(front, back):
         for row in rolled(top, bottom):
             for column in rolled(left, right):
-                source = (at[0], at[1], depth, row, column)
-                position = indices[offset(source, index_strides)]
-                if position == (at[2] * shape[3] + at[3]) * shape[4] + at[4]:
-                    total += grad[offset(source, of)]
-                elif position < -1 or position >= shape[2] * shape[3] * shape[4]:
-                    report(status, position)
-    out[offset(at, to)] = total
+                position = read(indices + pixel_offset(depth, row, column, index_strides), index_offsets)
+                total += where(position == own, read(grad + pixel_offset(depth, row, column, of), offsets), 0.0)
+                if vany((position < -1) | (position >= size)):
+                    report(status, vmin(position) if vmin(position) < -1 else vmax(position))
+    write(sites, out, at, to, total)
 
 
 def _overlap(windows: Windows) -> int:
@@ -126,39 +151,39 @@ def _overlap(windows: Windows) -> int:
 
 def max_pool_backward(plan: Plan, out: Buffer, grad: Buffer, indices: Buffer, windows: Windows) -> None:
     """Each index must lie in its own window, as the forward pass leaves it."""
-    operands = (out, out.shape, out.strides, grad, grad.strides, indices, indices.strides)
+    count, sites = sites_of(plan, out)
+    operands = (sites, out, out.strides, grad, grad.strides, indices, indices.strides)
     failure = bad_index(plan, prod(out.shape[2:]))
-    plan.for_each(_max_pool_backward, out.numel, 15.0 + 2 * _overlap(windows), *operands, windows, failure)
+    plan.for_each(_max_pool_backward, count, 15.0 + 2 * _overlap(windows), *operands, windows, failure)
 
 
 def _avg_pool(
-    index: int, out: Out, shape: Shape, to: Shape, x: In, of: Shape, windows: Windows, rule: Divisor, is_adaptive: bool
+    index: int, sites: Sites, out: Out, to: Shape, x: In, of: Shape, windows: Windows, rule: Divisor, is_adaptive: bool
 ) -> None:
-    at = coordinates(index, shape)
+    at = locate(sites, index)
     front, back = covered(windows[0], at[2], is_adaptive)
     top, bottom = covered(windows[1], at[3], is_adaptive)
     left, right = covered(windows[2], at[4], is_adaptive)
-    total = like(0, x)
+    offsets, total = origins(sites, at, of), splat(like(0, x), sites.lanes)
     for depth in rolled(front, back):
         for row in rolled(top, bottom):
             for column in rolled(left, right):
-                total += x[offset((at[0], at[1], depth, row, column), of)]
-    out[offset(at, to)] = divided(total, divisor_at(windows, at[2:], rule, is_adaptive))
+                total += read(x + pixel_offset(depth, row, column, of), offsets)
+    write(sites, out, at, to, divided(total, divisor_at(windows, at[2:], rule, is_adaptive)))
 
 
 def avg_pool(
     plan: Plan, out: Buffer, input: Buffer, windows: Windows, rule: Divisor, is_adaptive: bool = False
 ) -> None:
     cost = 10.0 + input.numel / out.numel * _overlap(windows)
-    plan.for_each(
-        _avg_pool, out.numel, cost, out, out.shape, out.strides, input, input.strides, windows, rule, is_adaptive
-    )
+    count, sites = sites_of(plan, out)
+    plan.for_each(_avg_pool, count, cost, sites, out, out.strides, input, input.strides, windows, rule, is_adaptive)
 
 
 def _avg_pool_backward(
     index: int,
+    sites: Sites,
     out: Out,
-    shape: Shape,
     to: Shape,
     grad: In,
     of: Shape,
@@ -166,24 +191,25 @@ def _avg_pool_backward(
     rule: Divisor,
     is_adaptive: bool,
 ) -> None:
-    at = coordinates(index, shape)
+    at = locate(sites, index)
     front, back = covering(windows[0], at[2], is_adaptive)
     top, bottom = covering(windows[1], at[3], is_adaptive)
     left, right = covering(windows[2], at[4], is_adaptive)
-    total = like(0, grad)
+    offsets, total = origins(sites, at, of), splat(like(0, grad), sites.lanes)
     for depth in rolled(front, back):
         for row in rolled(top, bottom):
             for column in rolled(left, right):
                 divisor = divisor_at(windows, (depth, row, column), rule, is_adaptive)
-                total += divided(grad[offset((at[0], at[1], depth, row, column), of)], divisor)
-    out[offset(at, to)] = total
+                total += divided(read(grad + pixel_offset(depth, row, column, of), offsets), divisor)
+    write(sites, out, at, to, total)
 
 
 def avg_pool_backward(
     plan: Plan, out: Buffer, grad: Buffer, windows: Windows, rule: Divisor, is_adaptive: bool = False
 ) -> None:
-    operands = (out, out.shape, out.strides, grad, grad.strides)
-    plan.for_each(_avg_pool_backward, out.numel, 15.0 + 3 * _overlap(windows), *operands, windows, rule, is_adaptive)
+    count, sites = sites_of(plan, out)
+    operands = (sites, out, out.strides, grad, grad.strides)
+    plan.for_each(_avg_pool_backward, count, 15.0 + 3 * _overlap(windows), *operands, windows, rule, is_adaptive)
 
 
 def adaptive_avg_pool(plan: Plan, out: Buffer, self: Buffer, output_size: Shape) -> None:
