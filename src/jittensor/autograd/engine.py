@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from heapq import heapify, heappop, heappush
 from operator import attrgetter
 from typing import Any
 
-from jittensor.autograd.nodes import AccumulateGrad, Edges, Gradients, Node
+from jittensor.autograd.hooks import chain
+from jittensor.autograd.leaves import accumulate, is_urgent
+from jittensor.autograd.nodes import Edges, Gradients, Node
 from jittensor.autograd.views import node_of
-from jittensor.core import dtypes
-from jittensor.core.spec import Spec
 from jittensor.core.state import thread
-from jittensor.core.tensor import Tensor, allocate, detached
+from jittensor.core.tensor import Tensor, allocate
 from jittensor.dispatch import aten
 
 Tensors = Tensor | Sequence[Tensor]
@@ -42,8 +41,9 @@ def backward(
         fence(True)
     previous, thread.grad_enabled = thread.grad_enabled, create_graph
     try:
-        _walk(pending, live, {}, create_graph if retain_graph is None else retain_graph)
-        _accumulate(pending, create_graph)
+        _walk(pending, live, None, create_graph if retain_graph is None else retain_graph)
+        for leaf in list(pending):
+            accumulate(leaf, pending)
     finally:
         thread.grad_enabled = previous
         for fence in fences:
@@ -152,23 +152,44 @@ def _live_edges(pending: dict[Node, Any], targets: list[Node]) -> dict[Node, Edg
     return live
 
 
-def _walk(pending: dict[Node, Any], live: dict[Node, Edges] | None, captured: dict[Node, Any], keep: bool) -> None:
-    """Move the gradients in `pending` along the edges, until only those of leaves are left."""
-    ready = [(node.order, node) for node in pending if node.edges]
+def _last_uses(nodes: list[Node]) -> dict[Node, int]:
+    """For each leaf that `nodes` lead to, the order of the last node to give it a gradient."""
+    seen, last = set(nodes), {}
+    for node in nodes:
+        for edge in filter(None, node.edges):
+            if not edge.edges:
+                last[edge] = max(node.order, last.get(edge, node.order))
+            elif edge not in seen:
+                seen.add(edge)
+                nodes.append(edge)
+    return last
+
+
+def _walk(
+    pending: dict[Node, Any], live: dict[Node, Edges] | None, captured: dict[Node, Any] | None, keep: bool
+) -> None:
+    """Move the gradients in `pending` along the edges, until only those of leaves are left.
+
+    Without `captured`, an urgent leaf takes its gradient as soon as that is complete.
+    """
+    ready: list[tuple[float, Node]] = [(node.order, node) for node in pending if node.edges]
     heapify(ready)
+    last_uses = None
     while ready:
         node = heappop(ready)[1]
+        if not node.edges:
+            gradient = parts = part = None  # so that the leaf can take the memory
+            accumulate(node, pending)
+            continue
         gradient, hooks = pending.pop(node), node.hooks
         if hooks is not None:
             gradient = hooks.filter(gradient)
-        if node in captured:
+        if captured is not None and node in captured:
             captured[node] = gradient
         edges = node.edges if live is None else live[node]
         if not edges:
             continue
-        parts = node.apply(gradient, edges)
-        if hooks is not None:
-            parts = _run_node_hooks(node, parts, gradient)
+        parts = node.apply(gradient, edges) if hooks is None else _apply_with_hooks(node, gradient, edges)
         if node.holds_tensors and not keep:
             node.saved = None
         for edge, part in zip(edges, parts):  # noqa: B905 (`strict` would cost a tenth of a small node's time)
@@ -178,20 +199,24 @@ def _walk(pending: dict[Node, Any], live: dict[Node, Edges] | None, captured: di
                 part = _fit(part, edge.spec, node)
             if edge in pending:
                 pending[edge] = pending[edge] + part
-            else:
-                pending[edge] = part
-                if edge.edges:
-                    heappush(ready, (edge.order, edge))
+                continue
+            pending[edge] = part
+            if edge.edges:
+                heappush(ready, (edge.order, edge))
+            elif captured is None and is_urgent(edge):
+                last_uses = last_uses or _last_uses([node, *[each for _, each in ready]])
+                heappush(ready, (last_uses[edge] + 0.5, edge))
 
 
-def _run_node_hooks(node: Node, parts: Sequence[Any], gradient: Any) -> Sequence[Any]:
-    outputs = gradient.in_order(max(gradient) + 1) if isinstance(gradient, Gradients) else (gradient,)
-    for hook in list(node.ensure_hooks().after.values()):
-        replacement = hook(tuple(parts), outputs)
-        if replacement is not None and len(replacement) != len(parts):
-            raise RuntimeError(f"{node.name()}: a hook returned {len(replacement)} gradients, not {len(parts)}")
-        parts = parts if replacement is None else replacement
-    return parts
+def _apply_with_hooks(node: Node, gradient: Any, edges: Edges) -> Sequence[Any]:
+    hooks = node.ensure_hooks()
+    if not (hooks.before or hooks.after):
+        return node.apply(gradient, edges)
+    given = gradient.in_order(node.count_results(gradient)) if node.spec is None else (gradient,)
+    given = chain(node.name(), hooks.before, given)
+    present = Gradients({position: each for position, each in enumerate(given) if each is not None})
+    parts = node.apply(present if node.spec is None else present[0], edges) if present else [None] * len(edges)
+    return chain(node.name(), hooks.after, tuple(parts), given)
 
 
 def _fit(gradient: Tensor, wanted: Any, source: Node) -> Tensor:
@@ -206,39 +231,3 @@ def _fit(gradient: Tensor, wanted: Any, source: Node) -> Tensor:
         gradient = aten.real(gradient) if spec.dtype.is_complex and not wanted.dtype.is_complex else gradient
         gradient = gradient.to(wanted.device, wanted.dtype)
     return gradient
-
-
-def _references(tensor: Tensor) -> int:
-    return sys.getrefcount(tensor._storage)
-
-
-_SOLE_OWNER = (lambda tensor: _references(tensor))(allocate(Spec.of((), dtypes.uint8)))
-
-
-def _accumulate(pending: dict[Node, Any], create_graph: bool) -> None:
-    for leaf in list(pending):
-        assert isinstance(leaf, AccumulateGrad)
-        gradient, tensor, hooks = pending.pop(leaf), leaf.saved(), leaf.hooks
-        if hooks is not None:
-            gradient = hooks.filter(gradient)
-        if tensor is None:
-            continue
-        if tensor._grad is not None:
-            tensor._grad = tensor._grad + gradient if create_graph else tensor._grad.add_(gradient)
-        else:
-            # Dropping the engine's own reference shows whether anything else can see this memory.
-            gradient = gradient if create_graph else detached(gradient)
-            spec = tensor._spec if tensor._spec.is_dense else tensor._spec.new()
-            is_ours = _references(gradient) == _SOLE_OWNER and gradient._storage.resizable()
-            if is_ours and not create_graph and _fills_storage_like(gradient, spec):
-                tensor._grad = gradient
-            else:
-                tensor._grad = allocate(spec).copy_(gradient)
-        if hooks is not None:
-            for hook in list(hooks.after.values()):
-                hook(tensor)
-
-
-def _fills_storage_like(gradient: Tensor, spec: Spec) -> bool:
-    same_order = gradient._spec is spec or (gradient._spec.is_contiguous and spec.is_contiguous)
-    return same_order and gradient._storage.length == spec.numel * spec.dtype.itemsize

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import functools
 import inspect
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from jittensor.autograd.grad_mode import no_grad
-from jittensor.autograd.nodes import Edges, Gradients, Node, Port, freed_error, modified_error
+from jittensor.autograd.nodes import Edges, Gradients, Node, Port, SealedPort, freed_error, modified_error
 from jittensor.autograd.views import check_writable, node_of, rebase
 from jittensor.core.dtypes import FLOATING
 from jittensor.core.spec import Spec
 from jittensor.core.state import thread
-from jittensor.core.tensor import Tensor, allocate, detached
+from jittensor.core.tensor import Tensor, allocate, detached, make_view
 
 
 class FunctionCtx:
@@ -25,7 +26,8 @@ class FunctionCtx:
         self._dirty: tuple[Tensor, ...] = ()
         self._constants: tuple[Tensor, ...] = ()
         self._materializes = True
-        self._running: _FunctionNode | None = None
+        # Weak, since the node refers to this.
+        self._node: Callable[[], _FunctionNode | None] = lambda: None
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         if wrong := [each for each in tensors if not isinstance(each, Tensor | None)]:
@@ -34,7 +36,8 @@ class FunctionCtx:
 
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
-        return self._to_save if self._running is None else self._running.unpack()
+        node = self._node()
+        return self._to_save if node is None else node.unpack()
 
     def mark_dirty(self, *tensors: Tensor) -> None:
         """Name the inputs that `forward` wrote to. It must return them."""
@@ -49,7 +52,7 @@ class FunctionCtx:
 
 
 class _FunctionNode(Node):
-    __slots__ = ("ctx", "function", "output_specs", "tensor_positions")
+    __slots__ = ("__weakref__", "ctx", "function", "output_specs", "tensor_positions")
     holds_tensors = True
     ctx: FunctionCtx
     function: type[Function]
@@ -58,6 +61,13 @@ class _FunctionNode(Node):
 
     def name(self) -> str:
         return f"{self.function.__name__}Backward"
+
+    def __getattr__(self, name: str) -> Any:
+        """In PyTorch, `grad_fn` is the `ctx`."""
+        return getattr(object.__getattribute__(self, "ctx"), name)
+
+    def count_results(self, gradient: Any) -> int:
+        return len(self.output_specs)
 
     def unpack(self) -> tuple[Tensor | None, ...]:
         if self.saved is None:
@@ -77,12 +87,8 @@ class _FunctionNode(Node):
         for position, spec in enumerate(self.output_specs):
             if ctx._materializes and spec is not None and position not in gradient:
                 gradient[position] = allocate(spec.new()).zero_()
-        # Set only for now, since it closes a cycle.
-        ctx._running = self
-        try:
-            results = self.function.backward(ctx, *gradient.in_order(len(self.output_specs)))
-        finally:
-            ctx._running = None
+        backward = self.function.vjp or self.function.backward
+        results = backward(ctx, *gradient.in_order(len(self.output_specs)))
         results = results if isinstance(results, tuple) else (results,)
         if len(results) < count or any(extra is not None for extra in results[count:]):
             raise RuntimeError(f"{self.name()} returned {len(results)} gradients for {count} inputs")
@@ -99,6 +105,7 @@ class Function:
     """
 
     setup_context: ClassVar[Any] = None
+    vjp: ClassVar[Any] = None  # another name for `backward`
 
     @staticmethod
     def forward(*args: Any, **kwargs: Any) -> Any:
@@ -125,10 +132,12 @@ class Function:
                 result = cls.forward(*args, **kwargs)
                 cls.setup_context(ctx, args, result)
         if not (thread.grad_enabled and any(nodes)):
-            return result
+            kept = [_off_tape(each, ctx) for each in (result if isinstance(result, tuple) else (result,))]
+            return tuple(kept) if isinstance(result, tuple) else kept[0]
         positions = [position for position, each in enumerate(args) if isinstance(each, Tensor)]
         node = _FunctionNode(tuple([nodes[position] for position in positions]), None)
         node.ctx, node.function, node.tensor_positions = ctx, cls, positions
+        ctx._node = weakref.ref(node)
         outputs = _attach(node, args, result if isinstance(result, tuple) else (result,))
         return outputs if isinstance(result, tuple) else outputs[0]
 
@@ -137,26 +146,42 @@ def _among(tensor: Any, others: Sequence[Any]) -> bool:
     return any(tensor is other for other in others)
 
 
+def _off_tape(result: Any, ctx: FunctionCtx) -> Any:
+    is_taped = isinstance(result, Tensor) and result.requires_grad and not _among(result, ctx._dirty)
+    return detached(result) if is_taped else result
+
+
+def _output(node: _FunctionNode, position: int, result: Tensor, inputs: tuple[Any, ...]) -> Tensor:
+    """What the caller gets for one of the tensors that `forward` returned."""
+    ctx = node.ctx
+    is_differentiable = result.dtype.category >= FLOATING and not _among(result, ctx._constants)
+    if _among(result, ctx._dirty):
+        check_writable(node.function.__name__, result)
+        result._counter.version += 1
+        if is_differentiable:
+            rebase(result, Port(node, position, result._spec))
+        elif result._base is None:
+            result._node = None
+        return result
+    if not is_differentiable:
+        return detached(result)
+    viewed = [each for each in inputs if isinstance(each, Tensor) and each._storage is result._storage]
+    output = make_view(viewed[0], result._spec, result._offset) if viewed else detached(result)
+    output._node = (SealedPort if viewed else Port)(node, position, result._spec)
+    return output
+
+
 def _attach(node: _FunctionNode, inputs: tuple[Any, ...], results: tuple[Any, ...]) -> tuple[Any, ...]:
     ctx, name = node.ctx, node.function.__name__
     if not all(_among(tensor, results) and _among(tensor, inputs) for tensor in ctx._dirty):
         raise RuntimeError(f"{name}: a tensor marked dirty must be both an input and an output")
     node.output_specs = [each._spec if isinstance(each, Tensor) else None for each in results]
-    outputs, differentiable = [], {}
+    outputs, differentiable = list(results), {}
     for position, result in enumerate(results):
-        output = result
         if isinstance(result, Tensor):
-            is_dirty = _among(result, ctx._dirty)
-            if is_dirty:
-                check_writable(name, result)
-                result._counter.version += 1
-            else:
-                output = detached(result)
-            if result.dtype.category >= FLOATING and not _among(result, ctx._constants):
-                rebase(output, Port(node, position, result._spec))
-                if is_dirty or not _among(result, inputs):
-                    differentiable[id(result)] = position
-        outputs.append(output)
+            outputs[position] = output = _output(node, position, result, inputs)
+            if output.requires_grad and (output is result or not _among(result, inputs)):
+                differentiable[id(result)] = position
     node.saved = []
     for tensor in ctx._to_save:
         output_position = differentiable.get(id(tensor))
@@ -182,7 +207,7 @@ def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
             results = backward(ctx, *gradients)
         if not thread.grad_enabled:
             return results
-        sources = [node_of(each) for each in gradients if each is not None] + list(ctx._running.edges)  # type: ignore[union-attr]
+        sources = [node_of(each) for each in gradients if each is not None] + list(ctx._node().edges)  # type: ignore[union-attr]
         outputs = [
             None if each is None else detached(each) for each in (results if isinstance(results, tuple) else (results,))
         ]

@@ -37,12 +37,33 @@ def register(registry: dict[int, Hook], hook: Hook) -> RemovableHandle:
     return handle
 
 
+def _kind(tensor: Tensor) -> tuple[Any, ...]:
+    return tensor.shape, tensor.dtype, tensor.device
+
+
+def chain(name: str, registry: dict[int, Hook], gradients: tuple[Any, ...], *others: Any) -> tuple[Any, ...]:
+    """`gradients` as a node's hooks, each called with them and `others`, leave them."""
+    for hook in list(registry.values()):
+        replacement = hook(gradients, *others)
+        if replacement is None:
+            continue
+        if not isinstance(replacement, tuple) or not all(isinstance(each, Tensor | None) for each in replacement):
+            raise TypeError(f"{name}: a hook must return None or a tuple of gradients")
+        if len(replacement) != len(gradients):
+            raise RuntimeError(f"{name}: a hook returned {len(replacement)} gradients, not {len(gradients)}")
+        gradients = replacement
+    return gradients
+
+
 class Hooks:
-    __slots__ = ("after", "on_gradient", "retained")
+    __slots__ = ("accumulated", "after", "before", "on_gradient", "retained")
 
     def __init__(self) -> None:
+        # A tensor's hooks: on its gradient, and on a leaf whose `grad` is up to date.
         self.on_gradient: dict[int, Hook] = {}
-        # Of a leaf, after its gradient is stored; of an operator, after its inputs' gradients are computed.
+        self.accumulated: dict[int, Hook] = {}
+        # A node's hooks: before and after it runs.
+        self.before: dict[int, Hook] = {}
         self.after: dict[int, Hook] = {}
         self.retained: weakref.ref[Tensor] | None = None
 
@@ -53,7 +74,7 @@ class Hooks:
                 continue
             if not isinstance(replacement, Tensor):
                 raise TypeError(f"backward: a hook must return a Tensor or None, not {type(replacement).__name__}")
-            if replacement._spec.new() is not gradient._spec.new():
+            if _kind(replacement) != _kind(gradient):
                 raise RuntimeError(f"backward: a hook changed a gradient from {gradient._spec} to {replacement._spec}")
             gradient = replacement
         if self.retained is not None and (tensor := self.retained()) is not None:

@@ -47,6 +47,17 @@ class Node:
         """Call `hook(grad_inputs, grad_outputs)` after this node. It may return new `grad_inputs`."""
         return register(self.ensure_hooks().after, hook)
 
+    def register_prehook(self, hook: Hook) -> RemovableHandle:
+        """Call `hook(grad_outputs)` before this node. It may return new `grad_outputs`."""
+        return register(self.ensure_hooks().before, hook)
+
+    def count_results(self, gradient: Any) -> int:
+        """Of a node with ports. An operator's node saves the count last."""
+        return self.saved[-1] if self.saved else max(gradient) + 1
+
+    def __lt__(self, other: Node) -> bool:
+        return self.order < other.order
+
     def __repr__(self) -> str:
         return f"<{self.name()}>"
 
@@ -88,6 +99,18 @@ class Port(Node):
 
     def apply(self, gradient: Tensor, edges: Edges) -> Sequence[Any]:
         return (Gradients({self.saved: gradient}),)
+
+
+class SealedPort(Port):
+    """A result of a user's function that views one of its inputs. The tape cannot follow a write to either."""
+
+    __slots__ = ()
+
+    def refusal(self) -> RuntimeError:
+        return RuntimeError(
+            f"result {self.saved} of {self.next_functions[0][0]} is a view of an input, and an in-place write to "
+            "either would bypass the function's backward; clone() the result"
+        )
 
 
 def freed_error(node: Node) -> RuntimeError:

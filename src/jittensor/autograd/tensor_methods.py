@@ -31,10 +31,13 @@ def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
         if self._spec.dtype.category < FLOATING:
             raise RuntimeError("requires_grad_: only floating point and complex tensors can require gradients")
         # A leaf is where history begins, so it stops following its base.
-        self._node, self._base = AccumulateGrad(self), None
+        self._node, self._base = self.__dict__.pop("_idle_node", None) or AccumulateGrad(self), None
+        self._node.spec = self._spec
     elif not requires_grad:
         if not is_leaf(self):
             raise RuntimeError("requires_grad_: only a leaf can stop requiring grad; use detach()")
+        if node is not None:  # kept for its hooks, and for the graphs that lead to it
+            self.__dict__["_idle_node"] = node
         self._node = None
     return self
 
@@ -146,7 +149,7 @@ def register_post_accumulate_grad_hook(self: Tensor, hook: Callable[[Tensor], An
     """Call `hook(tensor)` once this leaf's `grad` is up to date."""
     if not is_leaf(self):
         raise RuntimeError("register_post_accumulate_grad_hook: the tensor is not a leaf")
-    return hooks.register(_hooks_of("register_post_accumulate_grad_hook", self).after, hook)
+    return hooks.register(_hooks_of("register_post_accumulate_grad_hook", self).accumulated, hook)
 
 
 @method

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from jittensor.autograd.nodes import AccumulateGrad, Edges, Node
+from jittensor.autograd.nodes import AccumulateGrad, Edges, Node, SealedPort
 from jittensor.core import dtypes
 from jittensor.core.spec import Spec
 from jittensor.core.tensor import Tensor
@@ -20,14 +20,32 @@ def node_of(tensor: Tensor) -> Node | None:
     """The node of a tensor's present value."""
     base = tensor._base
     if base is not None and base._node is not tensor._base_node:
-        previous, tensor._base_node = tensor._node, base._node
-        tensor._node = base._node and AsStridedBackward0((base._node,), tensor._spec, Region.of(tensor, base))
-        _move_retention(previous, tensor._node)
+        _follow_base(tensor, base)
     return tensor._node
 
 
+def _follow_base(view: Tensor, base: Tensor) -> None:
+    previous = view._node
+    if view._storage is not base._storage:  # the base was given other data
+        view._base = None
+    elif base._node is None:  # the base left the tape, which does not change the view's history
+        pass
+    elif previous is None and view._base_node is not None:  # made under `no_grad`, so it stays off the tape
+        view._base_node = base._node
+    elif isinstance(previous, SealedPort):
+        raise previous.refusal()
+    else:
+        view._node = AsStridedBackward0((base._node,), view._spec, Region.of(view, base))
+        view._base_node = base._node
+        _move_retention(previous, view._node)
+
+
 def check_writable(name: str, tensor: Tensor) -> None:
+    if tensor._base is not None and tensor._base._storage is not tensor._storage:
+        tensor._base = None
     base = tensor._base
+    if isinstance(tensor._node, SealedPort):
+        raise tensor._node.refusal()
     if isinstance((tensor if base is None else base)._node, AccumulateGrad):
         subject = "a leaf tensor" if base is None else "a view of a leaf tensor"
         raise RuntimeError(f"{name}: {subject} that requires grad is being used in an in-place operation")
