@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 import jittensor as jt
@@ -28,6 +30,14 @@ def test_a_value_that_shapes_the_result_chooses_among_plans():
     assert [len(jt.arange(end)) for end in (3, 5, 3, 0, 5)] == [3, 5, 3, 0, 5]
     with pytest.raises(RuntimeError, match="arange: the bounds"):
         jt.arange(-1)
+
+
+def test_nan_finds_the_plan_that_it_chose():
+    planned = []
+    cache = SimpleNamespace(add=lambda key, arguments: planned.append(key))
+    branch = plan_cache._Branch(cache, None, SimpleNamespace(evaluate=lambda arguments: arguments[0]))
+    branch.runners[plan_cache._branch_key(float("nan"))] = lambda value: "found"
+    assert (branch(float("nan")), planned) == ("found", [])
 
 
 def test_the_cache_of_plans_is_bounded(monkeypatch):

@@ -34,6 +34,8 @@ def tensor(
 ) -> Tensor:
     """A new leaf with a copy of `data`: a number, nested sequences of numbers, an array or a tensor."""
     dtype = NUMBER_TYPES.get(dtype, dtype)  # type: ignore[call-overload]
+    if not isinstance(dtype, dtypes.dtype | None):
+        raise TypeError(f"tensor: expected a dtype, got {dtype!r}")
     if isinstance(data, Tensor):
         source = data.detach()
     elif is_array(data):

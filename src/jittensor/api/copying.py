@@ -22,6 +22,8 @@ def to(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     if args and isinstance(args[0], str | int | devices.device | None):
         kwargs = dict(zip(("device", "dtype", "non_blocking", "copy"), args, strict=False), **kwargs)
         args = args[4:]
+    elif "tensor" in kwargs:
+        args = (kwargs.pop("tensor"), *args)
     return aten.to(self, *args, **kwargs)
 
 
@@ -40,7 +42,7 @@ def rebuild(
 @method
 def __reduce_ex__(self: Tensor, protocol: int) -> tuple[Any, ...]:
     geometry = (self._spec.shape, self._spec.strides, self.storage_offset(), self.dtype)
-    state = {name: value for name, value in self.__dict__.items() if name != "_grad"}
+    state = {name: value for name, value in self.__dict__.items() if name not in ("_grad", "_idle_node")}
     return rebuild, (type(self), self._storage, geometry, self.requires_grad, state)
 
 
@@ -48,7 +50,8 @@ def __reduce_ex__(self: Tensor, protocol: int) -> tuple[Any, ...]:
 def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
     if not self.is_leaf:
         raise RuntimeError("deepcopy: only leaves of the tape can be copied; detach() the tensor first")
-    cls, storage, geometry, requires_grad, _ = __reduce_ex__(self, 2)[1]
+    cls, storage, geometry, requires_grad, state = __reduce_ex__(self, 2)[1]
     memo[id(self)] = result = rebuild(cls, copy.deepcopy(storage, memo), geometry, requires_grad, {})
-    result.__dict__.update(copy.deepcopy(self.__dict__, memo))
+    result.__dict__.update(copy.deepcopy(state, memo))
+    result._grad = None if self._grad is None else copy.deepcopy(self._grad, memo)
     return result

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from jittensor.core.extend import add_member, method
+from jittensor.api.construction import tensor
+from jittensor.api.numpy_exchange import is_array
+from jittensor.core import dtypes
+from jittensor.core.extend import add_member, method, setter
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, catalog
 from jittensor.dispatch.binding import bind_function, bind_operator
@@ -36,6 +39,11 @@ def offered(variant: str, python_module: str | None = None) -> list[str]:
     ]
 
 
+def _from_array(value: Any) -> Tensor | None:
+    """NumPy computes `tensor + array` itself, but leaves comparisons and `array + tensor` to the tensor."""
+    return tensor(value) if is_array(value) else None
+
+
 def _install() -> None:
     for name in offered("method"):
         if not hasattr(Tensor, name):
@@ -45,32 +53,46 @@ def _install() -> None:
     for symbol, name in _ARITHMETIC.items():
         add_member(f"__{symbol}__", bind_operator(name))
         add_member(f"__i{symbol}__", bind_operator(name + "_"))
-        add_member(f"__r{symbol}__", bind_operator(_REFLECTED_AS.get(symbol, name), symbol not in _REFLECTED_AS))
-    for name in ("eq", "ne", "lt", "le", "gt", "ge", "matmul"):
-        add_member(f"__{name}__", bind_operator(name))
-    add_member("__rmatmul__", bind_operator("matmul", reflected=True))
+        reflected = bind_operator(_REFLECTED_AS.get(symbol, name), symbol not in _REFLECTED_AS, _from_array)
+        add_member(f"__r{symbol}__", reflected)
+    for name in ("eq", "ne", "lt", "le", "gt", "ge"):
+        add_member(f"__{name}__", bind_operator(name, coerce=_from_array))
+    add_member("__matmul__", bind_operator("matmul"))
+    add_member("__rmatmul__", bind_operator("matmul", True, _from_array))
     add_member("__hash__", object.__hash__)
     for symbol, name in {"neg": "neg", "abs": "abs", "invert": "bitwise_not", "bool": "is_nonzero"}.items():
         add_member(f"__{symbol}__", bind_function(name))
 
 
 _install()
-_divide_into = bind_operator("div", reflected=True)
+_divide_into = bind_operator("div", True, _from_array)
 
 
 @method
-def __rtruediv__(self: Tensor, other: Any) -> Tensor:
-    if other.__class__ is float or other.__class__ is int:
+def __rtruediv__(self: Tensor, other: Any, **unknown: Any) -> Tensor:
+    if not unknown and (other.__class__ is float or other.__class__ is int):
         return aten.reciprocal(self) if other == 1 else aten.reciprocal(self) * other
-    return _divide_into(self, other)
+    return _divide_into(self, other, **unknown)
 
 
 add_member("__rdiv__", __rtruediv__)
 add_member("__div__", Tensor.__truediv__)
 
 
+@setter("real")
+def _set_real(self: Tensor, value: Tensor | complex) -> None:
+    self.real[...] = value
+
+
+@setter("imag")
+def _set_imag(self: Tensor, value: Tensor | complex) -> None:
+    self.imag[...] = value
+
+
 @method
 def __pos__(self: Tensor) -> Tensor:
+    if self.dtype is dtypes.bool:
+        raise RuntimeError("positive: the + operator is not supported on a bool tensor")
     return self
 
 

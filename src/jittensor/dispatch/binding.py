@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from jittensor.core.promotion import NUMBER_TYPES, result_type
+from jittensor.core.promotion import NUMBER_TYPES, floating_type, result_type
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import catalog, conversions, table
 from jittensor.dispatch.conversions import INTEGER_TYPES, ConversionError, conversion, default_of, number_class
@@ -58,22 +58,34 @@ def bind_function(name: str, variant: str | None = None, overload: str | None = 
         return adapters.setdefault(key, adapter)
 
     function.__name__ = function.__qualname__ = name.rpartition(":")[2]
+    if variant == "method":  # where pickle looks for it
+        function.__qualname__ = f"Tensor.{function.__name__}"
     function.__module__ = "jittensor"
     function.__doc__ = documentation(name, variant, overload)
     return function
 
 
-def bind_operator(name: str, reflected: bool = False) -> Function:
-    """A method such as `__add__`. For a value that no overload takes, it lets the other operand try."""
+def bind_operator(name: str, reflected: bool = False, coerce: Function | None = None) -> Function:
+    """A method such as `__add__`. For arguments that no overload takes, it lets the other operand try.
+
+    Before that, `coerce` may make a tensor of the value, or return None.
+    """
     adapters: dict[type, Function] = {}
 
-    def method(self: Tensor, other: Any) -> Any:
+    def method(self: Tensor, other: Any, **unknown: Any) -> Any:
+        if unknown:
+            return NotImplemented
         adapter = adapters.get(other.__class__) or add(other.__class__)
         return adapter(other, self) if reflected else adapter(self, other)
 
     def add(cls: type) -> Function:
         adapter = _adapter(_candidates(name, None, None), (cls, Tensor) if reflected else (Tensor, cls), [], None)
-        return adapters.setdefault(cls, adapter or (lambda left, right: NotImplemented))
+        return adapters.setdefault(cls, adapter or foreign)
+
+    def foreign(left: Any, right: Any) -> Any:
+        self, other = (right, left) if reflected else (left, right)
+        other = coerce and coerce(other)
+        return NotImplemented if other is None else method(self, other)
 
     method.__doc__ = f"See `{name}`."
     return method
@@ -214,15 +226,20 @@ class _Match:
         wraps = self.lenient and functional_name(self.schema.name) in _WRAPS_NUMBERS and not argument.is_write
         if wraps and argument.type == Type("Tensor") and (number := number_class(cls)):
             others = as_tuple([name for name, each in self.values.values() if issubclass(each, Tensor)][:1])
-            return f"{constant(self.names, wrap_number)}({number.__name__}({variable}), {others})"
+            value = f"{number.__name__}({variable})"
+            return f"{constant(self.names, wrap_number)}({value}, {others}, {self._divides_exactly()})"
         return None
 
+    def _divides_exactly(self) -> bool:
+        rounds = self.values.get("rounding_mode", ("", None))[1] is str
+        return functional_name(self.schema.name) in ("div", "divide", "true_divide") and not rounds
 
-def wrap_number(number: complex, beside: Iterable[Tensor]) -> Tensor:
+
+def wrap_number(number: complex, beside: Iterable[Tensor], is_floating: bool) -> Tensor:
     """A 0-d tensor that promotes with the tensors `beside` it as the number would."""
     dtype = result_type(number, *beside)
     widest = table.operator("scalar_tensor").call(number, NUMBER_TYPES[number.__class__], None, None, None)
-    return widest.to(dtype)
+    return widest.to(floating_type(dtype) if is_floating else dtype)
 
 
 def _unpack_outs(outs: Any, count: int) -> Any:

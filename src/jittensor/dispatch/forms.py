@@ -162,4 +162,5 @@ def _write_out(target: Tensor, result: Tensor) -> None:
             message = f"an out tensor of shape {list(target.shape)} was resized to {list(result.shape)}"
             warnings.warn(message, UserWarning, stacklevel=7)
         table.operator("resize_").call(target, result._spec.shape, None)
+        target._spec = result._spec.like(target.dtype)
     _copy(target, result)

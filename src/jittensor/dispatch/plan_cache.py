@@ -67,7 +67,7 @@ class PlanCache:
         for scalar, value in decisions:
             branch = choices.setdefault(choice, _Branch(self, key, scalar))
             assert isinstance(branch, _Branch), "a kernel must plan the same call in the same way"
-            choices, choice = branch.runners, value or repr(value)
+            choices, choice = branch.runners, _branch_key(value)
         choices[choice] = runner
         return runner
 
@@ -88,6 +88,11 @@ class PlanCache:
         return make_runner(operator, plan), plan.decisions
 
 
+def _branch_key(value: Any) -> Any:
+    """By `repr`, -0.0 differs from 0.0, and NaN equals itself."""
+    return value if value and value == value else repr(value)
+
+
 class _Branch:
     """Chooses among the plans for one key by a value that their kernel looked at."""
 
@@ -98,7 +103,7 @@ class _Branch:
     def __call__(self, *arguments: Any) -> Any:
         try:
             value = self.scalar.evaluate(arguments)
-            runner = self.runners.get(value or repr(value))  # by `repr`, -0.0 differs from 0.0
+            runner = self.runners.get(_branch_key(value))
         except USER_ERRORS:
             runner = None  # planning raises the proper error
         return (runner or self.cache.add(self.key, arguments))(*arguments)

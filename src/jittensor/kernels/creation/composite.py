@@ -84,8 +84,18 @@ def arange_between(start: float, end: float, *options: Any) -> Tensor:
 def linspace_of_tensors(start: Any, end: Any, steps: int, *options: Any) -> Tensor:
     if any(isinstance(bound, Tensor) and bound.ndim for bound in (start, end)):
         raise RuntimeError("it only supports 0-dimensional start and end tensors")
-    bounds = [bound.item() if isinstance(bound, Tensor) else bound for bound in (start, end)]
-    return operator("linspace").call(*bounds, steps, *options)
+    dtype, layout, device, pin_memory = options
+    if any(isinstance(bound, Tensor) and bound.is_meta for bound in (start, end)):
+        if device not in (None, devices.META):
+            raise RuntimeError("a bound on the meta device has no value")
+        device = devices.META
+    return operator("linspace").call(_number(start), _number(end), steps, dtype, layout, device, pin_memory)
+
+
+def _number(bound: Any) -> Any:
+    if not isinstance(bound, Tensor):
+        return bound
+    return (0j if bound.is_complex() else 0.0) if bound.is_meta else bound.item()
 
 
 def eye(n: int, m: int, *options: Any) -> Tensor:

@@ -63,6 +63,7 @@ def arange(start: Scalar, end: Scalar, step: Scalar, dtype: dtypes.dtype | None,
     ):
         raise NotImplementedError("it is not implemented for bool or complex numbers")
     if dtype is dtypes.int64:
+        step.check(lambda value: not 0 < abs(value) < 1, "the step must be nonzero as an integer", error=ValueError)
         start, end, step = [
             each.map(lambda value: int(value) if math.isfinite(value) else value) for each in (start, end, step)
         ]

@@ -70,6 +70,8 @@ def _broadcast_dims(size: Shape, shape: Shape) -> Shape:
 
 
 def sum_to_size(self: Tensor, size: Shape) -> Tensor:
+    if not size:
+        return self.sum()
     dims = _broadcast_dims(size, self._spec.shape)
     if not dims:
         return self
