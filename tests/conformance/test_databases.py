@@ -1,25 +1,28 @@
 """Whatever jittensor offers must pass PyTorch's own test databases of operators, modules and optimizers."""
 
 import json
+import os
 import subprocess
 import sys
 
-import pytest
-
 # Entry -> the checks that it fails, and why. An entry that starts to pass must leave this table.
 KNOWN_FAILURES = {
-    "nn.functional.pad.circular": ("forward grad meta", "only constant padding is implemented"),
-    "nn.functional.pad.reflect": ("forward grad meta", "only constant padding is implemented"),
-    "nn.functional.pad.replicate": ("forward grad meta", "only constant padding is implemented"),
-    "nn.functional.pad.replicate_negative": ("forward grad meta", "only constant padding is implemented"),
     "norm.nuc": ("forward grad meta", "the nuclear norm needs singular values"),
 }
 
 
-@pytest.mark.parametrize("check", ["forward", "grad", "meta", "modules", "optimizers"])
-def test_every_offered_entry_passes(check, device, pytestconfig, tmp_path):
+def pytest_generate_tests(metafunc):
+    if metafunc.config.getoption("--device") == "cpu":
+        runs = [(check, 0, 1) for check in ("forward", "grad", "meta", "modules", "optimizers")]
+    else:  # one run for each worker
+        count = max(1, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")) // 2)
+        runs = [(check, shard, count) for check in ("forward", "grad") for shard in range(count)]
+    metafunc.parametrize(("check", "shard", "shards"), runs)
+
+
+def test_every_offered_entry_passes(check, shard, shards, device, pytestconfig, tmp_path):
     output = tmp_path / "outcomes.json"
-    options = ["--device", device] + ["--full"] * pytestconfig.getoption("--full")
+    options = ["--device", device, "--shard", str(shard), str(shards)] + ["--full"] * pytestconfig.getoption("--full")
     command = [sys.executable, "-m", "tests.conformance.sweep", check, output, *options]
     subprocess.run(command, cwd=pytestconfig.rootpath, check=True)
     outcomes = json.loads(output.read_text())

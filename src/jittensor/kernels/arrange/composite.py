@@ -102,11 +102,3 @@ def repeat_each(self: Tensor, repeats: int, dim: int | None, output_size: int | 
         raise RuntimeError(f"output_size is {output_size}, but the result has {repeats * self.shape[dim]}")
     spread = self.unsqueeze(dim + 1).expand((*self.shape[: dim + 1], repeats, *self.shape[dim + 1 :]))
     return spread.clone(memory_format=devices.contiguous_format).flatten(dim, dim + 1)
-
-
-def pad(self: Tensor, pad: Shape, mode: str, value: float | None) -> Tensor:
-    if mode in ("reflect", "replicate", "circular"):
-        raise NotImplementedError(f"only the mode 'constant' is implemented, not {mode!r}")
-    if mode != "constant":
-        raise NotImplementedError(f"unknown padding mode {mode!r}")
-    return aten.constant_pad_nd(self, pad, 0 if value is None else value)

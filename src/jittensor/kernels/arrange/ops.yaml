@@ -27,13 +27,14 @@
 - func: jittensor::join(Tensor[] tensors, int dim, bool stacks) -> Tensor
   dispatch:
     CPU: cpu.join
-    CUDA: portable.join
+    CUDA: cuda.join
     Meta: meta.join
 
 # `cat` or `stack` of many dense tensors. The table has their addresses, and then the columns at which they meet.
 - func: jittensor::join_table_(Tensor(a!) self, Tensor table, int rows) -> Tensor(a!)
   dispatch:
     CPU: cpu.join_table
+    CUDA: cuda.join_table
     Meta: meta.join_table
 
 # A copy with the order reversed along some dimensions.
@@ -87,7 +88,8 @@
 # Each position of `repeats`, so many times. They must sum to `total`.
 - func: jittensor::repeat_positions(Tensor repeats, int total) -> Tensor
   dispatch:
-    CPU, CUDA: portable.repeat_positions
+    CPU: portable.repeat_positions
+    CUDA: cuda.repeat_positions
     Meta: meta.repeat_positions
 
 # Each matrix with zeros above a diagonal.
@@ -113,9 +115,3 @@
     Meta: meta.constant_pad_nd
   autogen: constant_pad_nd.out
   tags: core
-
-# A copy with a border. See `constant_pad_nd`.
-- func: pad(Tensor self, SymInt[] pad, str mode="constant", float? value=None) -> Tensor
-  python_module: nn
-  dispatch:
-    CompositeImplicitAutograd: composite.pad

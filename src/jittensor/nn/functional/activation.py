@@ -8,7 +8,7 @@ from jittensor.dispatch.binding import bind_function
 
 __all__ = [
     "gelu", "hardtanh", "hardtanh_", "leaky_relu", "leaky_relu_", "relu", "relu6", "relu_", "sigmoid", "silu",
-    "softplus", "tanh",
+    "softplus", "tanh", "threshold", "threshold_",
 ]  # fmt: skip
 
 gelu = bind_function("gelu", "function")
@@ -18,6 +18,7 @@ relu_ = bind_function("relu_", "function")
 sigmoid = bind_function("sigmoid", "function")
 softplus = bind_function("softplus", "function")
 tanh = bind_function("tanh", "function")
+threshold_ = bind_function("threshold_", "function")
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
@@ -45,3 +46,8 @@ def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace
     if min_val > max_val:
         raise ValueError(f"hardtanh: min_val {min_val} is greater than max_val {max_val}")
     return (aten.hardtanh_ if inplace else aten.hardtanh)(input, min_val, max_val)
+
+
+def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
+    """`input` where it is above `threshold`, and `value` elsewhere."""
+    return (aten.threshold_ if inplace else aten.threshold)(input, threshold, value)

@@ -11,6 +11,7 @@ __all__ = ["pad"]
 def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> Tensor:
     """A copy with a border. `pad` has a pair for each of the last dimensions, last first; negative sizes crop.
 
-    Only the mode `constant` is implemented.
+    The border holds `value` in the mode `constant`. `reflect` mirrors the input about its edges, `replicate` repeats
+    them and `circular` wraps round; these pad one to three dimensions, and leave one or two.
     """
     return aten.pad(input, pad, mode, value)

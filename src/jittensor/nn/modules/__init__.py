@@ -22,7 +22,7 @@ if _typing.TYPE_CHECKING:
 else:
     # Module -> its `__all__`.
     _EXPORTS = {
-        "activation": "GELU Hardtanh LeakyReLU LogSoftmax ReLU ReLU6 SiLU Sigmoid Softmax Softplus Tanh",
+        "activation": "GELU Hardtanh LeakyReLU LogSoftmax ReLU ReLU6 SiLU Sigmoid Softmax Softplus Tanh Threshold",
         "attention": "MultiheadAttention",
         "batchnorm": "BatchNorm1d BatchNorm2d BatchNorm3d",
         "container": "ModuleDict ModuleList Sequential",

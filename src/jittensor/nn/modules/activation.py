@@ -9,6 +9,7 @@ from jittensor.nn.modules.module import Module
 
 __all__ = [
     "GELU", "Hardtanh", "LeakyReLU", "LogSoftmax", "ReLU", "ReLU6", "SiLU", "Sigmoid", "Softmax", "Softplus", "Tanh",
+    "Threshold",
 ]  # fmt: skip
 __getattr__ = _forwarding(__name__, "MultiheadAttention")
 
@@ -103,6 +104,19 @@ class GELU(Module):
 
     def extra_repr(self) -> str:
         return f"approximate={self.approximate!r}"
+
+
+class Threshold(_Overwriting):
+    """`input` where it is above `threshold`, and `value` elsewhere."""
+
+    _shown = "threshold value"
+
+    def __init__(self, threshold: float, value: float, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.threshold, self.value = threshold, value
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.threshold(input, self.threshold, self.value, self.inplace)
 
 
 class Softplus(Module):

@@ -1,0 +1,1 @@
+"""Borders that repeat a tensor's own elements: mirrored, extended or wrapped round."""
