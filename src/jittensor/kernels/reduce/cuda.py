@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 from jittensor.codegen.arguments import Const, Scratch
 from jittensor.codegen.cuda.vocabulary import block_index, load_wide
 from jittensor.codegen.vocabulary import (
-    address_of,
     cast,
     convert,
     divide_unsigned,
@@ -23,11 +22,11 @@ from jittensor.codegen.vocabulary import (
     gather,
     iota,
     lane,
+    load,
     rolled,
     scatter,
     splat,
     unroll,
-    vload,
     width_of,
 )
 from jittensor.core import dtypes
@@ -43,6 +42,7 @@ from jittensor.kernels.reduce.teams import (
     Team,
     ceiling_bits,
     combine_team,
+    is_aligned,
     member_arrays,
     no_slots,
     place_in,
@@ -149,15 +149,14 @@ def _places(x: Any, chunks: Any, chunk: int, distance: int, count: int) -> Any:
     return (x + offset,) + _places(x, chunks, chunk + distance, distance, count - 1)
 
 
-def _read(places: Any, width: int) -> Any:
+def _read(places: Any, width: int, is_wide: bool) -> Any:
     """One branch for all, so that the loads are in flight together."""
-    if width > 1:
-        addresses = 0
-        for address in each(address_of, places):
-            addresses |= address
-        if addresses & address_of(places[0] + width) - address_of(places[0]) - 1 == 0:
-            return each(load_wide, places, 0, width)
-    return each(vload, places, 0, width)
+    if width == 1:
+        return each(load, places)
+    if is_wide:
+        return each(load_wide, places, 0, width)
+    # LLVM would take `vload` for the same access as `load_wide`, and keep only the narrow one.
+    return each(gather, places, iota(width))
 
 
 def _chunk_state(x: Any, chunk: int, reduction: Any, form: Any, given: State) -> State:
@@ -178,7 +177,8 @@ def _tree(reduction: Any, form: Any, read: Any, first: int, distance: int, given
 
 
 def _step(reduction: Any, form: Any, x: Any, chunks: Any, first: int, distance: int, count: int, given: State) -> State:
-    return _tree(reduction, form, _read(_places(x, chunks, first, distance, count), form.width), first, distance, given)
+    read = _read(_places(x, chunks, first, distance, count), form.width, is_aligned(x, form.width))
+    return _tree(reduction, form, read, first, distance, given)
 
 
 def reduce_chunks(
@@ -277,11 +277,12 @@ def launch_reduction(
     by_columns = sizes[0] > 1 and (count <= 1 or not steps[0] or 0 < strides[0][0] < steps[0])
 
     width = _chunk_width(x.dtype, element, by_columns)
+    # Chunks are whole, and a team's are all aligned if its first one is.
     if by_columns:
-        is_wide = strides[0][0] == 1 and sizes[0] % width == 0
+        is_wide, multiples = strides[0][0] == 1, [sizes[0], *steps]
     else:
-        is_wide = steps[0] == 1 and lengths[0] >= width and (len(lengths) == 1 or lengths[0] % width == 0)
-    width = width if is_wide else 1
+        is_wide, multiples = steps[0] == 1 and lengths[0] >= width, [lengths[0], *steps[1:]] if steps[1:] else []
+    width = width if is_wide and not any([each % width for each in multiples]) else 1
     lanes, step = width if by_columns else 1, 4 if width > 1 or element.is_complex else 8
     position = dtypes.int32 if count < 1 << 30 else dtypes.int64
     form = Form(element, position, Const(width), Const(lanes), Const(step))

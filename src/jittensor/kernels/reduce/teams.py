@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from jittensor.codegen.cuda.vocabulary import block_size, shuffle_from, sync_block, thread_index
 from jittensor.codegen.vocabulary import (
+    address_of,
     convert,
     dtype_of,
     each,
@@ -45,6 +46,10 @@ def ceiling_bits(count: int) -> int:
 def no_slots(x: Buffer) -> Buffer:
     """Stands for memory for states that a launch does not use, with no allocation."""
     return Buffer(x.spec.new((0,), dtypes.int64), x.origin)
+
+
+def is_aligned(place: Any, width: int) -> bool:
+    return address_of(place) & address_of(place + width) - address_of(place) - 1 == 0
 
 
 def place_in(team: Any) -> int:

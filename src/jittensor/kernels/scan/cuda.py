@@ -15,7 +15,6 @@ from jittensor.codegen.cuda.vocabulary import block_index, load_wide, store_wide
 from jittensor.codegen.vocabulary import (
     In,
     Out,
-    address_of,
     cast,
     convert,
     divide_unsigned,
@@ -45,6 +44,7 @@ from jittensor.kernels.reduce.teams import (
     Team,
     ceiling_bits,
     from_lane,
+    is_aligned,
     member_arrays,
     no_slots,
     place_in,
@@ -59,6 +59,8 @@ from jittensor.kernels.scan.trees import TREES
 _FEW_TILES = 6
 # A thread joins the states of at most so many splits.
 _MOST_JOINED = 16
+# Further than any offset in a tile.
+_FAR = 1 << 20
 
 
 class Form(NamedTuple):
@@ -67,6 +69,7 @@ class Form(NamedTuple):
     width: Any
     chunks: Any
     is_row: Any
+    reverse: Any
     fill: Any
     # Whether this launch only sums up the splits.
     sums_up: Any
@@ -75,8 +78,9 @@ class Form(NamedTuple):
 class Lines(NamedTuple):
     total: int
     length: int
+    # The length, with room for a first chunk that begins early.
+    extent: int
     columns: int
-    reverse: int
 
 
 class Splits(NamedTuple):
@@ -92,42 +96,40 @@ def _mirrored(k: int, width: int) -> int:
     return width - 1 - k
 
 
-def _in_order(x: Any, step: int) -> Any:
-    return where(step < 0, shuffle(x, x, _mirrored), x)
+def _narrowed(position: int) -> Any:
+    return convert(max(-_FAR, min(position, _FAR)), dtypes.int32)
 
 
-def _lowest(place: Any, step: int, width: int) -> Any:
-    return place + (1 - width if step < 0 else 0)
+def _inside(offset: Any, first: Any, stop: Any, width: int) -> Any:
+    offsets = iota(width, dtypes.int32) + offset
+    return (offsets >= first) & (offsets < stop)
 
 
-def _is_aligned(place: Any, width: int) -> bool:
-    return address_of(place) & address_of(place + width) - address_of(place) - 1 == 0
-
-
-def _inside(position: int, length: int, width: int) -> Any:
-    lanes = iota(width, dtypes.int32)
-    first, stop = convert(max(-1, min(-position, width)), dtypes.int32), max(0, min(length - position, width))
-    return (lanes >= first) & (lanes < convert(stop, dtypes.int32))
-
-
-def _read(line: Any, position: int, step: int, length: int, width: int, is_row: bool, fill: Any) -> Any:
-    place = line + position * step
+def _read(own: Any, offset: Any, first: Any, stop: Any, step: int, width: int, is_row: bool, fill: Any) -> Any:
+    """The chunk that is `offset` steps from `own`. Only the offsets from `first` to `stop` are in the line."""
+    place = own + convert(offset, dtypes.int64) * step
     if width == 1:
-        return place[0] if position < length else cast(fill, line)
-    if is_row and (position >= 0) & (position + width <= length) & _is_aligned(_lowest(place, step, width), width):
-        return _in_order(load_wide(_lowest(place, step, width), 0, width), step)
-    return gather(place, iota(width) * step, _inside(position, length, width), fill)
+        return place[0] if offset < stop else cast(fill, own)
+    if is_row:
+        lowest = place + (1 - width if step < 0 else 0)
+        if (offset >= first) & (offset + width <= stop) & is_aligned(lowest, width):
+            x = load_wide(lowest, 0, width)
+            return shuffle(x, x, _mirrored) if step < 0 else x
+    return gather(place, iota(width) * step, _inside(offset, first, stop, width), fill)
 
 
-def _write(line: Any, position: int, step: int, length: int, width: int, is_row: bool, x: Any) -> None:
-    place = line + position * step
+def _write(own: Any, offset: Any, first: Any, stop: Any, step: int, width: int, is_row: bool, x: Any) -> None:
+    place = own + convert(offset, dtypes.int64) * step
     if width == 1:
-        if position < length:
+        if offset < stop:
             place[0] = x
-    elif is_row and (position >= 0) & (position + width <= length) & _is_aligned(_lowest(place, step, width), width):
-        store_wide(_lowest(place, step, width), 0, _in_order(x, step))
-    else:
-        scatter(place, iota(width) * step, x, _inside(position, length, width))
+        return
+    if is_row:
+        lowest = place + (1 - width if step < 0 else 0)
+        if (offset >= first) & (offset + width <= stop) & is_aligned(lowest, width):
+            store_wide(lowest, 0, shuffle(x, x, _mirrored) if step < 0 else x)
+            return
+    scatter(place, iota(width) * step, x, _inside(offset, first, stop, width))
 
 
 def _warp_bits(team: Any) -> int:
@@ -135,14 +137,22 @@ def _warp_bits(team: Any) -> int:
     return max(0, min(team.bits, WARP_BITS - team.low)) & 7
 
 
-def _scan_warp(tree: Any, state: State, empty: State, team: Any) -> tuple[State, State]:
-    """Of the team's threads in this warp: the states of those before this one, and of all."""
-    before = empty
+def _keep(value: Any, array: Any, index: int) -> None:
+    array[index] = value
+
+
+def _scan_warp(tree: Any, totals: Any, befores: Any, count: int, team: Any) -> None:
+    """Widen `count` states in `totals` from a thread's to those of its team's threads in this warp.
+
+    `befores` start empty, and get those of the threads before this one. The scans hide each other's latency.
+    """
     for bit in rolled(team.low & 15, (team.low & 15) + _warp_bits(team)):
-        other, is_later = from_lane(state, thread_index() ^ 1 << (bit & 7)), thread_index() >> (bit & 7) & 1 != 0
-        before = each(where, is_later, tree.join(other, before), before)
-        state = tree.join(each(where, is_later, other, state), each(where, is_later, state, other))
-    return before, state
+        is_later = thread_index() >> (bit & 7) & 1 != 0
+        for k in unroll(count):
+            state, before = each(load, totals, k), each(load, befores, k)
+            other = from_lane(state, thread_index() ^ 1 << (bit & 7))
+            each(_keep, each(where, is_later, tree.join(other, before), before), befores, k)
+            each(_keep, tree.join(each(where, is_later, other, state), each(where, is_later, state, other)), totals, k)
 
 
 def _scan_warps(tree: Any, state: State, empty: State, team: Any, shared: Any, spacing: int) -> tuple[State, State]:
@@ -170,7 +180,11 @@ def _earlier_splits(
     arrays, share, state = member_arrays(empty, splits.slots, splits.spacing), (split >> (team.bits & 15)) + 1, empty
     for earlier in rolled(place_in(team) * share, min(split, (place_in(team) + 1) * share)):
         state = tree.join(state, each(saved, empty, arrays, earlier * lines.total + line))
-    return _scan_warps(tree, _scan_warp(tree, state, empty, team)[1], empty, team, shared, spacing)[1]
+    totals, befores = each(local, empty, 1), each(local, empty, 1)
+    each(_keep, state, totals, 0)
+    each(_keep, empty, befores, 0)
+    _scan_warp(tree, totals, befores, 1, team)
+    return _scan_warps(tree, each(load, totals, 0), empty, team, shared, spacing)[1]
 
 
 def _moved(pointer: Any, elements: int) -> Any:
@@ -181,8 +195,39 @@ def _element(chunks: Any, chunk: int, k: int) -> Any:
     return lane(chunks[chunk], k)
 
 
-def _keep(value: Any, array: Any, index: int) -> None:
-    array[index] = value
+def _scan_tile(
+    tree: Any, form: Any, team: Any, carried: State, window: Any, shared: Any, spacing: int, out: Any, sources: Any
+) -> State:
+    """The pointers are to this thread's first element. Returns `carried` joined with the tile."""
+    zero, width, chunks = cast(0, out), form.width, form.chunks
+    empty, distance = tree.identity(zero), convert(width << _warp_bits(team), dtypes.int32)
+    held = each(local, each(splat, (zero,) * len(sources), width), chunks)
+    totals, befores = each(local, empty, chunks), each(local, empty, chunks)
+    for chunk in unroll(chunks):
+        offset = convert(chunk, dtypes.int32) * distance
+        each(_keep, each(cast, each(_read, sources, offset, *window, form.fill), out), held, chunk)
+    for chunk in unroll(chunks):
+        state = tree.lift(*each(_element, held, chunk, 0))
+        for k in unroll(1, width):
+            state = tree.join(state, tree.lift(*each(_element, held, chunk, k)))
+        each(_keep, state, totals, chunk)
+        each(_keep, empty, befores, chunk)
+    _scan_warp(tree, totals, befores, chunks, team)
+    in_warp = each(load, totals, 0)
+    for chunk in unroll(1, chunks):
+        each(_keep, tree.join(in_warp, each(load, befores, chunk)), befores, chunk)
+        in_warp = tree.join(in_warp, each(load, totals, chunk))
+    before, total = _scan_warps(tree, in_warp, empty, team, shared, spacing)
+    if not form.sums_up:
+        for chunk in unroll(chunks):
+            state, values = tree.join(before, each(load, befores, chunk)), splat(zero, width)
+            for k in unroll(width):
+                state = tree.join(state, tree.lift(*each(_element, held, chunk, k)))
+                # The large part comes last, so it is rounded only once.
+                value = tree.value(tree.join(carried, state))
+                values = value if width == 1 else with_lane(values, k, value)
+            _write(out, convert(chunk, dtypes.int32) * distance, *window, values)
+    return tree.join(carried, total)
 
 
 def scan_lines(
@@ -194,53 +239,30 @@ def scan_lines(
     is_spare, line = line >= lines.total, min(line, lines.total - 1)
     length, columns = 0 if is_spare else lines.length, 1 if form.is_row else lines.columns
     plane = line if form.is_row else divide_unsigned(line, columns)
-    start = line + (plane + lines.reverse) * (lines.length - 1) * columns
-    step, sources = -columns if lines.reverse else columns, each(_moved, operands, start)
+    start = line + (plane + (1 if form.reverse else 0)) * (lines.length - 1) * columns
+    step = -columns if form.reverse else columns
     # A row's first chunk begins early, so that all are aligned.
-    early = (~start if lines.reverse else start) & width - 1 if form.is_row else 0
-
-    zero, distance = cast(0, out), width << _warp_bits(team)
-    own = place_in(team) * width
+    early = (~start if form.reverse else start) & width - 1 if form.is_row else 0
+    own, distance = place_in(team) * width, width << _warp_bits(team)
     own = (own & -distance) * form.chunks + (own & distance - 1) - early
-    carried = empty = tree.identity(zero)
-    if not form.sums_up and split > 0:
-        carried = _earlier_splits(tree, empty, team, split, line, lines, splits, shared, spacing)
 
-    held, starts = (
-        each(local, each(splat, (zero,) * len(operands), width), form.chunks),
-        each(local, empty, form.chunks),
-    )
-    stop = min((split + 1) * splits.span, lines.length + (-lines.length & width - 1 and width - 1) * form.is_row)
+    carried = tree.identity(cast(0, out))
+    if not form.sums_up and split > 0:
+        carried = _earlier_splits(tree, carried, team, split, line, lines, splits, shared, spacing)
+    stop = min((split + 1) * splits.span, lines.extent)
     for tile in rolled(split * splits.span, stop, form.chunks * width << (team.bits & 15)):
-        for chunk in unroll(form.chunks):
-            read = each(_read, sources, tile + own + chunk * distance, step, length, width, form.is_row, form.fill)
-            each(_keep, each(cast, read, out), held, chunk)
-        in_warp = empty
-        for chunk in unroll(form.chunks):
-            state = tree.lift(*each(_element, held, chunk, 0))
-            for k in unroll(1, width):
-                state = tree.join(state, tree.lift(*each(_element, held, chunk, k)))
-            before, total = _scan_warp(tree, state, empty, team)
-            each(_keep, tree.join(in_warp, before), starts, chunk)
-            in_warp = tree.join(in_warp, total)
-        before, total = _scan_warps(tree, in_warp, empty, team, shared, spacing)
-        if not form.sums_up:
-            for chunk in unroll(form.chunks):
-                state, values = tree.join(before, each(load, starts, chunk)), splat(zero, width)
-                for k in unroll(width):
-                    state = tree.join(state, tree.lift(*each(_element, held, chunk, k)))
-                    value = tree.value(tree.join(carried, state))
-                    values = value if width == 1 else with_lane(values, k, value)
-                _write(out + start, tile + own + chunk * distance, step, length, width, form.is_row, values)
-        carried = tree.join(carried, total)
+        window = (_narrowed(-tile - own), _narrowed(length - tile - own), step, width, form.is_row)
+        index = start + (tile + own) * step
+        carried = _scan_tile(
+            tree, form, team, carried, window, shared, spacing, out + index, each(_moved, operands, index)
+        )
     if form.sums_up and (place_in(team) == 0) & ~is_spare:
-        each(save, carried, member_arrays(empty, splits.slots, splits.spacing), split * lines.total + line)
+        each(save, carried, member_arrays(carried, splits.slots, splits.spacing), split * lines.total + line)
 
 
 def launch_scan(plan: Plan, scan: Scan, out: Buffer, dim: int, reverse: bool, *sources: Buffer) -> None:
     dim = wrap_dim(dim, out.ndim)
     length, columns = prod(out.shape[dim : dim + 1]), prod(out.shape[dim + 1 :])
-    lines = Lines(out.numel // length, length, columns, int(reverse))
     operands = [plan.contiguous(each) for each in sources]
     widest = max([each.dtype.itemsize for each in (out, *operands)])
     if any(each.dtype.is_complex for each in (out, *operands)):
@@ -252,6 +274,7 @@ def launch_scan(plan: Plan, scan: Scan, out: Buffer, dim: int, reverse: bool, *s
         width, chunks = 8 if scan is SUM else 4, 1
 
     extent = length + (width - 1 if columns == 1 and length % width else 0)
+    lines = Lines(out.numel // length, length, extent, columns)
     wanted, useful = ceiling_bits(ENOUGH_BLOCKS * THREADS // lines.total), ceiling_bits(-(-extent // (width * chunks)))
     if columns == 1:
         team = Team(0, min(max(wanted, WARP_BITS), useful, THREAD_BITS))
@@ -273,6 +296,6 @@ def launch_scan(plan: Plan, scan: Scan, out: Buffer, dim: int, reverse: bool, *s
     slots = plan.empty((MOST_MEMBERS, spacing), dtypes.int64) if parts > 1 else no_slots(out)
     shared = Scratch(dtypes.int64, MOST_MEMBERS * words * THREADS), words * THREADS
     for sums_up, count in ((True, parts - 1), (False, parts)):
-        form = Form(Const(width), Const(chunks), columns == 1, Const(scan.initial), sums_up)
+        form = Form(Const(width), Const(chunks), columns == 1, reverse, Const(scan.initial), sums_up)
         arguments = (TREES[scan], form, team, lines, Splits(span, blocks, slots, spacing), *shared, out, *operands)
         plan.launch_blocks(scan_lines, blocks * count, THREADS, *arguments)
