@@ -27,6 +27,9 @@ class Operator:
         self.name = entry.full_name
         self.schema = FunctionSchema.parse(entry.signature)
         self.parameters = [f"a{position}" for position in range(len(self.schema.arguments))]
+        numbered = list(enumerate(self.schema.arguments))
+        self.tensor_positions = [position for position, each in numbered if each.type.base == "Tensor"]
+        self.written_positions = [position for position in self.tensor_positions if numbered[position][1].is_write]
         self.plans = PlanCache(self)
 
     def __repr__(self) -> str:

@@ -73,8 +73,7 @@ class PlanCache:
 
     def _choose(self, arguments: tuple[Any, ...]) -> tuple[Runner, list[tuple[Scalar, Any]]]:
         operator = self.operator
-        pairs = zip(operator.schema.arguments, arguments, strict=True)
-        specs = [tensor._spec for each, value in pairs if each.type.base == "Tensor" for tensor in leaves(value)]
+        specs = [tensor._spec for position in operator.tensor_positions for tensor in leaves(arguments[position])]
         prefix = keys.layout_prefix(specs)
         if prefix or keys.EXPLICIT in operator.backends:
             key = prefix + keys.device_key(keys.common_device(specs))

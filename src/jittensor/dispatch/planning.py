@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from jittensor.core import devices, dtypes
@@ -12,12 +13,14 @@ from jittensor.core.spec import Spec
 from jittensor.dispatch import keys, table
 from jittensor.dispatch.conversions import default_of
 from jittensor.dispatch.plan import Buffer, Origin, Plan, Scalar
-from jittensor.schema.signature import Argument, Type
+from jittensor.schema.signature import Type
 
 if TYPE_CHECKING:
     from jittensor.dispatch.operators import Operator
 
 _Meta = TypeVar("_Meta", bound=Callable[..., Any])
+_SEQUENCES = (list, tuple)
+_spec_of = attrgetter("spec")
 
 
 def crosses_devices(meta: _Meta) -> _Meta:
@@ -43,17 +46,15 @@ def varies(type: Type) -> bool:
     return type.base in ("Scalar", "Generator") or (type.base == "float" and not type.is_list)
 
 
-def leaves(value: Any) -> Iterator[Any]:
+def leaves(value: Any) -> list[Any]:
     """The items of nested lists and tuples, but for None."""
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from leaves(item)
-    elif value is not None:
-        yield value
+    if isinstance(value, _SEQUENCES):
+        return [leaf for item in value for leaf in leaves(item)]
+    return [] if value is None else [value]
 
 
 def _map(function: Callable[[Any], Any], value: Any) -> Any:
-    if isinstance(value, list | tuple):
+    if isinstance(value, _SEQUENCES):
         return tuple([_map(function, item) for item in value])
     return None if value is None else function(value)
 
@@ -71,7 +72,7 @@ def make_plan(operator: Operator, arguments: tuple[Any, ...]) -> Plan:
         placeholders.append(value)
         if type.base == "Tensor":
             (plan.written if argument.is_write else plan.inputs).extend(leaves(value))
-    plan.results = _add(plan, operator, placeholders, None, is_outermost=True)
+    plan.results = _Step(plan, operator, placeholders, is_outermost=True).add(None)
     plan.arguments = ()
     return plan
 
@@ -93,48 +94,76 @@ def add_operator(plan: Plan, name: str, arguments: tuple[Any, ...], keywords: di
     for position, argument in enumerate(declared):
         if varies(argument.type) and values[position].__class__ in NUMBER_TYPES:
             values[position] = plan.constant(values[position])
-    results = _add(plan, operator, values, out, is_outermost=False)
+    results = _Step(plan, operator, values, is_outermost=False).add(out)
     return results[0] if len(results) == 1 else results
 
 
-def _fetched(plan: Plan, pairs: list[tuple[Argument, Any]]) -> list[Any]:
-    """The arguments, with the 0-d tensors that are only read brought from the CPU."""
-    fetch = partial(plan.fetch, non_blocking=True)
-    return [_map(fetch, value) if each.type.base == "Tensor" and not each.is_write else value for each, value in pairs]
+class _Step:
+    """One operator's part in a plan: the call itself, or another operator that its kernel runs."""
+
+    def __init__(self, plan: Plan, operator: Operator, values: list[Any], is_outermost: bool) -> None:
+        self.plan, self.operator, self.values, self.is_outermost = plan, operator, values, is_outermost
+        self.meta = operator.kernel(keys.META)
+        self.crosses_devices = getattr(self.meta, "crosses_devices", False)
+        self.operands = self._specs_at(operator.tensor_positions)
+        self.written = self._specs_at(operator.written_positions)
+
+    def add(self, out: Any) -> tuple[Any, ...]:
+        """Check the call, allocate its results unless `out` is given, add its work, and return its results."""
+        if not getattr(self.meta, "writes_one_value", False) and any(spec.is_expanded for spec in self.written):
+            raise RuntimeError("more than one element of the written-to tensor refers to a single memory location")
+        common = None if self.crosses_devices else keys.common_device(self.operands)
+        specs = self.meta(*self._mapped(_spec_of, self.operator.tensor_positions))
+        targets = leaves(specs) + self.written
+        device = self._device(common, targets)
+        if self.is_outermost:
+            self.plan.device = device
+        if out is None:
+            out = _map(lambda spec: self.plan.allocate(_on(spec, device)), specs)
+        if (backend := keys.device_key(device)) != keys.META:
+            kernel = self.operator.kernel(backend)  # a missing one is an error even if there is no work
+            if any(spec.numel for spec in targets):
+                with self.plan.on(device):
+                    kernel(self.plan, *([] if specs is None else [out]), *self._values_on(device))
+        return self._results(out)
+
+    def _specs_at(self, positions: list[int]) -> list[Spec]:
+        return [buffer.spec for position in positions for buffer in leaves(self.values[position])]
+
+    def _mapped(self, function: Callable[[Buffer], Any], positions: list[int]) -> list[Any]:
+        """The arguments, with `function` applied to the buffers at some positions."""
+        values = list(self.values)
+        for position in positions:
+            values[position] = _map(function, values[position])
+        return values
+
+    def _device(self, common: devices.device | None, targets: list[Spec]) -> devices.device:
+        """Where the work is done. `common` is the operands' device, unless they may differ."""
+        if self.written and common not in (None, self.written[0].device):
+            raise RuntimeError(f"a result on {common} cannot be written to a tensor on {self.written[0].device}")
+        is_factory = self.is_outermost and not self.operands
+        if targets and (self.crosses_devices or is_factory):
+            return targets[0].device
+        if common is None or not self.operands:
+            return self.plan.device
+        # Inside another operator, 0-d operands on the CPU follow that operator to its device.
+        follows = common is devices.CPU and not self.is_outermost and not self.written
+        return self.plan.device if follows else common
+
+    def _values_on(self, device: devices.device) -> list[Any]:
+        """The arguments, with the 0-d tensors that are only read brought from the CPU."""
+        if self.crosses_devices or all(spec.device is device for spec in self.operands):
+            return self.values
+        read = [each for each in self.operator.tensor_positions if each not in self.operator.written_positions]
+        return self._mapped(partial(self.plan.fetch, non_blocking=True), read)
+
+    def _results(self, out: Any) -> tuple[Any, ...]:
+        """In the schema's order: the new buffers, and the arguments that were written to."""
+        schema = self.operator.schema
+        fresh = iter(out if sum(result.alias is None for result in schema.returns) > 1 else [out])
+        by_alias = {schema.arguments[each].alias: self.values[each] for each in self.operator.written_positions}
+        return tuple([next(fresh) if result.alias is None else by_alias[result.alias] for result in schema.returns])
 
 
-def _add(plan: Plan, operator: Operator, values: list[Any], out: Any, is_outermost: bool) -> tuple[Any, ...]:
-    schema = operator.schema
-    pairs = list(zip(schema.arguments, values, strict=True))
-    written = [buffer for argument, value in pairs if argument.is_write for buffer in leaves(value)]
-    operands = [buffer.spec for argument, value in pairs if argument.type.base == "Tensor" for buffer in leaves(value)]
-    meta = operator.kernel(keys.META)
-    if any(buffer.spec.is_expanded for buffer in written) and not getattr(meta, "writes_one_value", False):
-        raise RuntimeError("more than one element of the written-to tensor refers to a single memory location")
-    crosses_devices = getattr(meta, "crosses_devices", False)
-    device = None if crosses_devices else keys.common_device(operands)
-
-    specs = meta(*[_map(lambda b: b.spec, value) if each.type.base == "Tensor" else value for each, value in pairs])
-    targets = [*leaves(specs), *[buffer.spec for buffer in written]]
-    if written and device not in (None, written[0].spec.device):
-        raise RuntimeError(f"a result on {device} cannot be written to a tensor on {written[0].spec.device}")
-    if targets and (crosses_devices or (is_outermost and not operands)):
-        device = targets[0].device
-    elif device is None or not operands or (device is devices.CPU and not is_outermost and not written):
-        device = plan.device
-    if is_outermost:
-        plan.device = device
-    if out is None:
-        out = _map(lambda spec: plan.allocate(Spec.of(spec.shape, spec.dtype, device, spec.strides)), specs)
-
-    if (backend := keys.device_key(device)) != keys.META:
-        kernel = operator.kernel(backend)
-        if any(spec.numel for spec in targets):
-            with plan.on(device):
-                if not crosses_devices and any(spec.device is not device for spec in operands):
-                    values = _fetched(plan, pairs)
-                kernel(plan, *([] if specs is None else [out]), *values)
-
-    fresh = iter(out if sum(result.alias is None for result in schema.returns) > 1 else [out])
-    by_alias = {argument.alias: value for argument, value in pairs if argument.is_write}
-    return tuple([next(fresh) if result.alias is None else by_alias[result.alias] for result in schema.returns])
+def _on(spec: Spec, device: devices.device) -> Spec:
+    return Spec.of(spec.shape, spec.dtype, device, spec.strides)
