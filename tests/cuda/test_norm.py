@@ -53,7 +53,7 @@ def test_every_kind_of_channel(training, shape):
 @pytest.mark.parametrize(("function", "count", "dtype"), [(layer_norm, 2, jt.float32), (rms_norm, 1, jt.float16)])
 @pytest.mark.parametrize("shape", [(2301, 16), (131, 776), (35, 4096)], ids=str)
 def test_many_rows_are_read_once_for_all_gradients(function, count, dtype, shape, monkeypatch):
-    monkeypatch.setattr(cuda_layer, "FUSED_THREADS", 1024)
+    monkeypatch.setattr(cuda_layer, "FULL_DEVICE", 1024)
     monkeypatch.setattr(launch, "observers", [*launch.observers, (units := []).append])
 
     def run(device):

@@ -57,8 +57,8 @@ _ROW_TEAMS = ((4, 4), (16, 4), (32, 4), (32, 8), (32, 16), (64, 16), (128, 16), 
 # Planes are never kept in registers, so the size of their teams matters less.
 _PLANE_TEAMS = ((16, 4), (32, 16), (256, 16))
 _FEWEST_THREADS = 128
-# Enough to fill a large device.
-_THREADS_WANTED = 1 << 17
+# The threads that a large device runs at a time, and how many times that evens out its work.
+FULL_DEVICE, _WAVES = 1 << 16, 4
 # So few tiles take less time than one more launch.
 _UNSPLIT_TILES = 4
 
@@ -292,11 +292,14 @@ class Grid(NamedTuple):
 
     def split(self) -> Grid:
         """With lines in as many parts as it takes to fill the device."""
-        team = self.team
+        team, threads = self.team, self.team.blocks * self.threads
         tiles = -(-team.length // (team.members.value * team.lanes.value))
+        if tiles <= _UNSPLIT_TILES or not 0 < threads <= FULL_DEVICE:
+            return self
         # Each part may read every part's partial results, which must cost less than its own elements.
-        parts = min(tiles, _THREADS_WANTED // (team.blocks * self.threads or 1), math.isqrt(team.length) // 2)
-        return self._replace(team=team._replace(parts=parts)) if parts > 1 and tiles > _UNSPLIT_TILES else self
+        most = min(_WAVES * FULL_DEVICE // threads, math.isqrt(team.length) // 2)
+        tiles_each = -(-tiles // most)
+        return self._replace(team=team._replace(parts=-(-tiles // tiles_each)))
 
     def reduce_parts(self, plan: Plan, kernel: Callable[..., None], *arguments: Any) -> Buffer | None:
         """If lines are split, run `kernel(team, partials, *arguments)` and return what it wrote."""

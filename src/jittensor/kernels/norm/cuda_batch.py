@@ -52,30 +52,39 @@ def _merge_parts(team: Team, partials: In) -> Any:
     return moments
 
 
-def _normalise(team: Team, out: Any, x: In, affine: Any, centre: Any, offset: Any, rstd: Any) -> None:
+def _normalise(team: Team, out: Out, x: In, affine: Any, centre: Any, offset: Any, rstd: Any) -> None:
     """The mean is `centre + offset`."""
-    (result, means, rstds), (weight, bias), channel = out, affine, line(team)
+    (weight, bias), channel = affine, line(team)
     slope = rstd if weight is None else rstd * weight[channel]
     shift = like(0 if bias is None else bias[channel], x)
     for start in rolled(first_tile(team), end_of_tiles(team), tile_step(team)):
         deviation = read(x + origin(team), team, start) - centre - offset
-        write(result + origin(team), team, start, fma(deviation, slope, shift))
-    if leads(team) & (part(team) == 0):
-        means[channel], rstds[channel] = centre + offset, rstd
+        write(out + origin(team), team, start, fma(deviation, slope, shift))
 
 
-def _train(team: Team, out: Out, running: Any, x: In, affine: In, partials: In | None, momentum: Any, eps: Any) -> None:
+def _train(
+    team: Team,
+    out: tuple[Out, ...],
+    running: Any,
+    x: In,
+    affine: tuple[In | None, ...],
+    partials: In | None,
+    momentum: Any,
+    eps: Any,
+) -> None:
     centre, count = centre_of(team, x + origin(team)), like(team.length, x)
     own = own_moments(team, x + origin(team), centre) if partials is None else _merge_parts(team, partials)
     offset, squares = team_moments(team, own, count)
     rstd = like(0, x) if squares == 0 and eps == 0 else 1.0 / sqrt(squares / count + eps)
-    _normalise(team, out, x, affine, centre, offset, rstd)
-    if running is not None and leads(team) & (part(team) == 0):
-        move_towards(running[0], line(team), centre + offset, momentum)
-        move_towards(running[1], line(team), squares / like(team.length - 1, x), momentum)
+    _normalise(team, out[0], x, affine, centre, offset, rstd)
+    if leads(team) & (part(team) == 0):
+        out[1][line(team)], out[2][line(team)] = centre + offset, rstd
+        if running is not None:
+            move_towards(running[0], line(team), centre + offset, momentum)
+            move_towards(running[1], line(team), squares / like(team.length - 1, x), momentum)
 
 
-def _evaluate(team: Team, out: Out, x: In, affine: In, means: In, variances: In, eps: Any) -> None:
+def _evaluate(team: Team, out: Out, x: In, affine: tuple[In | None, ...], means: In, variances: In, eps: Any) -> None:
     _normalise(team, out, x, affine, means[line(team)], like(0, x), 1.0 / sqrt(variances[line(team)] + eps))
 
 
@@ -85,7 +94,13 @@ def _gradient_sums(team: Team, start: int, grad: In, x: In, means: In) -> Any:
 
 
 def _backward(
-    team: Team, out: Out, operands: In, spreads: In, weight: In | None, partials: In | None, eps: Any
+    team: Team,
+    out: tuple[Out | None, ...],
+    operands: tuple[In, ...],
+    spreads: In,
+    weight: In | None,
+    partials: In | None,
+    eps: Any,
 ) -> None:
     """With `eps`, the spreads are running variances; without, they are saved reciprocal standard deviations."""
     (result, weight_gradient, bias_gradient), (grad, x, means), channel = out, operands, line(team)
@@ -129,7 +144,7 @@ def batch_norm(
     affine = tuple([each and plan.contiguous(each) for each in (weight, bias)])
     if not training:
         statistics = plan.contiguous(running_mean), plan.contiguous(running_var)
-        grid.launch(plan, _evaluate, tuple(out), x, affine, *statistics, eps.to(x.dtype))
+        grid.launch(plan, _evaluate, out[0], x, affine, *statistics, eps.to(x.dtype))
         return
     partials, running = grid.reduce_parts(plan, _reduce_parts, x), running_statistics(running_mean, running_var)
     grid.launch(plan, _train, tuple(out), running, x, affine, partials, momentum.to(x.dtype), eps.to(x.dtype))

@@ -15,6 +15,7 @@ from jittensor.kernels.norm.cuda_moments import centre_of, own_moments, team_mom
 from jittensor.kernels.norm.meta import default_eps
 from jittensor.kernels.norm.operands import beside, fill_empty_statistics
 from jittensor.kernels.teams import (
+    FULL_DEVICE,
     Team,
     end_of_tiles,
     leads,
@@ -35,7 +36,7 @@ from jittensor.kernels.teams import (
 _COLUMN_LANES = 8
 # An input too large for the cache is read once for all its gradients, by as many threads as a large device runs at
 # a time. That pays if each team has enough rows to outweigh writing its sums.
-FUSED_THREADS, _FEWEST_FUSED_ROWS, _FUSED_BYTES = 1 << 16, 8, 32 << 10
+_FEWEST_FUSED_ROWS, _FUSED_BYTES = 8, 32 << 10
 
 
 def _streamed_statistics(team: Team, x: In, centre: Any, is_centred: bool) -> Any:
@@ -99,7 +100,7 @@ def _projected(team: Team, g: Vec, normal: Vec, sums: Any, is_centred: bool) -> 
     return fma(normal, -moment * share, g)
 
 
-def _input_gradient(team: Team, out: Out, operands: In, weight: In | None) -> None:
+def _input_gradient(team: Team, out: Out, operands: tuple[In, ...], weight: In | None) -> None:
     row = _row_operands(team, line(team), operands, weight)
     sums = two_sums(team, None, _row_sums, row) if team.streams else None
     for start in rolled(0, end_of_tiles(team), tile_step(team)):
@@ -107,7 +108,15 @@ def _input_gradient(team: Team, out: Out, operands: In, weight: In | None) -> No
         write(out + origin(team), team, start, _projected(team, g, normal, sums, operands[2] is not None) * row[4])
 
 
-def _all_gradients(team: Team, out: Out, shares: Out, operands: In, weight: In | None, rows: int, sums: Any) -> None:
+def _all_gradients(
+    team: Team,
+    out: Out,
+    shares: tuple[Out | None, ...],
+    operands: tuple[In, ...],
+    weight: In | None,
+    rows: int,
+    sums: Any,
+) -> None:
     """A team takes every `team.lines`-th row. Its sums for the parameters wait in shared memory, to save registers."""
     moments = iota(team.lanes) * block_size() + thread_index()
     totals = moments + team.lanes * block_size()
@@ -143,7 +152,7 @@ def _column_sums(team: Team, start: int, grad: In, x: In, means: Any, rstds: In)
 
 
 def _parameter_gradients(
-    team: Team, weight: Out | None, bias: Out | None, partials: In | None, terms: Any, operands: In
+    team: Team, weight: Out | None, bias: Out | None, partials: In | None, terms: Any, operands: tuple[In, ...]
 ) -> None:
     moment, total = two_sums(team, partials, terms, operands)
     if leads(team):
@@ -175,7 +184,7 @@ def _plan_backward(
     terms: Any = _column_sums
     weight, compute = beside(plan, weight, input), dtypes.compute_type(input.dtype)
     grid = over_rows(rows, count, input, weight)
-    teams, sums = FUSED_THREADS // grid.team.members.value, Scratch(compute, 2 * grid.threads * grid.team.lanes.value)
+    teams, sums = FULL_DEVICE // grid.team.members.value, Scratch(compute, 2 * grid.threads * grid.team.lanes.value)
     fits = sums.count * compute.itemsize <= _FUSED_BYTES and grid.team.width.value > 1 and not grid.team.streams
     if result is not None and any(gradients) and fits and rows >= _FEWEST_FUSED_ROWS * teams:
         shares = tuple([each and plan.empty((teams, count), compute) for each in gradients])

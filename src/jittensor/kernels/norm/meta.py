@@ -130,8 +130,8 @@ def batch_norm(
     for each in (running_mean, running_var):
         if training and each is not None and (each.may_overlap or not (each.ndim == 1 or each.is_contiguous)):
             raise RuntimeError("the running statistics must be vectors whose elements do not share memory")
-    # As in PyTorch, only the CPU leaves them empty in evaluation.
-    saved = saved if training or input.device is not devices.CPU else saved.new((0,))
+    # In evaluation, real devices all do as PyTorch's CPU does. Its meta device gives them their full size.
+    saved = saved if training or input.device is devices.META else saved.new((0,))
     return in_same_format(input), saved, saved
 
 

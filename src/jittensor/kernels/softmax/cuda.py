@@ -96,7 +96,7 @@ def _terms(team: Team, start: int, grad: In, output: In, is_log: bool) -> Any:
     return g if is_log else g * read(output + origin(team), team, start), 0.0
 
 
-def _backward(team: Team, out: Out, operands: In, partials: In | None) -> None:
+def _backward(team: Team, out: Out, operands: tuple[In, In, bool], partials: In | None) -> None:
     (grad, output, is_log), at = operands, origin(team)
     total = two_sums(team, partials, _terms, operands)[0] if team.streams else like(0, grad)
     for start in rolled(first_tile(team), end_of_tiles(team), tile_step(team)):
