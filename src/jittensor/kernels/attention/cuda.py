@@ -11,7 +11,7 @@ from jittensor.core import dtypes
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.attention.cuda_blocks import attend, pull_back_keys, pull_back_queries
 from jittensor.kernels.attention.cuda_rows import KEYS_PER_STEP, THREADS, attend_span, join_spans
-from jittensor.kernels.attention.cuda_tiles import Tiling
+from jittensor.kernels.attention.cuda_tiles import Tiling, shared_elements
 from jittensor.kernels.attention.problem import Gradients, Problem, mask_operand, problem_of, result_in
 from jittensor.kernels.matmul.matrices import with_adjacent_columns
 from jittensor.kernels.matmul.tensor_cores import TENSOR_CORE_ARCHITECTURE
@@ -62,8 +62,8 @@ def _tiling(shapes: dict[int, tuple[int, int]], size: int, features: int, warps:
     )
 
 
-def _arrange(plan: Plan, problem: Problem, is_backward: bool) -> tuple[int, Tiling, tuple[Scratch, ...], Scratch]:
-    """A block's threads, tiling, tiles and spare memory. It has as many warps as the shared memory allows."""
+def _arrange(plan: Plan, problem: Problem, is_backward: bool) -> tuple[int, Tiling, Scratch]:
+    """A block's threads, tiling and shared memory. It has as many warps as the shared memory allows."""
     dtype, features = problem.query[0].dtype, max(problem.features, problem.value_features)
     shapes = (_BACKWARD_SHAPES if is_backward else _FORWARD_SHAPES)[dtype.itemsize]
     architecture = 0 if session.is_emulated() else session.architecture(plan.device)
@@ -71,11 +71,8 @@ def _arrange(plan: Plan, problem: Problem, is_backward: bool) -> tuple[int, Tili
     room, warps = _SHARED_KIB.get(architecture, _DEFAULT_SHARED_KIB) - 1 << 10, _WARPS
     while True:
         tiling = _tiling(shapes, dtype.itemsize, features, warps)
-        heights = [tiling.rows] * (1 + is_backward) + [tiling.columns] * 2
-        tiles = tuple([Scratch(dtype, height * tiling.pitch) for height in heights])
-        spare = Scratch(dtype, tiling.rows * tiling.spare_pitch)
-        if sum([each.count for each in (*tiles, spare)]) * dtype.itemsize <= room:
-            return warps * WARP_SIZE, tiling, tiles, spare
+        if (count := shared_elements(1 + is_backward, tiling)) * dtype.itemsize <= room:
+            return warps * WARP_SIZE, tiling, Scratch(dtype, count)
         warps //= 2
 
 
@@ -117,9 +114,9 @@ def attention(
     if is_decoding:
         _decode(plan, problem, heads * problem.queries)
         return
-    threads, tiling, *memory = _arrange(plan, problem, is_backward=False)
+    threads, tiling, shared = _arrange(plan, problem, is_backward=False)
     grid = _grid(heads, problem.queries, problem.value_features, tiling)
-    plan.launch_blocks(attend, math.prod(grid), threads, problem, grid, Const(tiling), *memory)
+    plan.launch_blocks(attend, math.prod(grid), threads, problem, grid, Const(tiling), shared)
     if result is not output:
         plan.copy(output, result)
 
@@ -148,12 +145,12 @@ def attention_backward(
     operands = [query, key, value, mask_operand(plan, mask, statistics, key.shape[-2]), output, statistics, grad]
     problem, grads = problem_of(plan, operands + results, mask is not None, is_causal, scale, enable_gqa)
     heads, shared_heads = math.prod(grad.shape[:-2]), math.prod(out[1].shape[:-2])
-    threads, tiling, *memory = _arrange(plan, problem, is_backward=True)
+    threads, tiling, shared = _arrange(plan, problem, is_backward=True)
     common: tuple[Any, ...] = (problem, Gradients(*grads), plan.empty((heads, problem.queries), computed))
     grid = _grid(heads, problem.queries, problem.features, tiling)
-    plan.launch_blocks(pull_back_queries, math.prod(grid), threads, *common, grid, Const(tiling), *memory)
+    plan.launch_blocks(pull_back_queries, math.prod(grid), threads, *common, grid, Const(tiling), shared)
     grid = _grid(shared_heads, problem.keys, max(problem.features, problem.value_features), tiling)
-    rest = (*memory, Scratch(computed, 3 * tiling.columns), heads // shared_heads)
+    rest = (shared, Scratch(computed, 3 * tiling.columns), heads // shared_heads)
     plan.launch_blocks(pull_back_keys, math.prod(grid), threads, *common, grid, Const(tiling), *rest)
     for target, result in zip(out, results, strict=True):
         if result is not target:

@@ -16,31 +16,34 @@ from jittensor.codegen.vocabulary import (
     Scalar,
     convert,
     divide_unsigned,
+    fast_max,
     fma,
     is_float32,
     like,
     local,
-    maximum,
     rolled,
+    where,
 )
-from jittensor.core.dtypes import float32, int32
+from jittensor.core.dtypes import float32, int32, int64, uint32
 from jittensor.kernels.attention.cuda_tiles import (
     Tiling,
     add_weighted,
+    anchored,
+    column_offset,
     dot_products,
     fill,
     finish_tiles,
+    first_column,
     over_row,
-    own_column,
     own_row,
     place_in_row,
     start_tile,
     steps,
+    tiles_in,
     write_sums,
 )
 from jittensor.kernels.attention.problem import Gradients, Problem
 from jittensor.kernels.attention.softmax import decay, finite_peak, reciprocal
-from jittensor.kernels.matmul.matrices import corner
 
 _LOG2_E = math.log2(math.e)
 # Blocks that run together work on this many heads, whose keys and values then stay in the second-level cache.
@@ -51,6 +54,13 @@ def add(a: Scalar, b: Scalar) -> Scalar:
     return a + b
 
 
+def greater(a: Scalar, b: Scalar) -> Scalar:
+    """It may pass over a NaN, whose weight is NaN whatever is subtracted from it."""
+    if is_float32(a) and not is_emulated():
+        return ptx("max.f32 $0, $1, $2;", float32, a, b)
+    return fast_max(b, a)
+
+
 def exponential(x: Scalar) -> Scalar:
     """e^x for x <= 0."""
     if is_float32(x) and not is_emulated():
@@ -58,14 +68,31 @@ def exponential(x: Scalar) -> Scalar:
     return decay(x)
 
 
+def _quotient(a: int, b: int) -> int:
+    """Of numbers no greater than the count of blocks.
+
+    A 64-bit division is a call, after which the assembler no longer knows that a warp's lanes agree.
+    """
+    return convert(divide_unsigned(convert(a, uint32), convert(b, uint32)), int64)
+
+
+def _start(operand: Any, problem: Problem, plane: int) -> Any:
+    """Like `corner`, with 32-bit divisions."""
+    (pointer, strides), (rank, sizes) = operand, problem.planes
+    for dim in rolled(rank - 1):
+        outer = _quotient(plane, sizes[dim])
+        pointer, plane = pointer + (plane - outer * sizes[dim]) * strides.planes[dim], outer
+    return pointer + plane * strides.planes[rank - 1]
+
+
 def _assignment(grid: tuple[int, int, int], tiling: Tiling) -> tuple[int, int, int]:
     """This block's head, tile of rows and first feature. In each band of heads, the tiles start in order."""
     heads, tiles, chunks = grid
-    index = divide_unsigned(block_index(), chunks) if tiling.is_chunked else block_index()
+    index = _quotient(block_index(), chunks) if tiling.is_chunked else block_index()
     left = (block_index() - index * chunks) * tiling.width if tiling.is_chunked else 0
-    first = divide_unsigned(index, _BAND * tiles) * _BAND
+    first = _quotient(index, tiles) & -_BAND
     index, count = index - first * tiles, min(_BAND, heads - first)
-    tile = divide_unsigned(index, count)
+    tile = _quotient(index, count)
     return first + index - tile * count, tile, left
 
 
@@ -78,7 +105,7 @@ def _query_assignment(problem: Problem, grid: Any, tiling: Tiling) -> tuple[int,
 
 
 def _matrix(operand: Any, problem: Problem, plane: int, rows: int, columns: int) -> Any:
-    return corner(operand, problem.planes, plane, 0, 0), operand[1].row, rows, columns
+    return _start(operand, problem, plane), operand[1].row, rows, columns
 
 
 def _keys_and_values(key: Any, value: Any, problem: Problem, plane: int) -> tuple[Any, Any]:
@@ -99,22 +126,25 @@ def _scale_and_mask(scores: Out, problem: Problem, mask: In, place: Any, by_key:
     rows, columns = (problem.keys, problem.queries) if by_key else (problem.queries, problem.keys)
     present = convert(min(columns - first, tiling.columns), int32)
     _scale(scores, tiling.own_rows * per_row, problem.scale)
+    own = convert(first_column(tiling), int32)
     if problem.is_masked:
         down, across = (strides.column, strides.row) if by_key else (strides.row, strides.column)
-        for j in steps(per_row):
-            column = mask + (first + min(convert(own_column(j, tiling), int32), present - 1)) * across
-            for i in steps(tiling.own_rows):
-                scores[i * per_row + j] += column[min(top + own_row(i, tiling), rows - 1) * down]
+        for i in steps(tiling.own_rows):
+            row = mask + (min(anchored(top) + own_row(i, tiling), rows - 1) * down + (first + own) * across)
+            for j in steps(per_row):
+                if convert(column_offset(j, tiling), int32) < present - own:
+                    scores[i * per_row + j] += row[0]
+                row += (column_offset(j + 1, tiling) - column_offset(j, tiling)) * across
     meets_diagonal = first < top + tiling.rows - 1 if by_key else first + tiling.columns - 1 > top
     if present < tiling.columns or (problem.is_causal and meets_diagonal):
         far = -tiling.rows if by_key else tiling.columns
         ahead = convert(max(-tiling.rows, min(top - first, tiling.columns)) if problem.is_causal else far, int32)
         for i in steps(tiling.own_rows):
             diagonal = ahead + convert(own_row(i, tiling), int32)
+            end = (present if by_key else min(present, diagonal + 1)) - own
             for j in steps(per_row):
-                column_index = convert(own_column(j, tiling), int32)
-                if (column_index >= present) | (column_index < diagonal if by_key else column_index > diagonal):
-                    scores[i * per_row + j] = -math.inf
+                at, offset = i * per_row + j, convert(column_offset(j, tiling), int32)
+                scores[at] = where((offset >= end) | (by_key & (offset < diagonal - own)), -math.inf, scores[at])
 
 
 def _exponentiate(scores: Out, sums: Out, peaks: Out, totals: Out, tiling: Tiling) -> None:
@@ -122,8 +152,8 @@ def _exponentiate(scores: Out, sums: Out, peaks: Out, totals: Out, tiling: Tilin
     for i in steps(tiling.own_rows):
         row, peak = scores + i * tiling.own_columns, peaks[i]
         for j in steps(tiling.own_columns):
-            peak = maximum(peak, row[j])
-        peak = over_row(peak, maximum, tiling)
+            peak = greater(peak, row[j])
+        peak = over_row(peak, greater, tiling)
         shift, total = finite_peak(peak), like(0, peak)
         for j in steps(tiling.own_columns):
             row[j] = exponential(row[j] - shift)
@@ -133,12 +163,12 @@ def _exponentiate(scores: Out, sums: Out, peaks: Out, totals: Out, tiling: Tilin
         _scale(sums + i * tiling.own_features, tiling.own_features, factor)
 
 
-def attend(problem: Problem, grid: Any, tiling: Tiling, tiles: Any, spare: Any) -> None:
-    query_tile, key_tile, value_tile = tiles
+def attend(problem: Problem, grid: Any, tiling: Tiling, shared: Any) -> None:
+    key_tile, value_tile, spare, query_tile = tiles_in(shared, 1, tiling)
     plane, top, left, end = _query_assignment(problem, grid, tiling)
     query = _matrix(problem.query, problem, plane, problem.queries, problem.features)
     key, value = _keys_and_values(problem.key, problem.value, problem, plane)
-    mask = corner(problem.mask, problem.planes, plane, 0, 0)
+    mask = _start(problem.mask, problem, plane)
     if end:
         start_tile(query_tile, tiling.rows, query, top, left, tiling)
         start_tile(key_tile, tiling.columns, key, 0, left, tiling)
@@ -158,7 +188,7 @@ def attend(problem: Problem, grid: Any, tiling: Tiling, tiles: Any, spare: Any) 
         _scale_and_mask(scores, problem, mask, (top, first), False, tiling)
         _exponentiate(scores, sums, peaks, totals, tiling)
         add_weighted(sums, scores, value_tile, spare, tiling)
-    statistics = corner(problem.statistics, problem.planes, plane, 0, 0)
+    statistics = _start(problem.statistics, problem, plane)
     for i in steps(rows):
         row, factor = top + own_row(i, tiling), reciprocal(over_row(totals[i], add, tiling))
         _scale(sums + i * tiling.own_features, tiling.own_features, factor)
@@ -180,10 +210,10 @@ def _mean_changes(means: Out, grad: Any, output: Any, top: int, tiling: Tiling) 
 
 
 def pull_back_queries(
-    problem: Problem, grads: Gradients, saved_means: Out, grid: Any, tiling: Tiling, tiles: Any, spare: Any
+    problem: Problem, grads: Gradients, saved_means: Out, grid: Any, tiling: Tiling, shared: Any
 ) -> None:
     """It also fills `saved_means`, for `pull_back_keys`."""
-    query_tile, grad_tile, key_tile, value_tile = tiles
+    key_tile, value_tile, spare, query_tile, grad_tile = tiles_in(shared, 2, tiling)
     plane, top, left, end = _query_assignment(problem, grid, tiling)
     query = _matrix(problem.query, problem, plane, problem.queries, problem.features)
     grad = _matrix(grads.output, problem, plane, problem.queries, problem.value_features)
@@ -192,8 +222,8 @@ def pull_back_queries(
         start_tile(query_tile, tiling.rows, query, top, left, tiling)
         start_tile(grad_tile, tiling.rows, grad, top, left, tiling)
         start_tile(value_tile, tiling.columns, value, 0, left, tiling)
-    mask = corner(problem.mask, problem.planes, plane, 0, 0)
-    statistics = corner(problem.statistics, problem.planes, plane, 0, 0)
+    mask = _start(problem.mask, problem, plane)
+    statistics = _start(problem.statistics, problem, plane)
     output = _matrix(problem.output, problem, plane, problem.queries, problem.value_features)
     rows, zero = tiling.own_rows, like(0, mask)
     peaks, factors, means = local(zero, rows), local(zero, rows), local(zero, rows)
@@ -226,8 +256,9 @@ def pull_back_queries(
 
 def _differentiate_softmax(scores: Out, changes: Out, figures: In, tiling: Tiling) -> None:
     """Scores become probabilities, and the gradients of the probabilities become those of the scores."""
+    figures += first_column(tiling)
     for j in steps(tiling.own_columns):
-        query = figures + own_column(j, tiling)
+        query = figures + column_offset(j, tiling)
         peak, factor, mean = query[0], query[tiling.columns], query[2 * tiling.columns]
         for i in steps(tiling.own_rows):
             at = i * tiling.own_columns + j
@@ -241,13 +272,12 @@ def pull_back_keys(
     saved_means: In,
     grid: Any,
     tiling: Tiling,
-    tiles: Any,
-    spare: Any,
+    shared: Any,
     figures: Any,
     group: int,
 ) -> None:
     """A head of keys and values is shared by `group` heads of queries. `figures` has three numbers for each column."""
-    key_tile, value_tile, query_tile, grad_tile = tiles
+    query_tile, grad_tile, spare, key_tile, value_tile = tiles_in(shared, 2, tiling)
     head, tile, left = _assignment(grid, tiling)
     top, queries, count = tile * tiling.rows, problem.queries, tiling.own_rows * tiling.own_features
     key, value = _keys_and_values(problem.key, problem.value, problem, head * group)
@@ -263,8 +293,8 @@ def pull_back_keys(
     for plane in rolled(head * group, (head + (start < queries)) * group):
         query = _matrix(problem.query, problem, plane, queries, problem.features)
         grad = _matrix(grads.output, problem, plane, queries, problem.value_features)
-        mask = corner(problem.mask, problem.planes, plane, 0, 0)
-        statistics = corner(problem.statistics, problem.planes, plane, 0, 0)
+        mask = _start(problem.mask, problem, plane)
+        statistics = _start(problem.statistics, problem, plane)
         start_tile(grad_tile, tiling.columns, grad, start, left, tiling)
         for first in rolled(start, queries, tiling.columns):
             finish_tiles()

@@ -22,7 +22,6 @@ from jittensor.codegen.vocabulary import (
     fma,
     like,
     local,
-    maximum,
     rolled,
     splat,
     unroll,
@@ -30,7 +29,7 @@ from jittensor.codegen.vocabulary import (
     vsum,
     where,
 )
-from jittensor.kernels.attention.cuda_blocks import add, exponential
+from jittensor.kernels.attention.cuda_blocks import add, exponential, greater
 from jittensor.kernels.attention.cuda_tiles import is_in_runs
 from jittensor.kernels.attention.problem import Problem
 from jittensor.kernels.attention.softmax import finite_peak, reciprocal
@@ -65,8 +64,8 @@ def _exponentiate(dots: Out, count: int, problem: Problem, mask: In, partials: O
     peak, total = like(-math.inf, dots), like(0, dots)
     for at in rolled(thread_index(), count, THREADS):
         dots[at] = dots[at] * problem.scale + (mask[at * problem.mask[1].column] if problem.is_masked else 0.0)
-        peak = maximum(peak, dots[at])
-    peak = block_reduce(peak, maximum, partials)
+        peak = greater(peak, dots[at])
+    peak = block_reduce(peak, greater, partials)
     for at in rolled(thread_index(), count, THREADS):
         dots[at] = exponential(dots[at] - finite_peak(peak))
         total += dots[at]
@@ -139,7 +138,7 @@ def join_spans(index: int, problem: Problem, parts: In, spans: int) -> None:
     row, parts = item - plane * problem.queries, parts + item * spans * (features + 2)
     peak, total, result = like(-math.inf, parts), like(0, parts), like(0, parts)
     for span in range(spans):
-        peak = maximum(peak, parts[span * (features + 2) + features])
+        peak = greater(peak, parts[span * (features + 2) + features])
     for span in range(spans):
         part = parts + span * (features + 2)
         factor = exponential(part[features] - finite_peak(peak))

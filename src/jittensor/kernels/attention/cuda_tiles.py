@@ -1,8 +1,8 @@
 """Tiles in shared memory, and their products in registers: on tensor cores, or with plain multiply-adds.
 
 A block keeps some rows of one operand, and passes over the rows of another, which give the columns of the scores.
-Each warp has rows of its own. A thread's share of a product is a local array, row by row, and `own_row`,
-`own_column` and `_own_feature` say where its elements belong. A matrix is (pointer, row stride, rows, columns).
+Each warp has rows of its own. A thread's share of a product is a local array, row by row, and `own_row` and
+the functions after it say where its elements belong. A matrix is (pointer, row stride, rows, columns).
 """
 
 from __future__ import annotations
@@ -14,14 +14,14 @@ from jittensor.codegen.cuda.abi import WARP_SIZE
 from jittensor.codegen.cuda.vocabulary import (
     block_size,
     is_emulated,
-    lane_index,
     load_wide,
+    ptx,
+    shuffle_from,
     shuffle_xor,
     store_wide,
     sync_block,
     sync_warp,
     thread_index,
-    warp_index,
 )
 from jittensor.codegen.vocabulary import (
     In,
@@ -40,7 +40,7 @@ from jittensor.codegen.vocabulary import (
     unroll,
     with_lane,
 )
-from jittensor.core.dtypes import int32
+from jittensor.core.dtypes import int32, int64
 from jittensor.kernels.matmul.tensor_cores import (
     finish_copies,
     load_matrices,
@@ -81,22 +81,41 @@ def fill(registers: Out, count: int, value: float) -> None:
         registers[i] = value
 
 
+def _thread() -> int:
+    """`thread_index`, read afresh. LLVM would lift all that follows from it out of loops, and run out of registers."""
+    if is_emulated():
+        return thread_index()
+    return convert(ptx("mov.u32 $0, %tid.x;", int32), int64) & block_size() - 1
+
+
+def anchored(x: int) -> int:
+    """`x`, which the whole warp agrees on. The assembler cannot lift what a rare branch makes of it into registers."""
+    return x if is_emulated() else shuffle_from(x, 0)
+
+
 def place_in_row(tiling: Tiling) -> int:
     # 16-byte loads of shared memory go twice as fast if lanes k and k ^ 1, or k and k ^ 2, read the same address.
-    return lane_index() & 3 if tiling.on_tensor_cores else lane_index() >> 1 & 7
+    return _thread() & 3 if tiling.on_tensor_cores else _thread() >> 1 & 7
 
 
 def own_row(i: int, tiling: Tiling) -> int:
-    first = lane_index() >> 2 if tiling.on_tensor_cores else lane_index() & 1 | lane_index() >> 3 & 2
-    return first + (warp_index() * tiling.own_rows + i) * (WARP_SIZE // tiling.row_lanes)
+    thread = _thread()
+    first = thread >> 2 & 7 if tiling.on_tensor_cores else thread & 1 | thread >> 3 & 2
+    return first + (thread // WARP_SIZE * tiling.own_rows + i) * (WARP_SIZE // tiling.row_lanes)
 
 
-def own_column(j: int, tiling: Tiling) -> int:
-    return _own_feature(j, tiling) if tiling.on_tensor_cores else place_in_row(tiling) + j * tiling.row_lanes
+def first_column(tiling: Tiling) -> int:
+    return _first_feature(tiling) if tiling.on_tensor_cores else place_in_row(tiling)
 
 
-def _own_feature(j: int, tiling: Tiling) -> int:
-    return place_in_row(tiling) * tiling.run + ((j & -tiling.run) * tiling.row_lanes + (j & tiling.run - 1))
+def column_offset(j: int, tiling: Tiling) -> int:
+    """How far a thread's column j is from its first."""
+    return (j & -2) * tiling.row_lanes + (j & 1) if tiling.on_tensor_cores else j * tiling.row_lanes
+
+
+def _first_feature(tiling: Tiling) -> int:
+    """A thread has a run of features from here, and another after each run of the row's other lanes."""
+    return place_in_row(tiling) * tiling.run
 
 
 def over_row(x: Scalar, combine: Any, tiling: Tiling) -> Scalar:
@@ -106,6 +125,17 @@ def over_row(x: Scalar, combine: Any, tiling: Tiling) -> Scalar:
         return combine(x, shuffle_xor(x, 1))
     x = combine(x, shuffle_xor(x, 4))
     return combine(x, shuffle_xor(x, 8))
+
+
+def tiles_in(shared: Out, kept: int, tiling: Tiling) -> tuple[Out, ...]:
+    """Two tiles for passing rows, the spare memory, and then one or two `kept` tiles. Constant offsets cost nothing."""
+    passing = tiling.columns * tiling.pitch
+    first = shared + (2 * passing + tiling.rows * tiling.spare_pitch)
+    return (shared, shared + passing, shared + 2 * passing, first, first + tiling.rows * tiling.pitch)[: 3 + kept]
+
+
+def shared_elements(kept: int, tiling: Tiling) -> int:
+    return (2 * tiling.columns + kept * tiling.rows) * tiling.pitch + tiling.rows * tiling.spare_pitch
 
 
 def is_in_runs(pointer: In, row_stride: int, columns: int, run: int) -> bool:
@@ -123,14 +153,15 @@ def start_tile(tile: Out, height: int, matrix: Any, top: int, left: int, tiling:
     piece, source = 16 // dtype_of(tile).itemsize, pointer + (top * stride + left)
     if is_in_runs(pointer, stride, columns, piece):
         across = tiling.width // piece
-        row, column, down = thread_index() // across, thread_index() % across * piece, block_size() // across
-        present = _within(rows - top - row if column < columns - left else 0, height)
+        row, column, down = _thread() // across, _thread() % across * piece, block_size() // across
+        is_inside = convert(convert(column, int32) < _within(columns - left, tiling.width), int32)
+        present = (_within(rows - top, height) - convert(row, int32)) & -is_inside
         target, source = tile + (row * tiling.pitch + column), source + (row * stride + column)
         for i in steps(height // down):
             start_copy(target, i * down * tiling.pitch, source, convert(i * down, int32) < present)
             source += down * stride
     else:
-        for at in rolled(thread_index(), height * tiling.width, block_size()):
+        for at in rolled(_thread(), height * tiling.width, block_size()):
             row, column = at // tiling.width, at & tiling.width - 1
             is_present = (row < rows - top) & (column < columns - left)
             tile[row * tiling.pitch + column] = source[row * stride + column] if is_present else 0.0
@@ -151,9 +182,9 @@ def _add_fragments(sums: Out, at: int, per_row: int, a: Any, b: Any, dtype: Any)
 
 
 def _dot_on_tensor_cores(scores: Out, kept: In, passing: In, tiling: Tiling) -> None:
-    pitch, per_row, place = tiling.pitch, tiling.own_columns, lane_index()
-    kept += (warp_index() * 8 * tiling.own_rows + (place & 15)) * pitch + (place >> 4) * 8
-    passing += (place & 7 | place >> 1 & 8) * pitch + (place & 8)
+    pitch, per_row, thread = tiling.pitch, tiling.own_columns, _thread()
+    kept += (thread // WARP_SIZE * 8 * tiling.own_rows + (thread & 15)) * pitch + (thread >> 1 & 8)
+    passing += (thread & 7 | thread >> 1 & 8) * pitch + (thread & 8)
     words = local(int32, 2 * tiling.own_rows)
     for k in steps(tiling.width // 16):
         for i in steps(tiling.own_rows // 2):
@@ -173,7 +204,7 @@ def _fragment(words: In, i: int) -> tuple[Any, ...]:
 def _weigh_on_tensor_cores(sums: Out, weights: In, tile: In, tiling: Tiling) -> None:
     """Two results side by side are laid out as a left operand is, so the weights stay in their lanes."""
     pitch, per_row, dtype = tiling.pitch, tiling.own_features, dtype_of(tile)
-    tile += (lane_index() & 15) * pitch + (lane_index() >> 4) * 8
+    tile += (_thread() & 15) * pitch + (_thread() >> 1 & 8)
     words = local(int32, 2 * tiling.own_rows)
     for k in steps(tiling.columns // 16):
         for word in steps(2 * tiling.own_rows):
@@ -187,7 +218,7 @@ def _weigh_on_tensor_cores(sums: Out, weights: In, tile: In, tiling: Tiling) -> 
 
 def _dot_plainly(scores: Out, kept: In, passing: In, depth: int, tiling: Tiling) -> None:
     pitch, run, down = tiling.pitch, tiling.run, WARP_SIZE // tiling.row_lanes
-    kept, passing = kept + own_row(0, tiling) * pitch, passing + own_column(0, tiling) * pitch
+    kept, passing = kept + own_row(0, tiling) * pitch, passing + first_column(tiling) * pitch
     rows = local(splat(like(0, kept), run), tiling.own_rows)
     for first in rolled(0, depth, _DEPTH_STEP):
         for k in steps(_DEPTH_STEP // run):
@@ -211,7 +242,7 @@ def _gathered(registers: In, count: int) -> Vec:
 def _weigh_plainly(sums: Out, weights: In, tile: In, spare: Out, tiling: Tiling) -> None:
     """Each lane writes its weights side by side, so a run of them is for rows of the tile that are 8 apart."""
     run, lanes, down = tiling.run, tiling.row_lanes, WARP_SIZE // tiling.row_lanes * tiling.spare_pitch
-    spare, tile = spare + own_row(0, tiling) * tiling.spare_pitch, tile + _own_feature(0, tiling)
+    spare, tile = spare + own_row(0, tiling) * tiling.spare_pitch, tile + _first_feature(tiling)
     sync_warp()
     for i in steps(tiling.own_rows):
         for j in steps(tiling.own_columns // run):
@@ -270,14 +301,14 @@ def add_weighted(sums: Out, weights: In, tile: In, spare: Out, tiling: Tiling) -
 def write_sums(matrix: Any, top: int, left: int, sums: In, factor: Scalar, tiling: Tiling) -> None:
     pointer, stride, rows, columns = matrix
     run, present = tiling.run, _within(columns - left, tiling.width)
-    is_wide = is_in_runs(pointer, stride, columns, run)
+    first, is_wide = _first_feature(tiling), is_in_runs(pointer, stride, columns, run)
     for i in steps(tiling.own_rows):
         row = top + own_row(i, tiling)
         if row < rows:
             target = pointer + (row * stride + left)
             for piece in steps(tiling.own_features // run):
                 values = _gathered(sums + (i * tiling.own_features + piece * run), run) * factor
-                column = _own_feature(piece * run, tiling)
+                column = first + piece * run * tiling.row_lanes
                 if not is_wide:
                     for n in unroll(run):
                         if convert(column + n, int32) < present:

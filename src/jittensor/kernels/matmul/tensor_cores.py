@@ -35,7 +35,10 @@ _MULTIPLY = (
 _MULTIPLY_FLOAT16, _MULTIPLY_BFLOAT16 = _MULTIPLY.replace("TYPE", "f16"), _MULTIPLY.replace("TYPE", "bf16")
 _LOAD = "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {$0,$1,$2,$3}, [$4];"
 _LOAD_TRANSPOSED = "ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {$0,$1,$2,$3}, [$4];"
-_COPY = "{.reg .u64 source; cvta.to.global.u64 source, $1; cp.async.cg.shared.global [$0], [source], 16, $2;}"
+_COPY = (
+    "{.reg .u64 source; .reg .pred ignore; cvta.to.global.u64 source, $1; setp.eq.s32 ignore, $2, 0;"
+    " cp.async.cg.shared.global [$0], [source], 16, ignore;}"
+)
 
 
 def _shared_address(pointer: In, index: int) -> Any:
@@ -120,7 +123,7 @@ def start_copy(shared: Out, index: int, source: In, is_read: bool) -> None:
             words = load_wide(reinterpret(source, int32), 0, 4)
         store_wide(reinterpret(shared + index, int32), 0, words)
     else:
-        ptx(_COPY, None, _shared_address(shared, index), source, convert(16 if is_read else 0, int32))
+        ptx(_COPY, None, _shared_address(shared, index), source, convert(is_read, int32))
 
 
 def finish_copies() -> None:
