@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from types import MethodType
 
 from jittensor.core import devices
 from jittensor.core.memory import FOREIGN, Bin, Unpooled, bin_for
@@ -64,6 +65,15 @@ class UntypedStorage(VersionCounter):
 
     def __repr__(self) -> str:
         return f"<UntypedStorage of {self.length} bytes on {self.device}>"
+
+
+class HostStorage(UntypedStorage):
+    """The storage of an operator's result on the CPU. Its finaliser is a slot that holds `bin.append(address)`.
+
+    A finaliser written in Python would swallow any KeyboardInterrupt that fell in it: one in eight, with small tensors.
+    """
+
+    __slots__ = ("__del__",)
 
 
 def _restore(length: int, device: devices.device, data: bytes | None) -> UntypedStorage:
@@ -130,3 +140,5 @@ def enlarge(storage: UntypedStorage, length: int) -> None:
         transfer(larger, larger.address, storage, storage.address, storage.length)
     storage.address, larger.address, storage.bin, larger.bin = larger.address, storage.address, larger.bin, storage.bin
     storage.length = length
+    if isinstance(storage, HostStorage):
+        storage.__del__ = MethodType(storage.bin.append, storage.address)  # type: ignore[method-assign]

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 from jittensor.core import devices
 from jittensor.core.memory import bin_for
-from jittensor.core.storage import UntypedStorage
+from jittensor.core.storage import HostStorage, UntypedStorage
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch.errors import USER_ERRORS, deferred, name_operator
 from jittensor.dispatch.generated import as_tuple, constant, define, indent
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 _SHARED_NAMES = {
     "new": object.__new__, "Tensor": Tensor, "Storage": UntypedStorage, "separated": separated,
-    "USER_ERRORS": USER_ERRORS, "name_operator": name_operator,
+    "USER_ERRORS": USER_ERRORS, "name_operator": name_operator, "HostStorage": HostStorage, "bound": MethodType,
 }  # fmt: skip
 
 
@@ -104,11 +105,14 @@ class _RunnerWriter:
         length = spec.extent * spec.dtype.itemsize
         address, storage = f"p{position}", f"s{position}"
         if spec.device in (devices.CPU, devices.META):
-            bin = constant(self.names, bin_for(spec.device, length))
+            free = bin_for(spec.device, length)
+            bin = constant(self.names, free)
             self.lines += [
                 f"try: {address} = {bin}.pop()",
                 f"except IndexError: {address} = None",
                 f"if {address} is None: {address} = {bin}.grow()",
+                f"{storage} = new(HostStorage)",
+                f"{storage}.__del__ = bound({constant(self.names, free.append)}, {address})",
             ]
         else:
             from jittensor.runtime.cuda.memory import block_size, cache_of
@@ -117,8 +121,8 @@ class _RunnerWriter:
             cache, size = constant(self.names, cache_of(spec.device)), constant(self.names, block_size(length))
             bin = "bin"
             self.lines.append(f"bin = {cache}[context.stream][{size}]; {address} = bin.take()")
+            self.lines.append(f"{storage} = new(Storage)")
         self.lines += [
-            f"{storage} = new(Storage)",
             f"{storage}.address = {address}; {storage}.bin = {bin}; {storage}.version = 0",
             f"{storage}.length = {constant(self.names, length)}",
         ]
