@@ -8,14 +8,15 @@ from jittensor.core.devices import device as _device, layout as _layout, memory_
 from jittensor.core.dtypes import dtype as _dtype
 from typing import overload
 from jittensor import autograd as autograd, cuda as cuda, nn as nn, ops as ops, optim as optim, return_types as return_types, utils as utils
-from jittensor.api.construction import as_tensor as as_tensor, tensor as tensor
+from jittensor.api.construction import as_tensor as as_tensor, asarray as asarray, frombuffer as frombuffer, tensor as tensor
 from jittensor.api.dlpack import from_dlpack as from_dlpack, to_dlpack as to_dlpack
-from jittensor.api.functions import broadcast_shapes as broadcast_shapes, broadcast_tensors as broadcast_tensors, get_rng_state as get_rng_state, initial_seed as initial_seed, is_complex as is_complex, is_floating_point as is_floating_point, is_tensor as is_tensor, manual_seed as manual_seed, numel as numel, seed as seed, set_num_threads as set_num_threads, set_rng_state as set_rng_state, split as split
+from jittensor.api.functions import atleast_1d as atleast_1d, atleast_2d as atleast_2d, atleast_3d as atleast_3d, broadcast_shapes as broadcast_shapes, broadcast_tensors as broadcast_tensors, get_default_device as get_default_device, get_rng_state as get_rng_state, initial_seed as initial_seed, is_complex as is_complex, is_floating_point as is_floating_point, is_tensor as is_tensor, manual_seed as manual_seed, numel as numel, seed as seed, set_num_threads as set_num_threads, set_rng_state as set_rng_state, split as split
 from jittensor.api.indexing import nonzero as nonzero
 from jittensor.api.limits import finfo as finfo, iinfo as iinfo
 from jittensor.api.norm import norm as norm
 from jittensor.api.numpy_exchange import from_numpy as from_numpy
 from jittensor.api.printing import set_printoptions as set_printoptions
+from jittensor.api.typed import BFloat16Tensor as BFloat16Tensor, BoolTensor as BoolTensor, ByteTensor as ByteTensor, CharTensor as CharTensor, DoubleTensor as DoubleTensor, FloatTensor as FloatTensor, HalfTensor as HalfTensor, IntTensor as IntTensor, LongTensor as LongTensor, ShortTensor as ShortTensor
 from jittensor.autograd.grad_mode import enable_grad as enable_grad, inference_mode as inference_mode, is_grad_enabled as is_grad_enabled, is_inference_mode_enabled as is_inference_mode_enabled, no_grad as no_grad, set_grad_enabled as set_grad_enabled
 from jittensor.core.devices import channels_last as channels_last, channels_last_3d as channels_last_3d, contiguous_format as contiguous_format, device as device, jagged as jagged, layout as layout, memory_format as memory_format, preserve_format as preserve_format, sparse_bsc as sparse_bsc, sparse_bsr as sparse_bsr, sparse_coo as sparse_coo, sparse_csc as sparse_csc, sparse_csr as sparse_csr, strided as strided
 from jittensor.core.dtypes import dtype as dtype
@@ -284,9 +285,9 @@ def count_nonzero(input: Tensor, dim: Sequence[_int], *, out: Tensor | None = No
 def count_nonzero(input: Tensor, dim: _int | None = None, *, out: Tensor | None = None) -> Tensor:
     """How many elements are nonzero, along a dimension or in all."""
 def cumprod(input: Tensor, dim: _int, *, dtype: _dtype | _type | None = None, out: Tensor | None = None) -> Tensor:
-    """The products of the first 1, 2, ... elements along a dimension, accumulated in double precision."""
+    """The products of the first 1, 2, ... elements along a dimension, accumulated on the CPU in double precision."""
 def cumsum(input: Tensor, dim: _int, *, dtype: _dtype | _type | None = None, out: Tensor | None = None) -> Tensor:
-    """The sums of the first 1, 2, ... elements along a dimension, accumulated in double precision."""
+    """The sums of the first 1, 2, ... elements along a dimension, accumulated on the CPU in double precision."""
 def detach(input: Tensor) -> Tensor:
     """The same elements, off the tape."""
 def diagonal(input: Tensor, offset: _int = 0, dim1: _int = 0, dim2: _int = 1) -> Tensor:
@@ -386,6 +387,8 @@ def is_neg(input: Tensor) -> _bool:
     """False: negations are always computed at once."""
 def is_nonzero(input: Tensor) -> _bool:
     """Whether the only element is not zero."""
+def is_same_size(input: Tensor, other: Tensor) -> _bool:
+    """Whether two tensors have one shape."""
 def isclose(input: Tensor, other: Tensor, rtol: _float | Tensor = 1e-05, atol: _float | Tensor = 1e-08, equal_nan: _bool = False) -> Tensor:
     """Whether each element is within atol + rtol * abs(other) of `other`."""
 def isfinite(input: Tensor) -> Tensor:
@@ -478,6 +481,11 @@ def minimum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tenso
     """The lesser of matching elements; NaN if either is."""
 def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The product of two matrices."""
+@overload
+def moveaxis(input: Tensor, source: Sequence[_int], destination: Sequence[_int]) -> Tensor:
+    """Another name for `movedim`."""
+@overload
+def moveaxis(input: Tensor, source: _int, destination: _int) -> Tensor: ...
 @overload
 def movedim(input: Tensor, source: Sequence[_int], destination: Sequence[_int]) -> Tensor:
     """A view with dimensions moved from `source` to `destination`; the others keep their order."""
@@ -738,6 +746,8 @@ def sum(input: Tensor, dim: _int | Sequence[_int] | None, keepdim: _bool = False
     """The sums over some dimensions."""
 def swapaxes(input: Tensor, axis0: _int, axis1: _int) -> Tensor:
     """A view with two dimensions swapped."""
+def swapdims(input: Tensor, dim0: _int, dim1: _int) -> Tensor:
+    """A view with two dimensions swapped."""
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix, as a view. Vectors and scalars are unchanged."""
 def take_along_dim(input: Tensor, indices: Tensor, dim: _int | None = None, *, out: Tensor | None = None) -> Tensor:
@@ -799,6 +809,8 @@ def view_as_complex(input: Tensor) -> Tensor:
     """A view of pairs of real numbers, in the last dimension, as complex ones."""
 def view_as_real(input: Tensor) -> Tensor:
     """A view of complex numbers as pairs of real ones, in a new last dimension."""
+def view_copy(input: Tensor, size: Sequence[_int], *, out: Tensor | None = None) -> Tensor:
+    """A copy of the elements in another shape."""
 @overload
 def where(condition: Tensor) -> tuple[Tensor, ...]:
     """Given only a condition: for each dimension, the coordinates of the elements that are not zero."""

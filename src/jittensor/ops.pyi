@@ -39,6 +39,7 @@ class _Aten:
     _local_scalar_dense: _Packet
     _log_softmax: _Packet
     _log_softmax_backward_data: _Packet
+    _pad_circular: _Packet
     _softmax: _Packet
     _softmax_backward_data: _Packet
     _to_copy: _Packet
@@ -74,6 +75,9 @@ class _Aten:
     argsort: _Packet
     as_strided: _Packet
     as_strided_: _Packet
+    atleast_1d: _Packet
+    atleast_2d: _Packet
+    atleast_3d: _Packet
     avg_pool1d: _Packet
     avg_pool2d: _Packet
     avg_pool2d_backward: _Packet
@@ -203,6 +207,8 @@ class _Aten:
     is_conj: _Packet
     is_neg: _Packet
     is_nonzero: _Packet
+    is_same_size: _Packet
+    is_set_to: _Packet
     isclose: _Packet
     isfinite: _Packet
     isinf: _Packet
@@ -264,6 +270,7 @@ class _Aten:
     min: _Packet
     minimum: _Packet
     mm: _Packet
+    moveaxis: _Packet
     movedim: _Packet
     mse_loss: _Packet
     mse_loss_backward: _Packet
@@ -324,12 +331,24 @@ class _Aten:
     real: _Packet
     reciprocal: _Packet
     reciprocal_: _Packet
+    reflection_pad1d: _Packet
+    reflection_pad1d_backward: _Packet
+    reflection_pad2d: _Packet
+    reflection_pad2d_backward: _Packet
+    reflection_pad3d: _Packet
+    reflection_pad3d_backward: _Packet
     relu: _Packet
     relu_: _Packet
     remainder: _Packet
     remainder_: _Packet
     repeat: _Packet
     repeat_interleave: _Packet
+    replication_pad1d: _Packet
+    replication_pad1d_backward: _Packet
+    replication_pad2d: _Packet
+    replication_pad2d_backward: _Packet
+    replication_pad3d: _Packet
+    replication_pad3d_backward: _Packet
     reshape: _Packet
     reshape_as: _Packet
     resize_: _Packet
@@ -351,6 +370,7 @@ class _Aten:
     scatter_add: _Packet
     scatter_add_: _Packet
     select: _Packet
+    set_: _Packet
     sgn: _Packet
     sgn_: _Packet
     sigmoid: _Packet
@@ -385,6 +405,8 @@ class _Aten:
     sum_to_size: _Packet
     swapaxes: _Packet
     swapaxes_: _Packet
+    swapdims: _Packet
+    swapdims_: _Packet
     t: _Packet
     t_: _Packet
     take_along_dim: _Packet
@@ -421,6 +443,7 @@ class _Aten:
     view_as: _Packet
     view_as_complex: _Packet
     view_as_real: _Packet
+    view_copy: _Packet
     where: _Packet
     zero_: _Packet
     zeros: _Packet

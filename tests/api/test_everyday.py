@@ -16,7 +16,37 @@ def set_parts(library):
     return z
 
 
+def share_a_buffer(library):
+    data = bytearray(range(16))
+    library.frombuffer(data, dtype=library.int16, count=2, offset=4).add_(1)
+    return list(data)
+
+
+def share_an_array(library):
+    array = np.zeros(2)
+    library.asarray(array).add_(1)
+    library.asarray(array, copy=True).add_(5)
+    return array.tolist()
+
+
+def set_storage(library):
+    source, a, b = library.arange(6.0), library.empty(0), library.empty(0)
+    a.set_(source[1:]).add_(1)
+    b.set_(source.untyped_storage(), 1, (2, 2), (1, 2))
+    return source, b, a.is_set_to(source[1:]), a.is_set_to(source), library.ones(2).set_()
+
+
 CASES = {
+    "frombuffer": share_a_buffer,
+    "asarray": share_an_array,
+    "set_": set_storage,
+    "typed tensors": lambda t: (t.LongTensor([1]), t.FloatTensor(2, 3).shape, isinstance(t.ones(1), t.FloatTensor)),
+    "type": lambda t: [t.ones(1).type(each) for each in (None, t.int8, t.DoubleTensor, "torch.BoolTensor")],
+    "new": lambda t: (t.arange(2).new([3, 4]), t.arange(2).new(2, 5).shape, t.arange(2).new()),
+    "atleast": lambda t: (t.atleast_1d(t.tensor(1)), t.atleast_2d(t.ones(2), t.ones(())), t.atleast_3d([t.ones(2)])),
+    "aliases": lambda t: (t.ones(1, 2).swapdims(0, 1), t.ones(1, 2, 3).moveaxis(0, 2), t.view_copy(t.ones(2), (1, 2))),
+    "is_same_size": lambda t: (t.ones(2).is_same_size(t.zeros(2)), t.is_same_size(t.ones(2), t.ones(2, 1))),
+    "default device": lambda t: t.get_default_device(),
     "equal to an array": lambda t: t.arange(3.0) == np.array([0, 2, 2]),
     "array divided": lambda t: np.ones(2) / t.tensor([2.0, 4.0]),
     "number beyond the divisor's dtype": lambda t: t.div(300, t.tensor([7], dtype=t.uint8)),
@@ -37,6 +67,10 @@ def test_as_in_pytorch(name):
 
 
 REFUSED = {
+    "count beyond a buffer": (ValueError, lambda t: t.frombuffer(bytearray(7), dtype=t.int32, count=2)),
+    "copy forbidden": (ValueError, lambda t: t.asarray(t.ones(1), dtype=t.int8, copy=False)),
+    "negative storage offset": (RuntimeError, lambda t: t.ones(1).set_(t.ones(2).untyped_storage(), -1, (1,), (1,))),
+    "unknown type": (ValueError, lambda t: t.ones(1).type("Float")),
     "plus on bool": (RuntimeError, lambda t: +t.tensor(True)),
     "dtype as text": (TypeError, lambda t: t.tensor([1], dtype="float32")),
     "step that truncates to 0": (ValueError, lambda t: t.arange(0, 4, 0.5, out=t.empty(0, dtype=t.int64))),

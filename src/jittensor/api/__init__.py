@@ -13,4 +13,5 @@ from jittensor.api import (  # noqa: F401
     numbers,
     numpy_exchange,
     operators,
+    typed,
 )

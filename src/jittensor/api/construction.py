@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import array
+import ctypes
+import warnings
 from collections.abc import Sequence
 from functools import reduce
 from itertools import chain
@@ -22,6 +24,8 @@ from jittensor.dispatch import aten
 from jittensor.dispatch.conversions import number_class
 
 DeviceLike = devices.device | str | int | None
+# A name of its own, since `Tensor.type` hides the builtin in the stubs.
+TensorClass = type[Tensor]
 
 
 def tensor(
@@ -62,6 +66,50 @@ def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: DeviceLike =
 
         return cuda_arrays.converted(data, dtype, device)
     return data.to(device, dtype) if isinstance(data, Tensor) else tensor(data, dtype=dtype, device=device)
+
+
+def asarray(
+    obj: Any,
+    *,
+    dtype: dtypes.dtype | None = None,
+    device: DeviceLike = None,
+    copy: bool | None = None,
+    requires_grad: bool | None = None,
+) -> Tensor:
+    """`obj` as a tensor. It shares memory where it can, unless `copy` is True; if `copy` is False, it must."""
+    if isinstance(obj, bytes | bytearray | memoryview | array.array):
+        source = frombuffer(obj, dtype=dtype or get_default_dtype())
+    elif isinstance(obj, Tensor) or (is_array(obj) and obj.flags.writeable and not why_unshareable(obj)):
+        source = as_tensor(obj)
+    elif copy is False:
+        raise ValueError(f"asarray: the memory of this {type(obj).__name__} cannot be shared, but copy is False")
+    else:
+        source, copy = tensor(obj, dtype=dtype, device=device), None
+    result = source.to(device, dtype, copy=bool(copy))
+    if copy is False and result is not source:
+        raise ValueError("asarray: another dtype or device needs a copy, but copy is False")
+    if requires_grad is None or requires_grad == result.requires_grad:
+        return result
+    return result.requires_grad_() if requires_grad else result.detach()
+
+
+def frombuffer(
+    buffer: Any, *, dtype: dtypes.dtype, count: int = -1, offset: int = 0, requires_grad: bool = False
+) -> Tensor:
+    """A vector on the bytes of a buffer, from `offset` on. Bytes that are read-only or not aligned are copied."""
+    data = memoryview(buffer).cast("B")
+    if not 0 <= offset < len(data) or count == 0:
+        raise ValueError(f"frombuffer: offset {offset} and count {count} pick nothing from {len(data)} bytes")
+    length = len(data) - offset if count < 0 else count * dtype.itemsize
+    if length % dtype.itemsize or offset + length > len(data):
+        raise ValueError(f"frombuffer: {len(data) - offset} bytes do not hold the {dtype.name} elements asked for")
+    block = ctypes.c_char * length
+    owner = None if data.readonly else block.from_buffer(data, offset)
+    if owner is None or ctypes.addressof(owner) % dtype.itemsize:
+        warnings.warn("frombuffer: the bytes are read-only or not aligned, so they are copied", stacklevel=2)
+        owner = block.from_buffer_copy(data, offset)
+    storage = borrow(ctypes.addressof(owner), length, owner)
+    return on_storage(Spec.of((length // dtype.itemsize,), dtype), storage).requires_grad_(requires_grad)
 
 
 def _is_sequence(cls: type) -> bool:
@@ -156,17 +204,32 @@ def new_tensor(
     return tensor(data, dtype=dtype or self.dtype, device=device, requires_grad=requires_grad)
 
 
-def _construct(cls: type[Tensor], *args: Any, device: DeviceLike = None) -> Tensor:
-    """`Tensor(2, 3)` is uninitialised, `Tensor([1, 2])` holds data, and `Tensor(other)` views another tensor."""
+def from_sizes_or_data(args: tuple[Any, ...], dtype: dtypes.dtype, device: DeviceLike) -> Tensor:
+    """What PyTorch's older constructors take: sizes, data, or a tensor of that dtype to view."""
     if len(args) == 1 and isinstance(args[0], Tensor):
-        return as_subclass(args[0], cls)
+        if args[0].dtype is not dtype:
+            raise TypeError(f"expected a tensor of {dtype.name} to view, got {args[0].dtype.name}; use to()")
+        return aten.alias(args[0])
     if len(args) == 1 and not isinstance(args[0], Size) and number_class(type(args[0])) is None:
-        return detached(tensor(args[0], dtype=get_default_dtype(), device=device), cls)
-    return detached(aten.empty(*(args or (0,)), device=device), cls)
+        return tensor(args[0], dtype=dtype, device=device)
+    return aten.empty(*(args or (0,)), dtype=dtype, device=device)
 
 
 @method
-def as_subclass(self: Tensor, cls: type[Tensor]) -> Tensor:
+def new(self: Tensor, *args: Any, device: DeviceLike = None) -> Tensor:
+    """Like `Tensor(...)`, with this dtype and by default on this device."""
+    return from_sizes_or_data(args, self.dtype, self.device if device is None else device)
+
+
+def _construct(cls: TensorClass, *args: Any, device: DeviceLike = None) -> Tensor:
+    """`Tensor(2, 3)` is uninitialised, `Tensor([1, 2])` holds data, and `Tensor(other)` views another tensor."""
+    if len(args) == 1 and isinstance(args[0], Tensor):
+        return as_subclass(args[0], cls)
+    return detached(from_sizes_or_data(args, get_default_dtype(), device), cls)
+
+
+@method
+def as_subclass(self: Tensor, cls: TensorClass) -> Tensor:
     """A view of this tensor, as an instance of a subclass."""
     view = aten.alias(self)
     result = detached(view, cls)
@@ -174,7 +237,7 @@ def as_subclass(self: Tensor, cls: type[Tensor]) -> Tensor:
     return result
 
 
-def _make_subclass(cls: type[Tensor], data: Tensor, require_grad: bool = False) -> Tensor:
+def _make_subclass(cls: TensorClass, data: Tensor, require_grad: bool = False) -> Tensor:
     return detached(data, cls).requires_grad_(require_grad)
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import index
 from typing import Any
 
-from jittensor.core import shapes, state
+from jittensor.core import devices, shapes, state
 from jittensor.core.random import Generator, default_generator, device_generators
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
@@ -36,6 +36,31 @@ def is_complex(input: Tensor) -> bool:
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     """Views of the tensors, broadcast to one shape."""
     return aten.broadcast_tensors(tensors)
+
+
+def _each(function: Callable[[Tensor], Tensor], tensors: tuple[Any, ...]) -> Any:
+    given = tensors[0] if len(tensors) == 1 else tensors
+    return tuple(map(function, given)) if isinstance(given, list | tuple) else function(given)
+
+
+def atleast_1d(*tensors: Tensor | Sequence[Tensor]) -> Any:
+    """One tensor, or a tuple of several, with at least 1 dimension."""
+    return _each(aten.atleast_1d, tensors)
+
+
+def atleast_2d(*tensors: Tensor | Sequence[Tensor]) -> Any:
+    """One tensor, or a tuple of several, with at least 2 dimensions."""
+    return _each(aten.atleast_2d, tensors)
+
+
+def atleast_3d(*tensors: Tensor | Sequence[Tensor]) -> Any:
+    """One tensor, or a tuple of several, with at least 3 dimensions."""
+    return _each(aten.atleast_3d, tensors)
+
+
+def get_default_device() -> devices.device:
+    """Where factories make tensors unless they are told otherwise: always the CPU."""
+    return devices.CPU
 
 
 def broadcast_shapes(*sizes: int | Sequence[int]) -> shapes.Size:

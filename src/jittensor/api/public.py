@@ -31,11 +31,15 @@ EXPORTS = {
     "jittensor.autograd.grad_mode": (
         "enable_grad inference_mode is_grad_enabled is_inference_mode_enabled no_grad set_grad_enabled"
     ),
-    "jittensor.api.construction": "as_tensor tensor",
+    "jittensor.api.construction": "as_tensor asarray frombuffer tensor",
+    "jittensor.api.typed": (
+        "BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor FloatTensor HalfTensor IntTensor LongTensor "
+        "ShortTensor"
+    ),
     "jittensor.api.dlpack": "from_dlpack to_dlpack",
     "jittensor.api.functions": (
-        "broadcast_shapes broadcast_tensors get_rng_state initial_seed is_complex is_floating_point is_tensor "
-        "manual_seed numel seed set_num_threads set_rng_state split"
+        "atleast_1d atleast_2d atleast_3d broadcast_shapes broadcast_tensors get_default_device get_rng_state "
+        "initial_seed is_complex is_floating_point is_tensor manual_seed numel seed set_num_threads set_rng_state split"
     ),
     "jittensor.api.indexing": "nonzero",
     "jittensor.api.limits": "finfo iinfo",

@@ -4,7 +4,7 @@
 from builtins import bool as _bool, complex as _complex, float as _float, int as _int, type as _type
 from collections.abc import Callable as _Callable, Iterator as _Iterator, Sequence
 from jittensor import return_types as _returns
-from jittensor.api.construction import DeviceLike as _DeviceLike
+from jittensor.api.construction import DeviceLike as _DeviceLike, TensorClass as _TensorClass
 from jittensor.api.norm import Dims as _Dims, Order as _Order
 from jittensor.autograd import hooks as _hooks
 from jittensor.autograd.nodes import Node as _Node
@@ -12,6 +12,7 @@ from jittensor.core import devices as _devices, dtypes as _dtypes
 from jittensor.core.devices import device as _device, layout as _layout, memory_format as _memory_format
 from jittensor.core.dtypes import dtype as _dtype
 from jittensor.core.random import Generator
+from jittensor.core.storage import UntypedStorage
 from jittensor.core.tensor import Tensor
 from numpy.typing import NDArray as _NDArray
 from typing import Any, Self, overload
@@ -79,7 +80,7 @@ class TensorMethods:
     def __pow__(self, other: Tensor | _complex, /) -> Tensor: ...
     def __radd__(self, other: Tensor | _complex, /) -> Tensor: ...
     def __rand__(self, other: Tensor | _complex, /) -> Tensor: ...
-    def __rdiv__(self, other: Any) -> Tensor: ...
+    def __rdiv__(self, other: Any, **unknown: Any) -> Tensor: ...
     def __reduce_ex__(self, protocol: _int) -> tuple[Any, ...]: ...
     def __repr__(self) -> str: ...
     def __reversed__(self) -> Tensor: ...
@@ -93,7 +94,7 @@ class TensorMethods:
     def __rrshift__(self, other: Tensor | _complex, /) -> Tensor: ...
     def __rshift__(self, other: Tensor | _complex, /) -> Tensor: ...
     def __rsub__(self, other: Tensor | _complex, /) -> Tensor: ...
-    def __rtruediv__(self, other: Any) -> Tensor: ...
+    def __rtruediv__(self, other: Any, **unknown: Any) -> Tensor: ...
     def __rxor__(self, other: Tensor | _complex, /) -> Tensor: ...
     def __setitem__(self, index: Any, value: Any) -> None: ...
     def __sub__(self, other: Tensor | _complex, /) -> Tensor: ...
@@ -104,7 +105,7 @@ class TensorMethods:
     def _conj_physical(self) -> Tensor:
         """The complex conjugate, always in new memory."""
     @staticmethod
-    def _make_subclass(cls: _type[Tensor], data: Tensor, require_grad: _bool=False) -> Tensor: ...
+    def _make_subclass(cls: _TensorClass, data: Tensor, require_grad: _bool=False) -> Tensor: ...
     def abs(self) -> Tensor:
         """The absolute value of each element."""
     def abs_(self) -> Self:
@@ -184,7 +185,7 @@ class TensorMethods:
         """A view of the storage with any shape, strides and offset that lie within it."""
     def as_strided_(self, size: Sequence[_int], stride: Sequence[_int], storage_offset: _int | None = None) -> Self:
         """Changes the shape, strides and offset in place."""
-    def as_subclass(self, cls: _type[Tensor]) -> Tensor:
+    def as_subclass(self, cls: _TensorClass) -> Tensor:
         """A view of this tensor, as an instance of a subclass."""
     def backward(self, gradient: Tensor | None=None, retain_graph: _bool | None=None, create_graph: _bool=False, inputs: Tensor | Sequence[Tensor] | None=None) -> None:
         """Add the gradient of this tensor to the `grad` of each leaf that it was computed from."""
@@ -297,11 +298,11 @@ class TensorMethods:
     def cuda(self, device: _devices.device | str | _int | None=None, non_blocking: _bool=False, memory_format: _devices.memory_format=...) -> Tensor:
         """This tensor if it is on that CUDA device (by default, the current one), else a copy that is."""
     def cumprod(self, dim: _int, *, dtype: _dtype | _type | None = None) -> Tensor:
-        """The products of the first 1, 2, ... elements along a dimension, accumulated in double precision."""
+        """The products of the first 1, 2, ... elements along a dimension, accumulated on the CPU in double precision."""
     def cumprod_(self, dim: _int, *, dtype: _dtype | _type | None = None) -> Self:
         """`cumprod`, in place."""
     def cumsum(self, dim: _int, *, dtype: _dtype | _type | None = None) -> Tensor:
-        """The sums of the first 1, 2, ... elements along a dimension, accumulated in double precision."""
+        """The sums of the first 1, 2, ... elements along a dimension, accumulated on the CPU in double precision."""
     def cumsum_(self, dim: _int, *, dtype: _dtype | _type | None = None) -> Self:
         """`cumsum`, in place."""
     @property
@@ -442,6 +443,10 @@ class TensorMethods:
         """Whether the only element is not zero."""
     def is_pinned(self, device: _devices.device | str | None=None) -> _bool:
         """Whether it is in host memory that a CUDA device can copy while the host goes on."""
+    def is_same_size(self, other: Tensor) -> _bool:
+        """Whether two tensors have one shape."""
+    def is_set_to(self, tensor: Tensor) -> _bool:
+        """Whether two tensors are the same view of one storage."""
     def isclose(self, other: Tensor, rtol: _float | Tensor = 1e-05, atol: _float | Tensor = 1e-08, equal_nan: _bool = False) -> Tensor:
         """Whether each element is within atol + rtol * abs(other) of `other`."""
     def isfinite(self) -> Tensor:
@@ -551,6 +556,11 @@ class TensorMethods:
     def mm(self, mat2: Tensor) -> Tensor:
         """The product of two matrices."""
     @overload
+    def moveaxis(self, source: Sequence[_int], destination: Sequence[_int]) -> Tensor:
+        """Another name for `movedim`."""
+    @overload
+    def moveaxis(self, source: _int, destination: _int) -> Tensor: ...
+    @overload
     def movedim(self, source: Sequence[_int], destination: Sequence[_int]) -> Tensor:
         """A view with dimensions moved from `source` to `destination`; the others keep their order."""
     @overload
@@ -581,6 +591,8 @@ class TensorMethods:
         """The negative of each element."""
     def neg_(self) -> Self:
         """`neg`, in place."""
+    def new(self, *args: Any, device: _DeviceLike=None) -> Tensor:
+        """Like `Tensor(...)`, with this dtype and by default on this device."""
     @overload
     def new_empty(self, size: Sequence[_int], *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor:
         """An uninitialised tensor, by default of this dtype and on this device."""
@@ -737,6 +749,14 @@ class TensorMethods:
         """Adds values where `gather` would read them, in order."""
     def select(self, dim: _int, index: _int) -> Tensor:
         """A view of one position along a dimension, without that dimension."""
+    @overload
+    def set_(self) -> Self:
+        """Makes this tensor empty, or a view of the storage of `source`."""
+    @overload
+    def set_(self, source: Tensor | UntypedStorage) -> Self:
+        """`set`, in place."""
+    @overload
+    def set_(self, source: UntypedStorage, storage_offset: _int, size: Sequence[_int], stride: Sequence[_int] = ...) -> Self: ...
     def sgn(self) -> Tensor:
         """Like `sign`, but a complex element gives the number of size 1 in its direction."""
     def sgn_(self) -> Self:
@@ -827,6 +847,10 @@ class TensorMethods:
         """A view with two dimensions swapped."""
     def swapaxes_(self, axis0: _int, axis1: _int) -> Self:
         """A view with two dimensions swapped."""
+    def swapdims(self, dim0: _int, dim1: _int) -> Tensor:
+        """A view with two dimensions swapped."""
+    def swapdims_(self, dim0: _int, dim1: _int) -> Self:
+        """A view with two dimensions swapped."""
     def t(self) -> Tensor:
         """The transpose of a matrix, as a view. Vectors and scalars are unchanged."""
     def t_(self) -> Self:
@@ -870,6 +894,8 @@ class TensorMethods:
         """Each element rounded towards zero."""
     def trunc_(self) -> Self:
         """`trunc`, in place."""
+    def type(self, dtype: Any=None, non_blocking: _bool=False) -> Any:
+        """The name of its type, such as \"torch.FloatTensor\"; or this tensor as a dtype, tensor type or name of one."""
     def type_as(self, other: Tensor) -> Tensor:
         """This tensor with the dtype and device of `other`."""
     def unbind(self, dim: _int = 0) -> tuple[Tensor, ...]:

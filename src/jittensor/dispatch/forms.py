@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from jittensor.core import dtypes
 from jittensor.core.promotion import can_cast
 from jittensor.core.spec import Spec
 from jittensor.core.state import thread
@@ -79,7 +80,12 @@ def _functional(inplace: Operator) -> Kernel:
 
 
 def _inplace(functional: Operator) -> Kernel:
+    typed = [place for place, argument in enumerate(functional.schema.arguments[1:]) if argument.name == "dtype"]
+
     def kernel(self: Tensor, *others: Any) -> Tensor:
+        for place in typed:
+            if others[place] not in (None, self.dtype):
+                raise RuntimeError(f"dtype {others[place].name} differs from that of self, {self.dtype.name}")
         # The tape may save the input, which is about to change.
         is_taped = thread.grad_enabled and any(each.requires_grad for each in _tensors((self, *others)))
         result = functional.call(_clone(self) if is_taped else self, *others)
@@ -124,6 +130,7 @@ def _out(operator: Operator, source: Operator, compute: Kernel) -> Kernel:
     declared = source.source or source
     markable = [key for key in (keys.META, keys.IMPLICIT, keys.EXPLICIT) if key in declared.backends]
     keeps_dtype = any(getattr(declared.kernel(key), "keeps_dtype", False) for key in markable)
+    gives_truths = any(getattr(declared.kernel(key), "gives_truths", False) for key in markable)
 
     def kernel(*arguments: Any) -> Any:
         given = dict(zip(names, arguments, strict=True))
@@ -140,6 +147,10 @@ def _out(operator: Operator, source: Operator, compute: Kernel) -> Kernel:
                 raise RuntimeError(f"dtype {given['dtype'].name} differs from that of out, {targets[0].dtype.name}")
             given |= {"dtype": targets[0].dtype, "device": targets[0].device}
         results = compute(*[given.get(each.name, default_of(each)) for each in source.schema.arguments])
+        if gives_truths:
+            if targets[0].dtype not in (dtypes.bool, dtypes.uint8):
+                raise RuntimeError(f"expected out of dtype bool or uint8, but it is {targets[0].dtype.name}")
+            results = results.to(targets[0].dtype)
         pairs = list(zip(targets, _tensors((results,)), strict=True))
         for target, result in pairs if keeps_dtype else ():
             if target.dtype is not result.dtype:

@@ -41,6 +41,12 @@ def keeps_dtype(meta: _Meta) -> _Meta:
     return meta
 
 
+def gives_truths(meta: _Meta) -> _Meta:
+    """Marks the meta function of an operator whose `out` must be bool or uint8, and may be either."""
+    meta.__dict__["gives_truths"] = True
+    return meta
+
+
 def varies(type: Type) -> bool:
     """Whether values of a type are left to run time, rather than being part of a plan's key."""
     return type.base in ("Scalar", "Generator") or (type.base == "float" and not type.is_list)

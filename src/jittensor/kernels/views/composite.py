@@ -49,6 +49,31 @@ def ravel(self: Tensor) -> Tensor:
     return self.contiguous().view(-1)
 
 
+def view_copy(self: Tensor, size: Shape) -> Tensor:
+    return self.reshape(size).clone(memory_format=devices.contiguous_format)
+
+
+def at_least_1d(self: Tensor) -> Tensor:
+    return self if self.ndim else self.unsqueeze(0)
+
+
+def at_least_2d(self: Tensor) -> Tensor:
+    return self if self.ndim > 1 else at_least_1d(self).unsqueeze(0)
+
+
+def at_least_3d(self: Tensor) -> Tensor:
+    return self if self.ndim > 2 else at_least_2d(self).unsqueeze(-1)
+
+
+def is_same_size(self: Tensor, other: Tensor) -> bool:
+    return self.shape == other.shape
+
+
+def is_set_to(self: Tensor, tensor: Tensor) -> bool:
+    places = [(id(each._storage), each.storage_offset(), each.shape, each.stride()) for each in (self, tensor)]
+    return places[0] == places[1]
+
+
 def expand_as(self: Tensor, other: Tensor) -> Tensor:
     return self.expand(other.shape)
 

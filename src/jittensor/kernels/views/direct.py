@@ -7,8 +7,9 @@ from itertools import accumulate
 from jittensor.core import devices, dtypes
 from jittensor.core.shapes import Shape
 from jittensor.core.spec import Spec
-from jittensor.core.storage import enlarge
-from jittensor.core.tensor import Tensor, check_in_storage, detached, make_view
+from jittensor.core.state import thread
+from jittensor.core.storage import UntypedStorage, enlarge
+from jittensor.core.tensor import Tensor, check_in_storage, detached, make_view, on_storage
 from jittensor.kernels.views import geometry
 
 
@@ -125,6 +126,36 @@ def view_as_real(self: Tensor) -> Tensor:
 def view_as_complex(self: Tensor) -> Tensor:
     spec = geometry.as_complex(self._spec)
     return make_view(self, spec, _aligned_offset(self, spec))
+
+
+def set_(self: Tensor, source: UntypedStorage, storage_offset: int, size: Shape, stride: Shape) -> Tensor:
+    if self.requires_grad and thread.grad_enabled:
+        raise RuntimeError("it is not differentiable, so call it under no_grad()")
+    if source.device is not self.device:
+        raise RuntimeError(f"the storage is on {source.device}")
+    spec, offset = Spec.of(size, self.dtype, self.device, stride or None), storage_offset * self.dtype.itemsize
+    if spec.numel and offset >= 0:
+        enlarge(source, offset + spec.extent * spec.dtype.itemsize)
+    check_in_storage(spec, offset, source)
+    self._counter.version += 1
+    self.data = on_storage(spec, source, offset)
+    return self
+
+
+def set_to_storage_(self: Tensor, source: UntypedStorage) -> Tensor:
+    return set_(self, source, 0, (source.length // self.dtype.itemsize,), ())
+
+
+def set_empty_(self: Tensor) -> Tensor:
+    return set_to_storage_(self, UntypedStorage(device=self.device))
+
+
+def set_to_tensor_(self: Tensor, source: Tensor) -> Tensor:
+    if source.dtype is not self.dtype:
+        raise RuntimeError("the source must have the same dtype")
+    if source.requires_grad and thread.grad_enabled:
+        raise RuntimeError("it is not differentiable, so call it under no_grad()")
+    return set_(self, source._storage, source.storage_offset(), source._spec.shape, source._spec.strides)
 
 
 def resize_(self: Tensor, size: Shape, memory_format: devices.memory_format | None) -> Tensor:

@@ -101,6 +101,13 @@
     CompositeImplicitAutograd: composite.swapaxes
   autogen: swapaxes_
 
+# A view with two dimensions swapped.
+- func: swapdims(Tensor(a) self, int dim0, int dim1) -> Tensor(a)
+  variants: function, method
+  dispatch:
+    CompositeImplicitAutograd: composite.swapaxes
+  autogen: swapdims_
+
 # The transpose of a matrix, as a view. Vectors and scalars are unchanged.
 - func: t(Tensor(a) self) -> Tensor(a)
   variants: function, method
@@ -148,6 +155,50 @@
   variants: function, method
   dispatch:
     CompositeImplicitAutograd: composite.move_dim
+
+# Another name for `movedim`.
+- func: moveaxis.intlist(Tensor(a) self, int[] source, int[] destination) -> Tensor(a)
+  variants: function, method
+  dispatch:
+    CompositeImplicitAutograd: composite.move_dims
+
+- func: moveaxis.int(Tensor(a) self, int source, int destination) -> Tensor(a)
+  variants: function, method
+  dispatch:
+    CompositeImplicitAutograd: composite.move_dim
+
+# A copy of the elements in another shape.
+- func: view_copy(Tensor self, SymInt[] size) -> Tensor
+  dispatch:
+    CompositeImplicitAutograd: composite.view_copy
+  autogen: view_copy.out
+
+# A 0-d tensor as a vector; any other as it is.
+- func: atleast_1d(Tensor self) -> Tensor
+  dispatch:
+    CompositeImplicitAutograd: composite.at_least_1d
+
+# A 0-d tensor or a vector as one row; any other as it is.
+- func: atleast_2d(Tensor self) -> Tensor
+  dispatch:
+    CompositeImplicitAutograd: composite.at_least_2d
+
+# A tensor of fewer than 3 dimensions as a matrix with a last dimension of size 1; any other as it is.
+- func: atleast_3d(Tensor self) -> Tensor
+  dispatch:
+    CompositeImplicitAutograd: composite.at_least_3d
+
+# Whether two tensors have one shape.
+- func: is_same_size(Tensor self, Tensor other) -> bool
+  variants: function, method
+  dispatch:
+    CompositeImplicitAutograd: composite.is_same_size
+
+# Whether two tensors are the same view of one storage.
+- func: is_set_to(Tensor self, Tensor tensor) -> bool
+  variants: method
+  dispatch:
+    CompositeImplicitAutograd: composite.is_set_to
 
 # A view of one position along a dimension, without that dimension.
 - func: select.int(Tensor(a) self, int dim, SymInt index) -> Tensor(a)
@@ -302,6 +353,31 @@
   dispatch:
     CompositeImplicitAutograd: direct.resize_
   tags: [core, inplace_view]
+
+# Makes this tensor empty, or a view of the storage of `source`.
+- func: set_(Tensor(a!) self) -> Tensor(a!)
+  variants: method
+  dispatch:
+    CompositeImplicitAutograd: direct.set_empty_
+  tags: inplace_view
+
+- func: set_.source_Tensor(Tensor(a!) self, Tensor source) -> Tensor(a!)
+  variants: method
+  dispatch:
+    CompositeImplicitAutograd: direct.set_to_tensor_
+  tags: inplace_view
+
+- func: set_.source_Storage(Tensor(a!) self, Storage source) -> Tensor(a!)
+  variants: method
+  dispatch:
+    CompositeImplicitAutograd: direct.set_to_storage_
+  tags: inplace_view
+
+- func: set_.source_Storage_storage_offset(Tensor(a!) self, Storage source, SymInt storage_offset, SymInt[] size, SymInt[] stride=[]) -> Tensor(a!)
+  variants: method
+  dispatch:
+    CompositeImplicitAutograd: direct.set_
+  tags: inplace_view
 
 # Changes the shape in place to that of another tensor.
 - func: resize_as_(Tensor(a!) self, Tensor the_template, *, MemoryFormat? memory_format=None) -> Tensor(a!)

@@ -5,7 +5,7 @@ from builtins import bool as _bool, complex as _complex, float as _float, int as
 from collections.abc import Sequence
 from jittensor.core.tensor import Tensor
 from typing import overload
-from jittensor.nn.functional.activation import hardtanh as hardtanh, leaky_relu as leaky_relu, relu as relu, relu6 as relu6, silu as silu
+from jittensor.nn.functional.activation import hardtanh as hardtanh, leaky_relu as leaky_relu, relu as relu, relu6 as relu6, silu as silu, threshold as threshold
 from jittensor.nn.functional.attention import multi_head_attention_forward as multi_head_attention_forward
 from jittensor.nn.functional.dropout import dropout as dropout
 from jittensor.nn.functional.embedding import embedding as embedding
@@ -70,3 +70,5 @@ def softplus(input: Tensor, beta: Tensor | _complex = 1, threshold: Tensor | _co
     """log(1 + exp(beta * x)) / beta, or x where beta * x exceeds `threshold`."""
 def tanh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The hyperbolic tangent of each element."""
+def threshold_(input: Tensor, threshold: Tensor | _complex, value: Tensor | _complex) -> Tensor:
+    """`value` in place of each element that is at most `threshold`."""
