@@ -14,6 +14,8 @@ from jittensor.codegen.cuda import abi, entry, toolkit
 from jittensor.codegen.loader import Unit
 
 _TRIPLE = "nvptx64-nvidia-cuda"
+# Even with 255 registers each.
+_THREADS_THAT_ALWAYS_FIT = 256
 _SUPPORT = """
 @jt_shared = external addrspace(3) global [0 x i8], align 128
 declare void @jt_body(ptr)
@@ -81,7 +83,11 @@ def compile_to_ptx(unit: Unit, symbol: str) -> str:
         builder = llvm.create_pass_builder(target, options)
         builder.getModulePassManager().run(module, builder)
         machine.check_symbols(unit, module, allowed=set())
-        return str(target.emit_assembly(module))
+        ptx = str(target.emit_assembly(module))
+    if getattr(unit.function, "spares_registers", False) and unit.gpu.threads <= _THREADS_THAT_ALWAYS_FIT:
+        # Told the block's size, the assembler spends registers as if one block had the multiprocessor to itself.
+        return ptx.replace(f".reqntid {unit.gpu.threads}\n", "")
+    return ptx
 
 
 def compile_unit(unit: Unit, symbol: str, debug: str) -> bytes:

@@ -6,7 +6,8 @@ Each that talks to other threads has two bodies: an instruction of PTX, and the 
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from jittensor.codegen.cuda.abi import (
     AT_BLOCK,
@@ -34,6 +35,14 @@ from jittensor.codegen.vocabulary import (
     unroll,
 )
 from jittensor.core.dtypes import float32, int32, int64, uint32
+
+_Kernel = TypeVar("_Kernel", bound=Callable[..., None])
+
+
+def spares_registers(kernel: _Kernel) -> _Kernel:
+    """Marks a kernel that waits on memory, and so gains more from many resident blocks than from many registers."""
+    kernel.__dict__["spares_registers"] = True
+    return kernel
 
 
 @primitive
