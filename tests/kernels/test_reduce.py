@@ -122,6 +122,7 @@ def test_bits_do_not_depend_on_threads(shape):
         (lambda x: x.to(jt.complex64).argmax(), RuntimeError, "no order"),
         (lambda x: x[:0].norm(math.inf), RuntimeError, "no norm"),
         (lambda x: jt.amax(x, 0, out=x[0].double()), RuntimeError, "dtype float32"),
+        (lambda x: jt.any(x, 0, out=x[0].clone()), RuntimeError, "bool or uint8"),
         (lambda x: x.view(2, 3, *[1] * 63).sum(), RuntimeError, "at most 64"),
         (lambda x: x.norm("nuc"), NotImplementedError, "nuclear"),
     ],
@@ -141,3 +142,9 @@ def test_blocks_of_bools_and_integers(shape):
         np.testing.assert_array_equal((~x).all(dim).numpy(), (~array).all(dim))
         np.testing.assert_array_equal((~x).sum(dim).numpy(), (~array).sum(dim))
         np.testing.assert_array_equal((x.long() + (1 << 40)).sum(dim).numpy(), (array + (1 << 40)).sum(dim))
+
+
+def test_truths_go_to_bools_or_bytes():
+    x = jt.tensor([[2, 0], [3, 1]], dtype=jt.uint8)
+    assert jt.all(x, 0, out=jt.empty(2, dtype=jt.bool)).tolist() == [True, False]
+    assert jt.all(x.float(), 0, out=jt.empty(2, dtype=jt.uint8)).tolist() == [1, 0]

@@ -38,3 +38,9 @@ def test_special_values_reach_only_later_elements():
     array[[11, 21]] = math.inf, -math.inf
     expected = [*range(1, 12), *[math.inf] * 10, *[math.nan] * 19]
     np.testing.assert_array_equal(jt.from_numpy(array).cumsum(0).numpy(), expected)
+
+
+def test_a_scan_in_place_keeps_its_dtype():
+    assert jt.ones(2).cumsum_(0, dtype=jt.float32).tolist() == [1, 2]
+    with pytest.raises(RuntimeError, match="differs"):
+        jt.ones(2).cumsum_(0, dtype=jt.float64)

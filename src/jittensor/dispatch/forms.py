@@ -26,6 +26,12 @@ if TYPE_CHECKING:
 Kernel = Callable[..., Any]
 
 
+def casts_with_type_error(composite: Kernel) -> Kernel:
+    """Marks the composite of an operator that raises TypeError for an `out` that its result cannot be cast to."""
+    composite.__dict__["cast_error"] = TypeError
+    return composite
+
+
 def other_forms(operator: Operator) -> list[Operator]:
     """The functional and in-place forms, in that order, but for `operator` itself."""
     name = functional_name(operator.entry.name)
@@ -68,11 +74,11 @@ def _clone(source: Tensor) -> Tensor:
     return table.operator("clone").call(source, None)
 
 
-def _check_fits(result: Spec, target: Spec) -> None:
+def _check_fits(result: Spec, target: Spec, cast_error: type[Exception] = RuntimeError) -> None:
     if result.shape != target.shape:
         raise RuntimeError(f"output with shape {list(target.shape)} doesn't match the result's {list(result.shape)}")
     if not can_cast(result.dtype, target.dtype):
-        raise RuntimeError(f"result type {result.dtype.name} can't be cast to the output type {target.dtype.name}")
+        raise cast_error(f"result type {result.dtype.name} can't be cast to the output type {target.dtype.name}")
 
 
 def _functional(inplace: Operator) -> Kernel:
@@ -130,7 +136,9 @@ def _out(operator: Operator, source: Operator, compute: Kernel) -> Kernel:
     declared = source.source or source
     markable = [key for key in (keys.META, keys.IMPLICIT, keys.EXPLICIT) if key in declared.backends]
     keeps_dtype = any(getattr(declared.kernel(key), "keeps_dtype", False) for key in markable)
+    cast_errors = [error for key in markable if (error := getattr(declared.kernel(key), "cast_error", None))]
     gives_truths = any(getattr(declared.kernel(key), "gives_truths", False) for key in markable)
+    cast_errors = [error for key in markable if (error := getattr(declared.kernel(key), "cast_error", None))]
 
     def kernel(*arguments: Any) -> Any:
         given = dict(zip(names, arguments, strict=True))
@@ -156,16 +164,16 @@ def _out(operator: Operator, source: Operator, compute: Kernel) -> Kernel:
             if target.dtype is not result.dtype:
                 raise RuntimeError(f"expected out of dtype {result.dtype.name}, but it is {target.dtype.name}")
         for target, result in pairs:
-            _write_out(target, result)
+            _write_out(target, result, *cast_errors)
         return None if not operator.schema.returns else outs[0] if len(outs) == 1 else tuple(outs)
 
     return kernel
 
 
-def _write_out(target: Tensor, result: Tensor) -> None:
+def _write_out(target: Tensor, result: Tensor, cast_error: type[Exception] = RuntimeError) -> None:
     if target.device is not result.device:
         raise RuntimeError(f"expected out on {result.device}, but it is on {target.device}")
-    _check_fits(result._spec, target._spec.new(result.shape))
+    _check_fits(result._spec, target._spec.new(result.shape), cast_error)
     if target._spec.is_expanded:
         raise RuntimeError("more than one element of out refers to a single memory location")
     if target.shape != result.shape:

@@ -8,7 +8,7 @@ from jittensor.core.promotion import floating_type, promote_types
 from jittensor.core.shapes import Shape, wrap_dims
 from jittensor.core.spec import Spec
 from jittensor.dispatch import Scalar
-from jittensor.dispatch.planning import keeps_dtype
+from jittensor.dispatch.planning import gives_truths, keeps_dtype
 
 Dims = Shape | int | None
 # As in PyTorch.
@@ -107,6 +107,7 @@ def position(self: Spec, dim: int | None, keepdim: bool) -> Spec:
     return extreme(self, dim, keepdim).new(dtype=dtypes.int64)
 
 
+@gives_truths
 def truth(self: Spec, dim: Dims = None, keepdim: bool = False) -> Spec:
     of = dtypes.uint8 if self.dtype is dtypes.uint8 else dtypes.bool
     return self.new(dtype=of) if dim == () else _result(self, dim, keepdim, of)
