@@ -13,7 +13,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from jittensor.codegen.arguments import Const, Scratch
-from jittensor.codegen.cuda.vocabulary import block_index, load_wide
+from jittensor.codegen.cuda.vocabulary import block_index, load_wide, spares_registers
 from jittensor.codegen.vocabulary import (
     cast,
     convert,
@@ -181,6 +181,7 @@ def _step(reduction: Any, form: Any, x: Any, chunks: Any, first: int, distance: 
     return _tree(reduction, form, read, first, distance, given)
 
 
+@spares_registers
 def reduce_chunks(
     reduction: Any,
     form: Any,
@@ -224,6 +225,7 @@ def _merged(combine: Any, example: State, arrays: Any, first: int, distance: int
     return combine(early, _merged(combine, example, arrays, first + count // 2 * distance, distance, count // 2))
 
 
+@spares_registers
 def merge_splits(reduction: Any, form: Any, team: Any, outputs: Any, splits: Any, shared: Any, spacing: int) -> None:
     output, state = team_index(team, block_index()), _initial(reduction, form)
     if output < outputs.teams:
@@ -282,7 +284,7 @@ def launch_reduction(
         is_wide, multiples = strides[0][0] == 1, [sizes[0], *steps]
     else:
         is_wide, multiples = steps[0] == 1 and lengths[0] >= width, [lengths[0], *steps[1:]] if steps[1:] else []
-    width = width if is_wide and not any([each % width for each in multiples]) else 1
+    width = width if is_wide and not any(each % width for each in multiples) else 1
     lanes, step = width if by_columns else 1, 4 if width > 1 or element.is_complex else 8
     position = dtypes.int32 if count < 1 << 30 else dtypes.int64
     form = Form(element, position, Const(width), Const(lanes), Const(step))

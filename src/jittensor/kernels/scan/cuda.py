@@ -11,7 +11,14 @@ from math import prod
 from typing import Any, NamedTuple
 
 from jittensor.codegen.arguments import Const, Scratch
-from jittensor.codegen.cuda.vocabulary import block_index, load_wide, store_wide, sync_block, thread_index
+from jittensor.codegen.cuda.vocabulary import (
+    block_index,
+    load_wide,
+    spares_registers,
+    store_wide,
+    sync_block,
+    thread_index,
+)
 from jittensor.codegen.vocabulary import (
     In,
     Out,
@@ -230,6 +237,7 @@ def _scan_tile(
     return tree.join(carried, total)
 
 
+@spares_registers
 def scan_lines(
     tree: Any, form: Any, team: Any, lines: Any, splits: Any, shared: Any, spacing: int, out: Out, *operands: In
 ) -> None:

@@ -11,7 +11,14 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from jittensor.codegen.arguments import Scratch
-from jittensor.codegen.cuda.vocabulary import ballot, block_index, block_size, sync_block, thread_index
+from jittensor.codegen.cuda.vocabulary import (
+    ballot,
+    block_index,
+    block_size,
+    spares_registers,
+    sync_block,
+    thread_index,
+)
 from jittensor.codegen.vocabulary import (
     In,
     Out,
@@ -125,6 +132,7 @@ def _emit(results: Any, elements: Any, row: int, place: int, key: Any, position:
         results.values[index] = key
 
 
+@spares_registers
 def sort_tiles(
     elements: Elements,
     earlier: Any,
@@ -203,6 +211,7 @@ def _taken_from_first(a: In, a_count: int, b: In, b_count: int, merged: int) -> 
     return low
 
 
+@spares_registers
 def merge_runs(
     elements: Elements, earlier: Any, results: Results, length: int, parts: int, run: int, kept: int, tile: Any
 ) -> None:
