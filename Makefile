@@ -1,26 +1,39 @@
-# Each target sets up what it needs in .venv. Only `demo` does without PyTorch, which is the tests' oracle.
+# Each target but `gpu-check` sets up what it needs in .venv.
+# Only `demo` does without PyTorch, which is the tests' oracle.
 PYTHON ?= python3
 WORKERS ?= 2
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -q -n $(WORKERS) --dist worksteal
 LESSER_CPU := JITTENSOR_CPU=x86-64-v3
+# Compiles every CUDA kernel for these architectures. NVIDIA's toolkit is for Linux alone.
+ifeq ($(shell uname),Linux)
+REAL_GPUS := --architectures 80,90 --every-kernel
+endif
 
-.PHONY: demo test test-full lint bench stubs setup setup-dev
+.PHONY: demo test test-full gpu-check lint bench stubs setup setup-dev
 .NOTPARALLEL:
 
 demo: setup
 	$(BIN)/python examples/train_gpt.py
 
-# The second run proves that cached code needs nothing of Numba's.
+# The runs that block Numba prove that cached code needs nothing of it.
 test: setup-dev
-	$(PYTEST) --durations 10
+	$(PYTEST) $(REAL_GPUS) --durations 10
 	$(PYTEST) tests/operators --block-numba
+	$(PYTEST) tests/operators --device cuda
+	$(PYTEST) tests/operators --device cuda --block-numba
 
 test-full: setup-dev
-	$(PYTEST) --full
+	$(PYTEST) --full $(REAL_GPUS)
 	$(PYTEST) tests/operators --full --block-numba
+	$(PYTEST) tests/conformance/test_databases.py tests/operators --full --device cuda
+	$(PYTEST) tests/operators --full --device cuda --block-numba
 	@if $(LESSER_CPU) $(BIN)/python -c "from jittensor.codegen import target; assert not target.missing_features()" 2>/dev/null; \
-	then set -x; $(LESSER_CPU) $(PYTEST); else echo "Skipped $(LESSER_CPU): this processor cannot run it"; fi
+	then set -x; $(LESSER_CPU) $(PYTEST) --ignore tests/cuda -k "not cuda"; else echo "Skipped $(LESSER_CPU): this processor cannot run it"; fi
+
+# On a real GPU, with whatever $(PYTHON) has installed. `tools/gpu_check.py --help` lists the parts.
+gpu-check:
+	$(PYTHON) tools/gpu_check.py $(PART) $(ARGS)
 
 lint: setup-dev
 	$(BIN)/ruff check

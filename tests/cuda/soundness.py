@@ -1,9 +1,19 @@
 """What a CUDA kernel must be like once it is compiled for a real device."""
 
+import ast
 import functools
+import importlib
+import json
+from pathlib import Path
+from types import FunctionType
 
-from jittensor.codegen.cuda import abi, device
-from jittensor.core import dtypes
+from jittensor.cli.cuda import units_for
+from jittensor.codegen import cache, fingerprint, loader
+from jittensor.codegen import vocabulary as common_words
+from jittensor.codegen.cuda import abi, device, vocabulary
+from jittensor.codegen.signature import regions
+from jittensor.core import dtypes, state
+from jittensor.dispatch import catalog
 
 # Kernels, or functions given to kernels, that compute in float64 on purpose.
 NEEDS_FLOAT64 = {
@@ -12,24 +22,94 @@ NEEDS_FLOAT64 = {
     "creation.portable._arange": "a float32 range is the float64 one, rounded",
     "creation.portable._linspace": "a float32 range is the float64 one, rounded",
 }
+# Kernels in the portable form that no CUDA planner launches.
+CPU_ONLY = set()
+
+# The functions in the kernels that this process has found sound, or not, in a variant without float64 operands.
+inspected = set()
+
+
+def name_of(function):
+    return f"{function.__module__.removeprefix('jittensor.kernels.')}.{function.__name__}"
+
+
+def functions_of(unit):
+    constants = [node[1] for node in abi.leaves(unit.signature) if node[0] == "constant"]
+    return [unit.function, *filter(callable, constants)]
 
 
 def names(unit):
-    functions = [unit.function, *[node[1] for node in abi.leaves(unit.signature) if node[0] == "constant"]]
-    return [
-        f"{each.__module__.removeprefix('jittensor.kernels.')}.{each.__name__}" for each in functions if callable(each)
-    ]
+    return [name_of(each) for each in functions_of(unit)]
+
+
+def operand_types(unit):
+    return {node[1] for node in abi.leaves(unit.signature) if node[0] == "address"}
+
+
+def is_double(unit):
+    return bool(operand_types(unit) & {dtypes.float64, dtypes.complex128})
+
+
+def retargeted(unit, architecture):
+    return unit._replace(gpu=unit.gpu._replace(architecture=architecture, emulated=False))
+
+
+def figures_of(unit):
+    """Kept in the compile cache, under the kernel's own key, so that each is compiled once by all the workers."""
+    key = cache.digest(b"figures", loader.key_of(unit).encode())
+    if (stored := cache.read(key)) is None:
+        cache.write(key, stored := json.dumps(device.inspect(unit)).encode())
+    return json.loads(stored)
 
 
 @functools.cache
 def problems(unit, architecture):
-    figures = device.inspect(unit._replace(gpu=unit.gpu._replace(architecture=architecture, emulated=False)))
-    kinds = {node[1] for node in abi.leaves(unit.signature) if node[0] == "address"}
+    figures, kinds = figures_of(retargeted(unit, architecture)), operand_types(unit)
     label = f"{' of '.join(names(unit))} on {sorted(kind.name for kind in kinds)} for sm_{architecture}"
-    if kinds & {dtypes.float64, dtypes.complex128}:
+    if is_double(unit):
         return []
+    reached = [each for each in functions_of(unit) if isinstance(each, FunctionType)]
+    for function in reached:  # grows as the walk goes on
+        reached += [each for each in fingerprint._summary(function)[1] if each not in reached]
+    inspected.update(map(name_of, reached))
     found = [f"{label} spills {figures['spills']} bytes"] if figures["spills"] else []
     is_single = any(kind.is_floating_point for kind in kinds)
     if is_single and figures["float64"] and not NEEDS_FLOAT64.keys() & names(unit):
         found.append(f"{label} has {figures['float64']} float64 instructions")
     return found
+
+
+def check(units, calls, architectures, with_doubles):
+    """Inspect some kernels, and those that real devices would take for some calls: their plans can differ."""
+    found, default_dtype = set(), state.get_default_dtype()
+    try:
+        for architecture in architectures:
+            planned = {unit for call in calls for unit in units_for(call, [architecture]) if unit.gpu}
+            for unit in planned | {retargeted(each, architecture) for each in units}:
+                found.update(problems(unit, architecture) if with_doubles or not is_double(unit) else ())
+    finally:
+        if state.get_default_dtype() is not default_dtype:
+            state.set_default_dtype(default_dtype)
+    assert not found, "\n".join(sorted(found))
+
+
+def every_kernel():
+    """Functions that are named in a launch that CUDA can run, take pointers in a CUDA module, or use a CUDA word."""
+    words = {value for name, value in vars(vocabulary).items() if callable(value) and not hasattr(common_words, name)}
+    found = set()
+    for path in sorted(Path(catalog.KERNELS).rglob("*.py")):
+        if path.stem.startswith(("cpu", "__")):
+            continue
+        parts = path.relative_to(catalog.KERNELS).with_suffix("").parts
+        scope = vars(importlib.import_module(".".join(["jittensor.kernels", *parts])))
+        functions = {name: value for name, value in scope.items() if isinstance(value, FunctionType)}
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("for_each", "launch_blocks"):
+                named = [each.id for each in ast.walk(node.args[0]) if isinstance(each, ast.Name)]
+                found.update(functions[name] for name in named if name in functions)
+        for function in functions.values():
+            is_own = function.__module__ == scope["__name__"] and "plan" not in function.__code__.co_varnames
+            has_pointers = path.stem.startswith("cuda") and regions(function)
+            if is_own and (has_pointers or any(functions.get(name) in words for name in function.__code__.co_names)):
+                found.add(function)
+    return set(map(name_of, found)) - CPU_ONLY

@@ -27,9 +27,9 @@ def load(name, library=jittensor):
     return example
 
 
-def run(name, *arguments):
+def run(name, *arguments, example=None):
     with mock.patch("sys.argv", [name, *map(str, arguments)]):
-        load(name).main()
+        (example or load(name)).main()
 
 
 def assert_trains_as_pytorch(name, make_model, batches, learning_rate, device):
@@ -59,6 +59,37 @@ def test_convnet_gives_pytorchs_losses(device):
     images, _, labels, _ = [part.numpy() for part in load("train_digits").load_data("cpu")]
     batches = [[images[start : start + 32], labels[start : start + 32]] for start in range(0, 640, 32)]
     assert_trains_as_pytorch("train_digits", lambda example: example.make_model(16), batches, 0.02, device)
+
+
+def assert_cuda_trains_as_the_cpu(losses, last_digit):
+    """One seed gives both the same weights and batches."""
+    want = losses("cpu")
+    assert want[-1] < 0.9 * want[0]
+    np.testing.assert_allclose(losses("cuda"), want, rtol=0, atol=1.5 * last_digit)
+
+
+def test_gpt_gives_the_cpus_losses_on_cuda(tmp_path, capsys):
+    def losses(device):
+        run("train_gpt", path, *TINY_GPT, "--steps=12", "--batch-size=4", "--sample=10", "--device", device)
+        log, _, samples[device] = capsys.readouterr().out.partition("writing:")
+        return [float(loss) for loss in re.findall(r"held-out loss ([\d.]+)", log)]
+
+    samples = {}
+    (path := tmp_path / "text").write_text(PROSE, "utf-8")
+    assert_cuda_trains_as_the_cpu(losses, 1e-3)
+    assert samples["cuda"] == samples["cpu"]
+
+
+def test_digits_give_the_cpus_losses_on_cuda(capsys):
+    def losses(device):
+        # A few images of each part, since the emulator is slow.
+        load_data = example.load_data
+        with mock.patch.object(example, "load_data", lambda device: [part[:64] for part in load_data(device)]):
+            run("train_digits", "--epochs=3", "--channels=4", "--batch-size=16", "--device", device, example=example)
+        return [float(loss) for loss in re.findall(r"training loss ([\d.]+)", capsys.readouterr().out)]
+
+    example = load("train_digits")
+    assert_cuda_trains_as_the_cpu(losses, 1e-4)
 
 
 def test_digits_pass_97_percent(capsys, device):

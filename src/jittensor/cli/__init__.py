@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from jittensor.cli import reports, warm
+from jittensor.cli import cuda, reports, warm
 from jittensor.cli.errors import CommandError, note
 from jittensor.core import dtypes
+from jittensor.runtime.cuda.session import OLDEST_ARCHITECTURE
 from jittensor.runtime.threads import get_num_threads
 from jittensor.schema.signature import SchemaError
 from jittensor.version import __version__
@@ -38,11 +40,25 @@ def _dtype_list(text: str) -> list[dtypes.dtype]:
     return [known[name] for name in names]
 
 
+def _architecture_list(text: str) -> list[int]:
+    found = []
+    for name in text.split(","):
+        if not (match := re.fullmatch("sm_([0-9]{2,3})", name)) or int(match[1]) < OLDEST_ARCHITECTURE:
+            raise argparse.ArgumentTypeError(f"expected sm_{OLDEST_ARCHITECTURE} or later, such as sm_90, got {name!r}")
+        found.append(int(match[1]))
+    return found
+
+
 def _add_warm(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--ops", metavar="PATTERN", help=_PATTERN_HELP)
     add("--dtypes", type=_dtype_list, nargs="+", metavar="DTYPE", help="float32 by default")
     add("--manifest", metavar="FILE", help="compile what a recorded script needs, without running anything")
+    add("--device", choices=("cpu", "cuda"), help="the CPU by default")
+    add(
+        "--arch", type=_architecture_list, action="extend", default=[], metavar="sm_NN",
+        help="a GPU architecture, such as sm_90; give it again for more. By default, that of this machine's GPU",
+    )  # fmt: skip
     add("-j", "--jobs", type=_job_count, metavar="N", help="processes that compile; by default, one for each core")
     add("-o", "--output", metavar="FILE", help=f"where to record SCRIPT; by default {warm.DEFAULT_MANIFEST}")
     add("script", nargs=argparse.REMAINDER, metavar="SCRIPT [ARGS]", help="run a script and record a manifest")
@@ -51,19 +67,22 @@ def _add_warm(parser: argparse.ArgumentParser) -> None:
         jobs = options.jobs or get_num_threads()
         chooses_operators = options.ops is not None or options.dtypes is not None
         if script := options.script[options.script[:1] == ["--"] :]:
-            if chooses_operators or options.manifest is not None or options.jobs:
+            if chooses_operators or options.manifest is not None or options.jobs or options.device or options.arch:
                 parser.error("the only option that goes with SCRIPT is --output, which names the manifest to write")
             return warm.record_script(script, options.output or warm.DEFAULT_MANIFEST)
         if options.output is not None:
             parser.error("--output needs a SCRIPT to record")
+        if options.manifest is not None and chooses_operators:
+            parser.error("--manifest does not go with --ops or --dtypes")
+        if options.arch and options.device == "cpu":
+            parser.error("--arch does not go with --device cpu; JITTENSOR_CPU names another processor")
+        architectures = cuda.architectures(options.arch) if options.arch or options.device == "cuda" else []
         if options.manifest is not None:
-            if chooses_operators:
-                parser.error("--manifest does not go with --ops or --dtypes")
-            return warm.compile_manifest(options.manifest, jobs)
+            return warm.compile_manifest(options.manifest, architectures, jobs)
         chosen = list(dict.fromkeys([each for group in options.dtypes or [[dtypes.float32]] for each in group]))
         if options.ops is None:
-            return warm.compile_training(chosen, jobs)
-        return warm.compile_operators(reports.matching_operators(options.ops), chosen, jobs)
+            return warm.compile_training(chosen, architectures, jobs)
+        return warm.compile_operators(reports.matching_operators(options.ops), chosen, architectures, jobs)
 
     parser.set_defaults(run=run)
 
@@ -86,7 +105,7 @@ def _parser() -> argparse.ArgumentParser:
     command(cache, "info", "show its folder and size").set_defaults(run=lambda _: reports.cache_info())
     command(cache, "clear", "remove its entries").set_defaults(run=lambda _: reports.cache_clear())
 
-    command(commands, "info", "show versions, the processor and settings").set_defaults(run=lambda _: reports.info())
+    command(commands, "info", "show versions, devices and settings").set_defaults(run=lambda _: reports.info())
 
     ops = command(commands, "ops", "list operators with their signatures and backends")
     ops.add_argument("pattern", nargs="?", default="*", metavar="PATTERN", help=_PATTERN_HELP)

@@ -18,6 +18,7 @@ from jittensor.runtime.launch import needed_units
 
 # Of the calls of one operator that need the same kernels here, a manifest keeps at most this many.
 MAX_VARIANTS = 12
+_UNLIKE_ARCHITECTURES = (75, 90)
 
 
 def _replace(value: Any, cls: type, function: Callable[[Any], Any]) -> Any:
@@ -26,12 +27,16 @@ def _replace(value: Any, cls: type, function: Callable[[Any], Any]) -> Any:
     return function(value) if isinstance(value, cls) else value
 
 
+def call_of(operator: Operator, arguments: tuple[Any, ...]) -> Call:
+    return Call(operator, _replace(arguments, Tensor, lambda tensor: tensor._spec), state.get_default_dtype())
+
+
 @contextlib.contextmanager
 def watching(see: Callable[[Call], None]) -> Iterator[None]:
     """Show `see` one call for each plan that is made meanwhile."""
 
     def observer(operator: Operator, arguments: tuple[Any, ...]) -> None:
-        see(Call(operator, _replace(arguments, Tensor, lambda tensor: tensor._spec), state.get_default_dtype()))
+        see(call_of(operator, arguments))
 
     state.invalidate_plans()
     plan_cache.observers.append(observer)
@@ -53,10 +58,21 @@ def units_of(call: Call) -> list[Unit]:
     return [unit for step in steps for unit in _planned_units(step)]
 
 
-def _moved(call: Call, device: devices.device) -> tuple[Any, ...]:
+def moved(call: Call, device: devices.device, keeps_numbers: bool = False, only: devices.device | None = None) -> Call:
+    """The call on another device. It can leave the 0-d tensors, or all but those of `only`, where they are."""
+
+    def move(spec: Spec) -> Spec:
+        stays = (keeps_numbers and not spec.ndim) or only not in (None, spec.device)
+        return spec if stays else Spec.of(spec.shape, spec.dtype, device, spec.strides)
+
     pairs = zip(call.operator.schema.arguments, call.arguments, strict=True)
-    arguments = [device if each.type.base == "Device" else value for each, value in pairs]
-    return _replace(arguments, Spec, lambda spec: Spec.of(spec.shape, spec.dtype, device, spec.strides))
+    arguments = [device if each.type.base == "Device" and only in (None, value) else value for each, value in pairs]
+    return call._replace(arguments=_replace(arguments, Spec, move))
+
+
+def uses_cuda(call: Call) -> bool:
+    places = [each.device if isinstance(each, Spec) else each for each in leaves(call.arguments)]
+    return any(isinstance(each, devices.device) and each.type == "cuda" for each in places)
 
 
 def _steps_of_composite(call: Call) -> list[Call]:
@@ -64,8 +80,8 @@ def _steps_of_composite(call: Call) -> list[Call]:
     device = keys.common_device([each for each in leaves(call.arguments) if isinstance(each, Spec)])
     steps: list[Call] = []
     with watching(steps.append):
-        call.operator.call(*_replace(_moved(call, devices.META), Spec, allocate))
-    return [step._replace(arguments=_moved(step, device)) for step in steps]
+        call.operator.call(*_replace(moved(call, devices.META).arguments, Spec, allocate))
+    return [moved(step, device) for step in steps]
 
 
 class Selection:
@@ -78,7 +94,15 @@ class Selection:
         self._groups: dict[object, dict[object, Call]] = {}
 
     def add(self, call: Call) -> None:
-        if not (units := frozenset(_planned_units(call))):
+        units = frozenset(_planned_units(call))
+        if uses_cuda(call):
+            from jittensor.runtime.cuda import session
+
+            # The device at hand, or the emulator, may plan alike two calls that others tell apart.
+            for architecture in _UNLIKE_ARCHITECTURES:
+                with session.assuming(architecture):
+                    units = units.union(_planned_units(call))
+        if not units:
             return
         group = self._groups.setdefault((call.operator, call.default_dtype, units), {})
         sizes = _sizes(call)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import platform
 from fnmatch import fnmatchcase
 
+from jittensor.cli import cuda
 from jittensor.cli.errors import CommandError, counted
 from jittensor.codegen import cache, target
 from jittensor.dispatch import table
@@ -41,6 +42,7 @@ def info() -> None:
         **{name: version(name) for name in ("numba", "llvmlite", "numpy")},
         "cpu": f"{target.CPU_NAME}, {target.VECTOR_REGISTERS} vector registers of {8 * target.VECTOR_BYTES} bits",
         "threads": get_num_threads(),
+        **cuda.state(),
         "operators": f"{len({each.schema.name for each in public})}, with {counted(len(public), 'overload')}",
         **_cache_fields(),
     })  # fmt: skip

@@ -26,7 +26,7 @@ _MAX_RESULTS = 4
 _SMALL_EXTENT = 4
 _LARGE_ELEMENTS = 1 << 16
 _RANKS = (2, 1, 4, 3, 0, 5)
-_EXTENT = object()
+_EXTENT, _DEVICE = object(), object()
 _NUMBERS = {"Scalar": (2, 0.5, 0), "float": (0.5, 0.0), "bool": (False, True)}
 # Words in the name of a tensor argument that hint at its dtype or rank.
 _DTYPE_HINTS = {"index": dtypes.int64, "indices": dtypes.int64, "mask": dtypes.bool, "condition": dtypes.bool}
@@ -68,8 +68,8 @@ def _choices(argument: Argument, dtype: dtypes.dtype, rank: int) -> list[Any]:
         values = [[each] * (type.size or 2) for each in reversed(values)] if type.is_list else values
     elif type.base == "ScalarType":
         return [dtype] if argument.default is None else [dtype, None]
-    elif type.base == "Device" and not type.optional:
-        values = [devices.CPU]
+    elif type.base == "Device":
+        return [_DEVICE]
     usual = [default_of(argument)] if argument.default is not None else [None] if type.optional else []
     return usual + [each for each in values if each not in usual]
 
@@ -88,18 +88,18 @@ def _recipes(operator: Operator, dtype: dtypes.dtype) -> Iterator[tuple[list[Any
             yield [choices[pick] for choices, pick in zip(menu, picks, strict=True)], menu
 
 
-def _build(recipe: Any, extent: int) -> Any:
+def _build(recipe: Any, extent: int, device: str) -> Any:
     if isinstance(recipe, _Cube):
         # Valid as an index, a divisor or a probability.
         value = 0.5 if recipe.dtype.category >= dtypes.FLOATING else 1
-        return aten.full((extent,) * recipe.rank, value, dtype=recipe.dtype)
+        return aten.full((extent,) * recipe.rank, value, dtype=recipe.dtype, device=device)
     if isinstance(recipe, list):
-        return tuple([_build(item, extent) for item in recipe])
-    return extent if recipe is _EXTENT else recipe
+        return tuple([_build(item, extent, device) for item in recipe])
+    return extent if recipe is _EXTENT else devices.device(device) if recipe is _DEVICE else recipe
 
 
-def _attempt(operator: Operator, recipe: list[Any], extent: int, differentiate: bool = False) -> bool:
-    arguments = _build(recipe, extent)
+def _attempt(operator: Operator, recipe: list[Any], extent: int, device: str, differentiate: bool = False) -> bool:
+    arguments = _build(recipe, extent, device)
     if differentiate:
         for declared, value in zip(operator.schema.arguments, arguments, strict=True):
             if declared.type.base == "Tensor" and not declared.is_write and "running" not in declared.name:
@@ -120,10 +120,10 @@ def _large_extent(recipe: list[Any]) -> int:
     return round(_LARGE_ELEMENTS ** (1 / rank))
 
 
-def _run(operator: Operator, dtype: dtypes.dtype) -> bool:
+def _run(operator: Operator, dtype: dtypes.dtype, device: str) -> bool:
     """Find a valid call. Run it small and large, forward and backward, and with each option changed in turn."""
     for recipe, menu in _recipes(operator, dtype):
-        if _attempt(operator, recipe, _SMALL_EXTENT):
+        if _attempt(operator, recipe, _SMALL_EXTENT, device):
             variants = [recipe]
             for position, (argument, choices) in enumerate(zip(operator.schema.arguments, menu, strict=True)):
                 if argument.type.optional or argument.type.base == "bool" or "dim" in argument.name:
@@ -131,13 +131,13 @@ def _run(operator: Operator, dtype: dtypes.dtype) -> bool:
                     variants += [[*recipe[:position], each, *recipe[position + 1 :]] for each in others]
             for variant in variants:
                 for extent in (_SMALL_EXTENT, _large_extent(variant)):
-                    _attempt(operator, variant, extent)
-                    _attempt(operator, variant, extent, differentiate=True)
+                    _attempt(operator, variant, extent, device)
+                    _attempt(operator, variant, extent, device, differentiate=True)
             return True
     return False
 
 
-def exercise(operator: Operator, dtype: dtypes.dtype) -> set[tuple[str, str]]:
+def exercise(operator: Operator, dtype: dtypes.dtype, device: str) -> set[tuple[str, str]]:
     """Call an operator. Gives the names of those that ran, each with that of the dtype."""
     ran: set[str] = set()
     with watching(lambda call: ran.add(call.operator.name)):
@@ -145,7 +145,7 @@ def exercise(operator: Operator, dtype: dtypes.dtype) -> set[tuple[str, str]]:
         forward, is_backward, _ = operator.entry.name.partition("_backward")
         for each in table.overloads(forward) + table.overloads(forward + "_forward") if is_backward else ():
             if not each.schema.is_out:
-                _run(each, dtype)
-        if operator.name in ran or _run(operator, dtype):
+                _run(each, dtype, device)
+        if operator.name in ran or _run(operator, dtype, device):
             ran.add(operator.name)
     return {(name, dtype.name) for name in ran}

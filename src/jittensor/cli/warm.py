@@ -7,10 +7,12 @@ import runpy
 import sys
 import textwrap
 from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
-from jittensor.cli import manifest, samples
-from jittensor.cli.calls import Selection, units_of, watching
+from jittensor.cli import cuda, manifest, samples
+from jittensor.cli.calls import Selection, uses_cuda, watching
 from jittensor.cli.errors import CALL_ERRORS, CommandError, counted, note
 from jittensor.cli.pool import Task, check_writable, run_tasks
 from jittensor.codegen import cache, loader
@@ -19,21 +21,40 @@ from jittensor.dispatch.operators import Operator
 
 DEFAULT_MANIFEST = "jittensor-manifest.json"
 _MAX_NOTES = 20
+# None at all stands for the CPU.
+Architectures = Sequence[cuda.Architecture]
 
 
-def compile_training(chosen: list[dtypes.dtype], jobs: int) -> int:
-    from jittensor.cli.workloads import WORKLOADS
+def _task(name: str, work: Callable[[str], Any], architectures: Architectures, may_use_values: bool = False) -> Task:
+    """`work(device)`, on the CPU if there are no architectures."""
+    if not architectures:
+        return name, partial(work, "cpu")
+    return name, partial(cuda.rehearse, partial(work, "cuda"), architectures, may_use_values)
+
+
+def compile_training(chosen: list[dtypes.dtype], architectures: Architectures, jobs: int) -> int:
+    from jittensor.cli.workloads import WORKLOADS, batches
 
     if others := [each.name for each in chosen if not each.is_floating_point]:
         raise CommandError(f"models do not train in {others[0]}; name operators with --ops, or all with --ops '*'")
-    tasks: list[Task] = [(f"{w.__name__} in {each.name}", partial(w, each)) for each in chosen for w in WORKLOADS]
+    tasks = [
+        _task(f"{w.__name__} in {each.name}", partial(w, each), architectures) for each in chosen for w in WORKLOADS
+    ]
+    if architectures:  # a program on a GPU may well make its batches on the CPU
+        tasks += [_task(f"batches in {each.name}", partial(batches, each), ()) for each in chosen]
     return run_tasks(tasks, jobs, " workloads")[1]
 
 
-def compile_operators(operators: list[Operator], chosen: list[dtypes.dtype], jobs: int) -> int:
+def compile_operators(
+    operators: list[Operator], chosen: list[dtypes.dtype], architectures: Architectures, jobs: int
+) -> int:
     # An out form without kernels of its own runs those of its source.
     wanted = dict.fromkeys([each.source if each.schema.is_out and each.source else each for each in operators])
-    tasks: list[Task] = [(each.name, partial(samples.exercise, each, dtype)) for dtype in chosen for each in wanted]
+    tasks = [
+        _task(each.name, partial(samples.exercise, each, dtype), architectures, may_use_values=True)
+        for dtype in chosen
+        for each in wanted
+    ]
     results, status = run_tasks(tasks, jobs, " operators")
     exercised = set().union(*results)
     for dtype in chosen:
@@ -44,13 +65,25 @@ def compile_operators(operators: list[Operator], chosen: list[dtypes.dtype], job
     return status
 
 
-def compile_manifest(path: str, jobs: int) -> int:
+def _uses_cuda(record: manifest.Record) -> bool:
+    try:
+        return uses_cuda(manifest.decode(record))
+    except CALL_ERRORS:
+        return False
+
+
+def compile_manifest(path: str, architectures: Architectures, jobs: int) -> int:
     units: dict[loader.Unit, str] = {}
     skipped: Counter[str] = Counter()
     records = manifest.read(path)
+    is_of_cuda = any(map(_uses_cuda, records))
+    if is_of_cuda and not architectures:
+        architectures = cuda.architectures(())
     for record in records:
         try:
-            units |= dict.fromkeys(units_of(manifest.decode(record)), str(record["op"]))
+            call = manifest.decode(record)
+            for each in [call, *cuda.as_on_device(call)] if architectures and not is_of_cuda else [call]:
+                units |= dict.fromkeys(cuda.units_for(each, architectures or [None]), str(record["op"]))
         except CALL_ERRORS as error:
             skipped[repr(f"{record['op']:.80}: {error!s:.200}")[1:-1]] += 1
     for reason, count in skipped.most_common(_MAX_NOTES):

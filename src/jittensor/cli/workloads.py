@@ -14,7 +14,7 @@ def _train(model: Any, inputs: torch.Tensor, optimizer: Any) -> None:
     for _ in range(2):
         optimizer.zero_grad()
         logits = model(inputs).flatten(0, -2)
-        targets = torch.randint(logits.shape[1], logits.shape[:1])
+        targets = torch.randint(logits.shape[1], logits.shape[:1], device=inputs.device)
         loss = F.cross_entropy(logits, targets)
         loss.backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
@@ -28,14 +28,14 @@ def _train(model: Any, inputs: torch.Tensor, optimizer: Any) -> None:
     model.train()
 
 
-def perceptron(dtype: torch.dtype) -> None:
+def perceptron(dtype: torch.dtype, device: str) -> None:
     for batch, width in ((256, 256), (32, 128), (7, 50)):
         layers = (nn.Linear(64, width), nn.ReLU(), nn.Linear(width, width), nn.Dropout(0.1), nn.Linear(width, 10))
-        model = nn.Sequential(*layers).to(dtype)
-        _train(model, torch.randn(batch, 64, dtype=dtype), optim.SGD(model.parameters(), lr=0.1))
+        model = nn.Sequential(*layers).to(device, dtype)
+        _train(model, torch.randn(batch, 64, dtype=dtype, device=device), optim.SGD(model.parameters(), lr=0.1))
 
 
-def convnet(dtype: torch.dtype) -> None:
+def convnet(dtype: torch.dtype, device: str) -> None:
     for channels, width, side, activation, pool in (
         (3, 32, 32, nn.ReLU, nn.MaxPool2d),
         (1, 16, 8, nn.SiLU, nn.AvgPool2d),
@@ -43,28 +43,32 @@ def convnet(dtype: torch.dtype) -> None:
         model: Any = nn.Sequential()
         for before, after in ((channels, width), (width, 2 * width), (2 * width, 128)):
             model.extend([nn.Conv2d(before, after, 3, padding=1), nn.BatchNorm2d(after), activation(), pool(2)])
-        model.extend([nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(512, 10)]).to(dtype)
-        _train(model, torch.randn(32, channels, side, side, dtype=dtype), optim.AdamW(model.parameters()))
+        model.extend([nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(512, 10)]).to(device, dtype)
+        _train(
+            model, torch.randn(32, channels, side, side, dtype=dtype, device=device), optim.AdamW(model.parameters())
+        )
 
 
-def transformer(dtype: torch.dtype) -> None:
+def transformer(dtype: torch.dtype, device: str) -> None:
     block = nn.TransformerEncoderLayer(128, 4, 512, 0.0, "gelu", batch_first=True, norm_first=True)
-    model = nn.Sequential(nn.Embedding(100, 128), block, nn.LayerNorm(128), nn.Linear(128, 100, bias=False)).to(dtype)
+    model = nn.Sequential(nn.Embedding(100, 128), block, nn.LayerNorm(128), nn.Linear(128, 100, bias=False)).to(
+        device, dtype
+    )
     for batch, length in ((8, 128), (1, 5)):
-        _train(model, torch.randint(100, (batch, length)), optim.AdamW(model.parameters(), fused=True))
+        _train(model, torch.randint(100, (batch, length), device=device), optim.AdamW(model.parameters(), fused=True))
 
 
-def causal_attention(dtype: torch.dtype) -> None:
+def causal_attention(dtype: torch.dtype, device: str) -> None:
     for length in (128, 64, 20, 3, 1):
-        packed = torch.randn(2, length, 3 * 128, dtype=dtype, requires_grad=True)
+        packed = torch.randn(2, length, 3 * 128, dtype=dtype, device=device, requires_grad=True)
         query, key, value = [each.view(2, length, 4, 32).transpose(1, 2) for each in packed.split(128, dim=2)]
         mixed = F.scaled_dot_product_attention(query, key, value, is_causal=True)
         (mixed.transpose(1, 2).reshape(2, length, 128) + packed[0, :, :128]).square().mean().backward()
 
 
-def generation(dtype: torch.dtype) -> None:
-    weight, tokens = torch.randn(128, 128, dtype=dtype), torch.tensor([[1, 2]])
-    keys = torch.randn(1, 4, 64, 32, dtype=dtype)
+def generation(dtype: torch.dtype, device: str) -> None:
+    weight, tokens = torch.randn(128, 128, dtype=dtype, device=device), torch.tensor([[1, 2]], device=device)
+    keys = torch.randn(1, 4, 64, 32, dtype=dtype, device=device)
     for _ in range(8):
         x = F.rms_norm(F.embedding(tokens, weight), (128,), weight[0])
         x = F.rms_norm(x, (128,))
@@ -75,9 +79,9 @@ def generation(dtype: torch.dtype) -> None:
         tokens = torch.cat([tokens, torch.multinomial(logits.softmax(-1).nan_to_num(1.0), 1)], dim=1)
 
 
-def optimizers(dtype: torch.dtype) -> None:
-    model = nn.Sequential(nn.Linear(16, 32), nn.Tanh(), nn.Linear(32, 1), nn.Sigmoid()).to(dtype)
-    inputs = torch.rand(64, 16, dtype=dtype)
+def optimizers(dtype: torch.dtype, device: str) -> None:
+    model = nn.Sequential(nn.Linear(16, 32), nn.Tanh(), nn.Linear(32, 1), nn.Sigmoid()).to(device, dtype)
+    inputs = torch.rand(64, 16, dtype=dtype, device=device)
     for optimizer in (
         optim.SGD(model.parameters(), lr=0.1, momentum=0.9),
         optim.SGD(model.parameters(), lr=0.1, momentum=0.9, weight_decay=1e-4),
@@ -89,21 +93,21 @@ def optimizers(dtype: torch.dtype) -> None:
             optimizer.step()
 
 
-def batches(dtype: torch.dtype) -> None:
-    rows = torch.tensor([[0.5] * 64] * 300, dtype=torch.float64).to(dtype)
+def batches(dtype: torch.dtype, device: str) -> None:
+    rows = torch.tensor([[0.5] * 64] * 300, dtype=torch.float64).to(device, dtype)
     rows = (rows - rows.mean()) / (rows.std() + 1e-5)
-    tokens = torch.tensor(list(range(300)))
-    order = torch.randperm(300)[:32]
-    windows = torch.randint(200, (32, 1)) + torch.arange(64)
+    tokens = torch.tensor(list(range(300)), device=device)
+    order = torch.randperm(300, device=device)[:32]
+    windows = torch.randint(200, (32, 1), device=device) + torch.arange(64, device=device)
     rows[order], tokens[order], tokens[windows][:, 1:].contiguous(), tokens[windows + 1]
     for source in (tokens, rows):
         for parts in (2, 10, 100):
             torch.cat(source.chunk(parts)), torch.stack(source.chunk(parts))
         source.t().contiguous()
-    nn.init.normal_(rows, std=0.02), torch.zeros(8, dtype=torch.int64), (rows * 2).sum(0), rows.max(1)
+    nn.init.normal_(rows, std=0.02), torch.zeros(8, dtype=torch.int64, device=device), (rows * 2).sum(0), rows.max(1)
 
 
 # The slowest to compile come first, and neighbours share few kernels, since they run at the same time.
-WORKLOADS: tuple[Callable[[torch.dtype], None], ...] = (
+WORKLOADS: tuple[Callable[[torch.dtype, str], None], ...] = (
     convnet, causal_attention, batches, transformer, generation, perceptron, optimizers,
 )  # fmt: skip
