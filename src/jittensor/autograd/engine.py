@@ -154,7 +154,8 @@ def _live_edges(pending: dict[Node, Any], targets: list[Node]) -> dict[Node, Edg
 
 def _last_uses(nodes: list[Node]) -> dict[Node, int]:
     """For each leaf that `nodes` lead to, the order of the last node to give it a gradient."""
-    seen, last = set(nodes), {}
+    seen = set(nodes)
+    last: dict[Node, int] = {}
     for node in nodes:
         for edge in filter(None, node.edges):
             if not edge.edges:
