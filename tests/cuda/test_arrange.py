@@ -35,3 +35,10 @@ def test_repeats_must_sum_to_the_size_given(repeats):
     repeats = jt.tensor(repeats, dtype=jt.int64, device="cuda")
     with pytest.raises(RuntimeError, match="must sum to 3"):
         jt.repeat_interleave(repeats, output_size=3).cpu()
+
+
+@pytest.mark.parametrize("name", ["cat", "concat", "stack"])
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+def test_an_out_that_cannot_hold_the_result_is_a_type_error(name, place):
+    with pytest.raises(TypeError, match="can't be cast"):
+        getattr(jt, name)([jt.ones(2, device=place)] * 2, out=jt.empty(0, dtype=jt.int64, device=place))

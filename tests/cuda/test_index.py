@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import jittensor as jt
+from jittensor.dispatch import plan_cache
 from jittensor.kernels.index import cuda_grouping, cuda_segments
 
 
@@ -139,3 +140,14 @@ def test_masks(shape, density):
 
 def test_a_mask_of_more_blocks_than_one_scan_takes():
     assert_as_on_cpu(jt.nonzero, jt.rand(4096 * 1030) < 0.001)
+
+
+@pytest.mark.parametrize("place", ["cpu", "cuda"])
+def test_a_new_count_needs_no_new_plan(place, monkeypatch):
+    x, planned = jt.arange(50, device=place), []
+    masks = [x < count for count in range(1, 9)]
+    x[masks[0]], masks[0].nonzero()
+    monkeypatch.setattr(plan_cache, "observers", [lambda operator, arguments: planned.append(operator)])
+    results = [(x[mask], mask.nonzero()) for mask in masks]
+    assert not planned
+    assert [(picked.tolist(), found.shape) for picked, found in results] == [([*range(n)], (n, 1)) for n in range(1, 9)]

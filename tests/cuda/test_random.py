@@ -77,3 +77,12 @@ def test_a_device_rounds_as_the_cpu_does(dtype, monkeypatch):
         ptx = compile_to_ptx(unit._replace(gpu=unit.gpu._replace(architecture=90, emulated=False)), "sampler")
         modifiers = re.findall(r"\b(?:add|sub|mul|fma|div|rcp|sqrt)([.\w]*)\.f(?:32|64)\b", ptx)
         assert set(modifiers) == {".rn"}
+
+
+def test_dropout_takes_only_the_counters_of_its_mask():
+    def following(draw):
+        jt.manual_seed(1)
+        draw(jt.ones(100, device="cuda"))
+        return jt.rand(2, device="cuda").tolist()
+
+    assert following(jt.nn.functional.dropout) == following(jt.Tensor.bernoulli_)

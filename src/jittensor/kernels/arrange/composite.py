@@ -10,6 +10,7 @@ from jittensor.core.shapes import Shape, wrap_dim
 from jittensor.core.spec import Spec
 from jittensor.core.tensor import Tensor, allocate, detached
 from jittensor.dispatch import aten, keys, operator, private
+from jittensor.dispatch.forms import casts_with_type_error
 from jittensor.kernels.arrange import meta
 
 _join = operator("jittensor::join")
@@ -35,7 +36,7 @@ def _join_many(tensors: Sequence[Tensor], dim: int, stacks: bool) -> Tensor:
     table = allocate(Spec.of((2 * len(parts) + 1,), dtypes.int64))
     words = struct.pack(f"{table.numel()}Q", *[part._storage.address + part._offset for part in parts], *bounds)
     ctypes.memmove(table.data_ptr(), words, len(words))
-    operator("jittensor::join_table_").call(result, table.to(spec.device), rows)
+    operator("jittensor::join_table_").call(result, table.to(spec.device, non_blocking=True), rows)
     return result
 
 
@@ -43,14 +44,17 @@ def _converted(part: Tensor, whole: Spec, memory_format: devices.memory_format) 
     return operator("_to_copy").call(part, whole.dtype, None, None, None, False, memory_format)
 
 
+@casts_with_type_error
 def cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
     return (_join.call if len(tensors) <= _MOST_PLANNED_PARTS else _join_many)(tensors, dim, False)
 
 
+@casts_with_type_error
 def stack(tensors: Sequence[Tensor], dim: int) -> Tensor:
     return (_join.call if len(tensors) <= _MOST_PLANNED_PARTS else _join_many)(tensors, dim, True)
 
 
+@casts_with_type_error
 def concatenate(tensors: Sequence[Tensor], dim: int) -> Tensor:
     return operator("cat").call(tensors, dim)
 

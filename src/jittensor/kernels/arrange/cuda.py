@@ -28,7 +28,7 @@ class Parts(NamedTuple):
     `starts` is a tuple of pointers, to rows that are `pitches` apart, or a table of the addresses of dense parts.
     """
 
-    count: int
+    length: int
     bounds: Any
     starts: Any
     pitches: Any
@@ -46,7 +46,7 @@ def _find(out: Out, position: int, columns: int, parts: Parts) -> Any:
     """Where an element of the result comes from, and how many elements are left in that row of its part."""
     row = divide_unsigned(position, columns)
     column = position - row * columns
-    part = first_above(parts.bounds + 1, parts.count, column)
+    part = first_above(parts.bounds + 1, parts.length, column)
     first, end = parts.bounds[part], parts.bounds[part + 1]
     if is_tuple(parts.starts):
         return _pick(parts.starts, part) + (row * parts.pitches[part] + column - first), end - column
@@ -65,7 +65,7 @@ def _copy_chunk(chunk: int, out: Out, size: int, columns: int, width: int, parts
 
 def _launch(plan: Plan, out: Buffer, columns: int, parts: Parts, are_whole_chunks: bool) -> None:
     width = CHUNK_BYTES // out.dtype.itemsize
-    if not are_whole_chunks and columns < parts.count * width * _FEWEST_RAGGED_CHUNKS:
+    if not are_whole_chunks and columns < parts.length * width * _FEWEST_RAGGED_CHUNKS:
         width = 1
     plan.for_each(_copy_chunk, -(-out.numel // width), 0.0, out.as_bits(), out.numel, columns, Const(width), parts)
 

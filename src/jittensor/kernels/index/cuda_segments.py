@@ -179,10 +179,10 @@ def combine_writes(plan: Plan, writes: Writes, combine: Combine, failure: Failur
         for_positions(plan, _combine_group, steps, *operands, combine, Const(width))
     # A thread for each index or for each term, whichever leaves fewer idle.
     numbers = min(length, writes.extent.size)
-    steps = [
+    runs = [
         (numbers, 0, 0, 0, 1, 0) if dim.term else (dim.size, dim.base, dim.values, dim.plane * length, 0, column)
         for dim, column in zip(dims, columns, strict=True)
     ]
     terms = Series(writes.values, writes.line.values, order, length)
     operands = (writes.base, keys, terms, partials, row_size, len(counts) - 1, int(numbers < length), writes.extent)
-    for_positions(plan, _combine_run, steps, *operands, combine, Const(width))
+    for_positions(plan, _combine_run, runs, *operands, combine, Const(width))

@@ -6,7 +6,7 @@
   autogen: index.Tensor_out
   tags: [core, dynamic_output_shape]
 
-# Writes or adds values to what `self[indices]` picks. Where indices repeat, the last wins, or all add up in order.
+# Writes or adds values to what `self[indices]` picks. Where indices repeat, the last wins, or all add up.
 - func: index_put_(Tensor(a!) self, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor(a!)
   variants: function, method
   dispatch:
@@ -34,7 +34,7 @@
   autogen: index_select.out
   tags: core
 
-# Adds `alpha` times each slice of `source` to the slice that its index names, in order.
+# Adds `alpha` times each slice of `source` to the slice that its index names. The result is reproducible.
 - func: index_add_(Tensor(a!) self, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor(a!)
   variants: method
   dispatch:
@@ -103,7 +103,7 @@
     Meta: meta.scatter_
   autogen: scatter.value_reduce, scatter.value_reduce_out
 
-# Adds values where `gather` would read them, in order.
+# Adds values where `gather` would read them. The result is reproducible.
 - func: scatter_add_(Tensor(a!) self, int dim, Tensor index, Tensor src) -> Tensor(a!)
   variants: method
   dispatch:

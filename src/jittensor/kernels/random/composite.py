@@ -81,8 +81,9 @@ def _round_down(value: int, digits: int) -> int:
     return value >> spare << spare
 
 
-def random_between_(self: Tensor, low: int, high: int | None, generator: Generator | None) -> Tensor:
-    dtype = self._spec.dtype
+@lru_cache(256)
+def _integer_span(dtype: dtypes.dtype, low: int, high: int | None, is_empty: bool) -> tuple[int, int]:
+    """The first integer to draw, and how many there are, modulo 2^64."""
     last = _largest_consecutive(dtype) if high is None else high - 1
     if dtype.category >= dtypes.FLOATING:
         # Bounds that the type holds exactly, so that no value rounds out of the range.
@@ -94,9 +95,13 @@ def random_between_(self: Tensor, low: int, high: int | None, generator: Generat
         fits = least <= low and last <= greatest
     if low > last:
         raise RuntimeError(f"there is no {dtype.name} from {low} up to but not including {last + 1}")
-    if not fits and self._spec.numel:
+    if not (fits or is_empty):
         raise RuntimeError(f"the range from {low} to {last} is out of bounds for {dtype.name}")
-    return _integers.call(self, low, (last + 1 - low) % (1 << 64), generator)
+    return low, (last + 1 - low) % (1 << 64)
+
+
+def random_between_(self: Tensor, low: int, high: int | None, generator: Generator | None) -> Tensor:
+    return _integers.call(self, *_integer_span(self._spec.dtype, low, high, not self._spec.numel), generator)
 
 
 def random_below_(self: Tensor, high: int, generator: Generator | None) -> Tensor:
