@@ -5,6 +5,7 @@ import pytest
 
 import jittensor as jt
 from jittensor.codegen.cuda.device import compile_to_ptx
+from jittensor.kernels import teams
 from jittensor.runtime.cuda import launch
 from tests.cuda.devices import assert_devices_agree, noise, shifted, with_gradients
 
@@ -24,6 +25,11 @@ def test_every_kind_of_team(function, shape):
 @pytest.mark.parametrize("shape", [(9, 64), (2, 8200)], ids=str)
 def test_other_dtypes(dtype, shape):
     assert_devices_agree(lambda device: with_gradients(lambda x: x.softmax(1), noise(shape, device, dtype)))
+
+
+def test_columns_whose_offsets_need_64_bits(monkeypatch):
+    monkeypatch.setattr(teams, "INT32_LIMIT", 0)
+    assert_devices_agree(lambda device: noise((2, 71, 35), device).softmax(1))
 
 
 def test_half_to_float():

@@ -51,7 +51,7 @@ from jittensor.core import dtypes
 from jittensor.core.dtypes import int32, int64, uint32
 from jittensor.dispatch import Buffer, Plan
 
-ACCESS_BYTES = 16
+ACCESS_BYTES, INT32_LIMIT = 16, 1 << 31
 # The members and lanes of a team on a row. With more than 512, a thread would have too few registers.
 _ROW_TEAMS = ((4, 4), (16, 4), (32, 4), (32, 8), (32, 16), (64, 16), (128, 16), (256, 16), (512, 16))
 # Planes are never kept in registers, so the size of their teams matters less.
@@ -78,6 +78,8 @@ class Team(NamedTuple):
     lanes: Any
     # The consecutive elements in one access. It divides the line, so an access is never partial.
     width: Any
+    # The type of offsets within a tile of a column.
+    offsets: dtypes.dtype
     streams: bool
     lines: int
     # The elements of a line.
@@ -144,36 +146,43 @@ def tile_step(team: Team) -> int:
     return team.members * team.lanes * (1 if team.parts is None else team.parts)
 
 
+def _own(team: Team) -> Any:
+    """Where in a tile this member's first lane is. An access that starts at lane k is `k * team.members` further on."""
+    return convert(member(team), int32) * team.width
+
+
 def _left(team: Team, start: int) -> Any:
-    return convert(min(team.length - start, team.members * team.lanes), int32)
-
-
-def _position(team: Team, lane: Any) -> Any:
-    """Where in the tile the access starts whose first lane this is."""
-    return convert(lane, int32) * team.members + convert(member(team), int32) * team.width
+    """The tile's elements from this member's first on. Counted so, each lane's bound is a constant and no register."""
+    return convert(min(team.length - start, team.members * team.lanes), int32) - _own(team)
 
 
 def positions(team: Team) -> Vec:
     """Where in the tile each lane is."""
     lanes = iota(team.lanes, int32)
-    return _position(team, lanes & -team.width) + (lanes & team.width - 1)
+    return _own(team) + (lanes & -team.width) * team.members + (lanes & team.width - 1)
 
 
 def present(team: Team, start: int) -> Vec:
     """A mask of the lanes that are on the line."""
-    return _position(team, iota(team.lanes, int32) & -team.width) < _left(team, start)
+    return (iota(team.lanes, int32) & -team.width) * team.members < _left(team, start)
 
 
 def _element(pointer: Any, team: Team, start: int, position: Any, is_along: bool) -> Any:
     if is_along or (team.inner is None and team.planes is None):
         return pointer + start + position
     if team.planes is None:
-        return pointer + start * team.inner + position * team.inner
+        return pointer + start * team.inner + position * convert(team.inner, team.offsets)
     size, pitch, divisor, reciprocal = team.planes
     plane = divide_unsigned(start, size)
     behind = divisor - min((plane + 1) * size - start, divisor)
     crossed = mulhi(convert(position + behind, uint32), convert(reciprocal, uint32))
     return pointer + (start + plane * (pitch - size)) + (convert(crossed, int64) * (pitch - size) + position)
+
+
+def _access(pointer: Any, team: Team, start: int, lane: int, is_along: bool) -> Any:
+    """Where the access is that starts at a lane, or else the tile's last."""
+    position = _own(team) + min(convert(lane, int32) * team.members, _left(team, start) - team.width)
+    return _element(pointer, team, start, position, is_along)
 
 
 def element(pointer: In, team: Team, index: int) -> Any:
@@ -190,15 +199,14 @@ def read(pointer: In, team: Team, start: int, is_along: bool = False) -> Vec:
 
     Lanes past the end repeat elements of the tile: with no branch between them, the loads are all in flight at once.
     """
-    values, last = local(like(0, pointer), team.lanes), _left(team, start) - team.width
+    values = local(like(0, pointer), team.lanes)
     if team.width > 1 and _is_wide(pointer, team):
         for lane in unroll(0, team.lanes, team.width):
-            source = _element(pointer, team, start, min(_position(team, lane), last), is_along)
-            vstore(values, lane, load_wide(source, 0, team.width))
+            vstore(values, lane, load_wide(_access(pointer, team, start, lane, is_along), 0, team.width))
     else:
         # Not `vload`: LLVM would merge it with the other branch's load, at the lower alignment.
         for lane in unroll(0, team.lanes, team.width):
-            source = _element(pointer, team, start, min(_position(team, lane), last), is_along)
+            source = _access(pointer, team, start, lane, is_along)
             for index in unroll(team.width):
                 values[lane + index] = source[index]
     return vload(values, 0, team.lanes)
@@ -209,13 +217,12 @@ def write(pointer: Out, team: Team, start: int, value: Vec) -> None:
     vstore(values, 0, value)
     if team.width > 1 and _is_wide(pointer, team):
         for lane in unroll(0, team.lanes, team.width):
-            if _position(team, lane) < left:
-                target = _element(pointer, team, start, _position(team, lane), False)
-                store_wide(target, 0, vload(values, lane, team.width))
+            if convert(lane, int32) * team.members < left:
+                store_wide(_access(pointer, team, start, lane, False), 0, vload(values, lane, team.width))
     else:
         for lane in unroll(0, team.lanes, team.width):
-            if _position(team, lane) < left:
-                target = _element(pointer, team, start, _position(team, lane), False)
+            if convert(lane, int32) * team.members < left:
+                target = _access(pointer, team, start, lane, False)
                 for index in unroll(team.width):
                     target[index] = values[lane + index]
 
@@ -320,7 +327,8 @@ def _grid(
 ) -> Grid:
     streams, shared = not 0 < length <= members * lanes, Scratch(dtypes.compute_type(dtype), threads)
     constants, blocks = (Const(members), Const(lanes), Const(width)), -(-lines // (threads // members))
-    return Grid(Team(*constants, streams, lines, length, inner, None, None, blocks, shared), threads)
+    offsets = int32 if (inner or 1) * members * lanes < INT32_LIMIT else int64
+    return Grid(Team(*constants, offsets, streams, lines, length, inner, None, None, blocks, shared), threads)
 
 
 def _along_runs(lines: int, length: int, run: int, teams: Any, operands: tuple[Buffer | None, ...]) -> Grid:
