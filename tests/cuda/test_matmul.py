@@ -54,13 +54,13 @@ def test_drawn_products_are_exact(seed):
     check_drawn_product(seed)
 
 
-@pytest.mark.parametrize("depth", [3, 40, 20000])
+@pytest.mark.parametrize("depth", [3, 200, 20000])
 def test_a_factor_of_zero_drops_its_term(depth):
     check_zero_factors(depth)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "int8"])
-@pytest.mark.parametrize(("depth", "offset"), [(16, 0), (1301, 0), (2312, 0), (2312, 1)])
+@pytest.mark.parametrize(("depth", "offset"), [(128, 0), (1301, 0), (2312, 0), (2312, 1)])
 def test_one_row_at_any_alignment(dtype, depth, offset):
     rng = np.random.default_rng(depth)
     arrays = [whole_numbers(rng, shape, dtype) for shape in ((1, depth + offset), (7, depth), (7,))]

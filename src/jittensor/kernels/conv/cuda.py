@@ -1,4 +1,4 @@
-"""Convolution on CUDA: a matrix product with the unfolded input, a piece at a time. See docs/convolution.md.
+"""Convolution on CUDA: a matrix product with the unfolded input, a piece at a time.
 
 A *planar* tensor has adjacent pixels, and an *interleaved* one adjacent channels.
 """

@@ -36,6 +36,7 @@ from jittensor.kernels.pool.sites import (
     read,
     sites_of,
     split,
+    with_constant_depth,
     write,
 )
 
@@ -57,11 +58,15 @@ class Slide(NamedTuple):
 Slides = tuple[Slide, ...]
 
 
+def _axes(slides: Slides) -> tuple[Any, ...]:
+    return with_constant_depth(slides, Slide(1, 1, Divider.of(1), 0, 1))
+
+
 class Filter(NamedTuple):
-    weight: In
+    weight: Any
     # The channels that a group makes and takes.
     made: Divider
-    taken: int
+    taken: Any
     # Of a group, a channel made, a channel taken and a tap.
     strides: Shape
 
@@ -76,9 +81,13 @@ def _source(slide: Slide, position: int, tap: Any, transposed: bool) -> tuple[An
     return coordinate, (coordinate >= 0) & (coordinate < slide.size)
 
 
+def _tap(slides: Slides, a: int, b: int, c: int) -> int:
+    return (a * slides[1].taps + b) * slides[2].taps + c
+
+
 def _unfold(index: int, sites: Sites, out: Out, to: Shape, tap_step: int, x: In, of: Shape, slides: Slides) -> None:
     at = locate(sites, index)
-    offsets, target = origins(sites, at, of), out
+    offsets = origins(sites, at, of)
     for a in rolled(slides[0].taps):
         depth, has_depth = _source(slides[0], at[2], a, False)
         for b in rolled(slides[1].taps):
@@ -88,19 +97,27 @@ def _unfold(index: int, sites: Sites, out: Out, to: Shape, tap_step: int, x: In,
                 value = splat(like(0, x), sites.lanes)
                 if has_depth & has_row & has_column:
                     value = read(x + pixel_offset(depth, row, column, of), offsets)
-                write(sites, target, at, to, value)
-                target += tap_step
+                write(sites, out, at, to, value, _tap(slides, a, b, c) * tap_step)
 
 
 def unfold(plan: Plan, columns: Buffer, tap_step: int, input: Buffer, slides: Slides) -> None:
     """`columns` gets what the first tap reads for each result, and the next tap's lie `tap_step` further on."""
     count, sites = sites_of(plan, columns)
     cost = 20.0 + 4 * prod([slide.taps for slide in slides])
-    plan.for_each(_unfold, count, cost, sites, columns, columns.strides, tap_step, input, input.strides, slides)
+    plan.for_each(_unfold, count, cost, sites, columns, columns.strides, tap_step, input, input.strides, _axes(slides))
 
 
 def _add_taps(
-    total: Any, at: Shape, x: In, offsets: Any, of: Shape, weight: Any, tap_step: int, slides: Slides, transposed: bool
+    total: Any,
+    at: Shape,
+    x: In,
+    start: int,
+    offsets: Any,
+    of: Shape,
+    weight: Any,
+    tap_step: int,
+    slides: Slides,
+    transposed: bool,
 ) -> Any:
     """`tap_step` is the stride of the weight's taps or, without a weight, that of the taps of `x`."""
     for a in rolled(slides[0].taps):
@@ -110,12 +127,12 @@ def _add_taps(
             for c in rolled(slides[2].taps if has_row else 0):
                 column, has_column = _source(slides[2], at[4], c, transposed)
                 if has_column:
-                    pixel = x + pixel_offset(depth, row, column, of)
-                    tap = ((a * slides[1].taps + b) * slides[2].taps + c) * tap_step
+                    tap = _tap(slides, a, b, c) * tap_step
                     if weight is None:
-                        total += read(pixel + tap, offsets)
+                        total += read(x + pixel_offset(depth, row, column, of, tap), offsets)
                     else:
-                        total = fma(read(pixel, offsets), like(weight[tap], total), total)
+                        values = read(x + pixel_offset(depth, row, column, of, start), offsets)
+                        total = fma(values, like(weight[tap], total), total)
     return total
 
 
@@ -128,7 +145,7 @@ def _fold(
 ) -> None:
     at = locate(sites, index)
     total = splat(like(0, x), sites.lanes)
-    total = _add_taps(total, at, x, origins(sites, at, of), of, None, tap_step, slides, True)
+    total = _add_taps(total, at, x, 0, origins(sites, at, of), of, None, tap_step, slides, True)
     write(sites, out, at, to, _biased(total, sites, at, *bias))
 
 
@@ -136,7 +153,7 @@ def fold(plan: Plan, out: Buffer, columns: Buffer, tap_step: int, bias: Buffer |
     """The transpose of `unfold`."""
     count, sites = sites_of(plan, out)
     cost = 20.0 + 4 * prod([slide.taps for slide in slides])
-    operands = (out, out.strides, columns, columns.strides, tap_step, slides)
+    operands = (out, out.strides, columns, columns.strides, tap_step, _axes(slides))
     plan.for_each(_fold, count, cost, sites, *operands, bias, bias.strides[0] if bias else 0)
 
 
@@ -157,8 +174,8 @@ def _convolve(
     total, offsets = splat(like(0, x), sites.lanes), origins(sites, at, (of[0], 0))
     for taken in rolled(filter.taken):
         weight = filter.weight + (group * filter.strides[0] + made * filter.strides[1] + taken * filter.strides[2])
-        channel = x + (group * filter.taken + taken) * of[1]
-        total = _add_taps(total, at, channel, offsets, of, weight, filter.strides[3], slides, transposed)
+        start = (group * filter.taken + taken) * of[1]
+        total = _add_taps(total, at, x, start, offsets, of, weight, filter.strides[3], slides, transposed)
     write(sites, out, at, to, _biased(total, sites, at, *bias))
 
 
@@ -168,8 +185,9 @@ def convolve(
     """`weight` is (groups, channels made, channels taken, taps). The lanes are images, which share its elements."""
     lanes = _IMAGE_LANES if out.shape[0] > 2 and not out.dtype.is_complex else 1
     count, sites = lay_sites(out.shape, is_interleaved(out), lanes)
-    filter = Filter(weight, Divider.of(weight.shape[1]), weight.shape[2], weight.strides)
-    operands = (out, out.strides, input, input.strides, filter, slides, transposed)
+    taken = Const(1) if weight.shape[2] == 1 else weight.shape[2]
+    filter = Filter(weight, Divider.of(weight.shape[1]), taken, weight.strides)
+    operands = (out, out.strides, input, input.strides, filter, _axes(slides), transposed)
     cost = 20.0 + (2 + lanes) * prod(weight.shape[2:])
     plan.for_each(_convolve, count, cost, sites, *operands, bias, bias.strides[0] if bias else 0)
 
@@ -220,7 +238,7 @@ def _correlate(
     target = out + ((first_image * shares.pixel_step + first_pixel) * to[0] + channel * to[1] + taken * to[2])
     for c in unroll(shares.lanes):
         if first_tap + c < slides[2].taps:
-            target[(line * slides[2].taps + first_tap + c) * to[3]] = lane(total, c)
+            target[_tap(slides, a, b, first_tap + c) * to[3]] = lane(total, c)
 
 
 def correlate(plan: Plan, shape: Shape, input: Buffer, grad: Buffer, groups: int, slides: Slides) -> Buffer:
@@ -239,6 +257,6 @@ def correlate(plan: Plan, shape: Shape, input: Buffer, grad: Buffer, groups: int
     count, sites = lay_sites((image_step, made, taken, all_runs, pixel_step), interleaved)
     pixel_sites, in_group = lay_sites((1, 1, *grad.shape[2:]), False)[1], Divider.of(made // groups)
     shares = Shares(Const(lanes), runs, images, image_step, pixels, pixel_step, pixel_sites, in_group, taken)
-    operands = (partials, partials.strides, input, input.strides, grad, grad.strides, slides)
+    operands = (partials, partials.strides, input, input.strides, grad, grad.strides, _axes(slides))
     plan.for_each(_correlate, count, 30.0 + 4 * images * pixels / sizes[0], sites, shares, *operands)
     return plan.reshape(partials, (sizes[0], *shape))

@@ -1,4 +1,4 @@
-"""Chooses who computes a product on CUDA: cuBLAS, or one of our kernels. See docs/matmul.md."""
+"""Chooses who computes a product on CUDA: cuBLAS, or one of our kernels."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from jittensor.kernels.matmul import cuda_library, cuda_tiles, operators
 from jittensor.kernels.matmul.matrices import folded, transposed
 from jittensor.kernels.pointwise.engine import map_elements
 
-# One warp takes too long over a sum of more terms.
-_LONGEST_ROW = 1 << 14
+# A warp has too little to do in a sum of fewer terms, and takes too long over one of more.
+_SHORTEST_ROW, _LONGEST_ROW = 128, 1 << 14
 # Fewer tiles than this leave the device idle, so their sums are split into runs of at least this length.
 _ENOUGH_TILES, _SHORTEST_RUN = 256, 2048
 
@@ -23,15 +23,20 @@ def _flipped(out: Buffer, a: Buffer, b: Buffer, addend: Buffer) -> Operands:
     return transposed(out), transposed(b), transposed(a), transposed(addend)
 
 
+def _awkwardness(operands: Operands) -> tuple[int, int]:
+    return sum([not cuda_library.is_matrix(x) for x in operands[:3]]), prod(operands[0].shape[:-2])
+
+
 def _simplest(operands: Operands) -> Operands:
-    """The same product with the shortest batch, and with a lone row rather than a lone column."""
-    choices = (folded(*operands), folded(*_flipped(*operands)))
-    operands = min(choices, key=lambda choice: prod(choice[0].shape[:-2]))
+    """The same product with unit strides and then with the shortest batch. A lone column becomes a lone row."""
+    operands = min((folded(*operands), folded(*_flipped(*operands)), operands), key=_awkwardness)
     return _flipped(*operands) if operands[0].shape[-1] == 1 else operands
 
 
 def _is_dot_products(a: Buffer, b: Buffer) -> bool:
-    return a.shape[-2] == 1 and 16 <= a.shape[-1] <= _LONGEST_ROW and (b.strides[-2] == 1 or b.shape[-1] == 1)
+    return (
+        a.shape[-2] == 1 and _SHORTEST_ROW <= a.shape[-1] <= _LONGEST_ROW and (b.strides[-2] == 1 or b.shape[-1] == 1)
+    )
 
 
 def _launch(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer, alpha: Scalar, beta: Scalar) -> None:

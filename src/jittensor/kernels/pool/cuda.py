@@ -96,7 +96,7 @@ def _launch_warps(
         return False
     count, sites = lay_sites(out.shape, is_interleaved(input))
     shift = min((spans[2] - 1).bit_length(), 5)
-    operands = (out, indices, out.strides, input, input.strides, windows, shift, rule, is_adaptive)
+    operands = (out, indices, out.strides, input, input.strides, portable.axes(windows), shift, rule, is_adaptive)
     plan.launch_blocks(_pool_by_warps, -(-count // _WARPS), _WARPS * WARP_SIZE, count, sites, *operands)
     return True
 

@@ -25,7 +25,16 @@ from jittensor.codegen.vocabulary import (
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan
 from jittensor.dispatch.plan import Failure
-from jittensor.kernels.pool.sites import Sites, locate, origins, pixel_offset, read, sites_of, write
+from jittensor.kernels.pool.sites import (
+    Sites,
+    locate,
+    origins,
+    pixel_offset,
+    read,
+    sites_of,
+    with_constant_depth,
+    write,
+)
 from jittensor.kernels.pool.windows import Window, adaptive, covered, covering, in_three_dimensions, sliding, weight
 
 Windows = tuple[Window, ...]
@@ -45,6 +54,10 @@ def volume(tensor: Buffer, rank: int) -> Buffer:
         return (filler,) * (rank + 2 - tensor.ndim) + values[:-rank] + (filler,) * (3 - rank) + values[-rank:]
 
     return tensor.as_strided(padded(tensor.shape, 1), padded(tensor.strides, 0))
+
+
+def axes(windows: Windows) -> tuple[Any, ...]:
+    return with_constant_depth(windows, Window(1, 1))
 
 
 def means(
@@ -109,7 +122,7 @@ def max_pool(plan: Plan, out: Buffer, indices: Buffer | None, input: Buffer, win
     """This and the planners below take five dimensions and three windows."""
     cost = 10.0 + 2 * prod([min(window.taps, window.size) for window in windows])
     count, sites = sites_of(plan, out)
-    plan.for_each(_max_pool, count, cost, sites, out, indices, out.strides, input, input.strides, windows)
+    plan.for_each(_max_pool, count, cost, sites, out, indices, out.strides, input, input.strides, axes(windows))
 
 
 def bad_index(plan: Plan, size: int) -> Failure:
@@ -154,7 +167,7 @@ def max_pool_backward(plan: Plan, out: Buffer, grad: Buffer, indices: Buffer, wi
     count, sites = sites_of(plan, out)
     operands = (sites, out, out.strides, grad, grad.strides, indices, indices.strides)
     failure = bad_index(plan, prod(out.shape[2:]))
-    plan.for_each(_max_pool_backward, count, 15.0 + 2 * _overlap(windows), *operands, windows, failure)
+    plan.for_each(_max_pool_backward, count, 15.0 + 2 * _overlap(windows), *operands, axes(windows), failure)
 
 
 def _avg_pool(
@@ -177,7 +190,9 @@ def avg_pool(
 ) -> None:
     cost = 10.0 + input.numel / out.numel * _overlap(windows)
     count, sites = sites_of(plan, out)
-    plan.for_each(_avg_pool, count, cost, sites, out, out.strides, input, input.strides, windows, rule, is_adaptive)
+    plan.for_each(
+        _avg_pool, count, cost, sites, out, out.strides, input, input.strides, axes(windows), rule, is_adaptive
+    )
 
 
 def _avg_pool_backward(
@@ -209,7 +224,7 @@ def avg_pool_backward(
 ) -> None:
     count, sites = sites_of(plan, out)
     operands = (sites, out, out.strides, grad, grad.strides)
-    plan.for_each(_avg_pool_backward, count, 15.0 + 3 * _overlap(windows), *operands, windows, rule, is_adaptive)
+    plan.for_each(_avg_pool_backward, count, 15.0 + 3 * _overlap(windows), *operands, axes(windows), rule, is_adaptive)
 
 
 def adaptive_avg_pool(plan: Plan, out: Buffer, self: Buffer, output_size: Shape) -> None:

@@ -10,7 +10,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from jittensor.codegen.arguments import Const
-from jittensor.codegen.vocabulary import In, Out, gather, iota, mulhi, scatter, where, width_of
+from jittensor.codegen.vocabulary import In, Out, gather, iota, mulhi, on_gpu, scatter, where, width_of
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan
 
@@ -36,7 +36,7 @@ class Sites(NamedTuple):
     inner_channels: Divider
     columns: Divider
     rows: Divider
-    depths: Divider
+    depths: Any
     outer_channels: Divider
     # The images and the channels: how many there are, and how far apart two lanes are.
     sizes: tuple[int, int]
@@ -54,7 +54,8 @@ def lay_sites(shape: Shape, interleaved: bool, lanes: int = 1, along: int = 0) -
     inner, outer = (counts[1], 1) if interleaved else (1, counts[1])
     inner_channels, columns, rows, depths, outer_channels = map(Divider.of, (inner, *counts[:1:-1], outer))
     sizes, steps = (shape[0], shape[1]), (0, step) if along else (step, 0)
-    return prod(counts), Sites(Const(lanes), inner_channels, columns, rows, depths, outer_channels, sizes, steps)
+    planes = Const(depths) if depths.size == 1 else depths
+    return prod(counts), Sites(Const(lanes), inner_channels, columns, rows, planes, outer_channels, sizes, steps)
 
 
 def sites_of(plan: Plan, out: Buffer) -> tuple[int, Sites]:
@@ -62,6 +63,11 @@ def sites_of(plan: Plan, out: Buffer) -> tuple[int, Sites]:
     lanes = _GPU_LANES if plan.device.type == "cuda" and not out.dtype.is_complex else 1
     choices = [lay_sites(out.shape, is_interleaved(out), lanes, along) for along in (0, 1)]
     return min(choices, key=lambda choice: choice[0])
+
+
+def with_constant_depth(axes: tuple[Any, ...], flat: Any) -> tuple[Any, ...]:
+    """What a kernel takes for its three axes. Images spare it the registers of a loop over depth."""
+    return (Const(flat), *axes[1:]) if axes[0] == flat else axes
 
 
 # The rest is for kernels.
@@ -99,16 +105,18 @@ def origins(sites: Sites, at: Shape, strides: Shape) -> Any:
     return where(_present(sites, at), iota(sites.lanes) * apart, 0) + first
 
 
-def pixel_offset(depth: int, row: int, column: int, strides: Shape) -> int:
-    return depth * strides[2] + row * strides[3] + column * strides[4]
+def pixel_offset(depth: int, row: int, column: int, strides: Shape, start: int = 0) -> int:
+    offset = start + depth * strides[2] + row * strides[3] + column * strides[4]
+    # It is never negative. Left a plain sum, it would be split over the loops, with a pointer for each lane in each.
+    return max(offset, 0) if on_gpu() else offset
 
 
 def read(pointer: In, offsets: Any) -> Any:
     return pointer[offsets] if width_of(offsets) == 1 else gather(pointer, offsets)
 
 
-def write(sites: Sites, out: Out, at: Shape, strides: Shape, value: Any) -> None:
-    pixel, offsets = out + pixel_offset(at[2], at[3], at[4], strides), origins(sites, at, strides)
+def write(sites: Sites, out: Out, at: Shape, strides: Shape, value: Any, start: int = 0) -> None:
+    pixel, offsets = out + pixel_offset(at[2], at[3], at[4], strides, start), origins(sites, at, strides)
     if sites.lanes == 1:
         pixel[offsets] = value
     else:
