@@ -370,15 +370,15 @@ def gt(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) ->
 def imag(input: Tensor) -> Tensor:
     """A view of the imaginary parts of a complex tensor."""
 def index_add(input: Tensor, dim: _int, index: Tensor, source: Tensor, *, alpha: Tensor | _complex = 1, out: Tensor | None = None) -> Tensor:
-    """Adds `alpha` times each slice of `source` to the slice that its index names, in order."""
+    """Adds `alpha` times each slice of `source` to the slice that its index names. The result is reproducible."""
 def index_copy(input: Tensor, dim: _int, index: Tensor, source: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Copies each slice of `source` to the slice that its index names. Where indices repeat, the last wins."""
 def index_fill(input: Tensor, dim: _int, index: Tensor, value: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """Sets the listed slices along a dimension to one value."""
 def index_put(input: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: _bool = False, *, out: Tensor | None = None) -> Tensor:
-    """Writes or adds values to what `self[indices]` picks. Where indices repeat, the last wins, or all add up in order."""
+    """Writes or adds values to what `self[indices]` picks. Where indices repeat, the last wins, or all add up."""
 def index_put_(input: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: _bool = False) -> Tensor:
-    """Writes or adds values to what `self[indices]` picks. Where indices repeat, the last wins, or all add up in order."""
+    """Writes or adds values to what `self[indices]` picks. Where indices repeat, the last wins, or all add up."""
 def index_select(input: Tensor, dim: _int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The slices along a dimension that a vector of indices lists."""
 def is_conj(input: Tensor) -> _bool:
@@ -675,7 +675,7 @@ def scatter(input: Tensor, dim: _int, index: Tensor, src: Tensor, *, reduce: str
 @overload
 def scatter(input: Tensor, dim: _int, index: Tensor, value: Tensor | _complex, *, reduce: str, out: Tensor | None = None) -> Tensor: ...
 def scatter_add(input: Tensor, dim: _int, index: Tensor, src: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """Adds values where `gather` would read them, in order."""
+    """Adds values where `gather` would read them. The result is reproducible."""
 def select(input: Tensor, dim: _int, index: _int) -> Tensor:
     """A view of one position along a dimension, without that dimension."""
 def sgn(input: Tensor, *, out: Tensor | None = None) -> Tensor:

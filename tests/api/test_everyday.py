@@ -46,6 +46,7 @@ CASES = {
     "atleast": lambda t: (t.atleast_1d(t.tensor(1)), t.atleast_2d(t.ones(2), t.ones(())), t.atleast_3d([t.ones(2)])),
     "aliases": lambda t: (t.ones(1, 2).swapdims(0, 1), t.ones(1, 2, 3).moveaxis(0, 2), t.view_copy(t.ones(2), (1, 2))),
     "is_same_size": lambda t: (t.ones(2).is_same_size(t.zeros(2)), t.is_same_size(t.ones(2), t.ones(2, 1))),
+    "kinds": lambda t: (t.ones(1).is_mps, t.ones(1).is_nested),
     "default device": lambda t: t.get_default_device(),
     "equal to an array": lambda t: t.arange(3.0) == np.array([0, 2, 2]),
     "array divided": lambda t: np.ones(2) / t.tensor([2.0, 4.0]),

@@ -413,9 +413,9 @@ class TensorMethods:
     def imag(self) -> Tensor:
         """A view of the imaginary parts of a complex tensor."""
     def index_add(self, dim: _int, index: Tensor, source: Tensor, *, alpha: Tensor | _complex = 1) -> Tensor:
-        """Adds `alpha` times each slice of `source` to the slice that its index names, in order."""
+        """Adds `alpha` times each slice of `source` to the slice that its index names. The result is reproducible."""
     def index_add_(self, dim: _int, index: Tensor, source: Tensor, *, alpha: Tensor | _complex = 1) -> Self:
-        """Adds `alpha` times each slice of `source` to the slice that its index names, in order."""
+        """Adds `alpha` times each slice of `source` to the slice that its index names. The result is reproducible."""
     def index_copy(self, dim: _int, index: Tensor, source: Tensor) -> Tensor:
         """Copies each slice of `source` to the slice that its index names. Where indices repeat, the last wins."""
     def index_copy_(self, dim: _int, index: Tensor, source: Tensor) -> Self:
@@ -425,9 +425,9 @@ class TensorMethods:
     def index_fill_(self, dim: _int, index: Tensor, value: Tensor | _complex) -> Self:
         """Sets the listed slices along a dimension to one value."""
     def index_put(self, indices: Sequence[Tensor | None], values: Tensor, accumulate: _bool = False) -> Tensor:
-        """Writes or adds values to what `self[indices]` picks. Where indices repeat, the last wins, or all add up in order."""
+        """Writes or adds values to what `self[indices]` picks. Where indices repeat, the last wins, or all add up."""
     def index_put_(self, indices: Sequence[Tensor | None], values: Tensor, accumulate: _bool = False) -> Self:
-        """Writes or adds values to what `self[indices]` picks. Where indices repeat, the last wins, or all add up in order."""
+        """Writes or adds values to what `self[indices]` picks. Where indices repeat, the last wins, or all add up."""
     def index_select(self, dim: _int, index: Tensor) -> Tensor:
         """The slices along a dimension that a vector of indices lists."""
     def int(self, memory_format: _devices.memory_format=...) -> Tensor:
@@ -744,9 +744,9 @@ class TensorMethods:
     @overload
     def scatter_(self, dim: _int, index: Tensor, value: Tensor | _complex, *, reduce: str) -> Self: ...
     def scatter_add(self, dim: _int, index: Tensor, src: Tensor) -> Tensor:
-        """Adds values where `gather` would read them, in order."""
+        """Adds values where `gather` would read them. The result is reproducible."""
     def scatter_add_(self, dim: _int, index: Tensor, src: Tensor) -> Self:
-        """Adds values where `gather` would read them, in order."""
+        """Adds values where `gather` would read them. The result is reproducible."""
     def select(self, dim: _int, index: _int) -> Tensor:
         """A view of one position along a dimension, without that dimension."""
     @overload

@@ -113,6 +113,14 @@ class Tensor(TensorMethods):
         return self._spec.device.type == "meta"
 
     @property
+    def is_mps(self) -> bool:
+        return self._spec.device.type == "mps"
+
+    @property
+    def is_nested(self) -> bool:
+        return self._spec.layout is devices.jagged
+
+    @property
     def is_sparse(self) -> bool:
         return self._spec.layout is devices.sparse_coo
 
