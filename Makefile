@@ -18,10 +18,11 @@ demo: setup
 
 # The runs that block Numba prove that cached code needs nothing of it.
 test: setup-dev
-	$(PYTEST) $(REAL_GPUS) --durations 10
+	$(PYTEST) --durations 10
 	$(PYTEST) tests/operators --block-numba
 	$(PYTEST) tests/operators --device cuda
 	$(PYTEST) tests/operators --device cuda --block-numba
+	$(PYTEST) tests/conformance/test_cuda_kernels.py $(REAL_GPUS)
 
 test-full: setup-dev
 	$(PYTEST) --full $(REAL_GPUS)

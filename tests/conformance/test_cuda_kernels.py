@@ -8,8 +8,13 @@ import pytest
 import jittensor
 from jittensor.cli.calls import moved, uses_cuda, watching
 from jittensor.cli.cuda import DEVICE
+from jittensor.codegen.arguments import Address
 from jittensor.core import devices
 from jittensor.dispatch import table
+from jittensor.dispatch.planning import leaves
+from jittensor.kernels.matmul import cuda_library
+from jittensor.nn import functional as F
+from jittensor.runtime.launch import Launch, needed_units
 from tests.cuda import soundness
 from tests.operators.table import load_cases
 from tests.operators.test_table import inputs_for, pull_back, scattered
@@ -57,3 +62,67 @@ def test_the_kernels_of_a_case_are_sound(case, architectures, pytestconfig):
     except NotImplementedError:
         calls = [call for each in variants for call in calls_of(case, *each, "cuda")]
     soundness.check([], list(filter(uses_cuda, calls)), architectures, full)
+
+
+def steps(x):
+    for count in (2, 300):
+        weights = [x(64) for _ in range(count)]
+        for weight in weights:
+            weight.grad = x(64).detach()
+        jittensor.optim.AdamW(weights, amsgrad=count == 2).step()
+        jittensor.optim.SGD(weights, momentum=0.9).step()
+
+
+def draws(x):
+    weights = x(8, 100).detach()
+    weights.uniform_(), weights.normal_(), weights.multinomial(1), weights.multinomial(5), weights.multinomial(5, True)
+    jittensor.randperm(100_000, device="meta")
+    return F.dropout(x(64, 64))
+
+
+def ids(*shape):
+    return jittensor.zeros(shape, dtype=jittensor.int64, device="meta")
+
+
+# What the table lacks: random operators, optimizers, and the sizes at which other kernels take over.
+PROGRAMS = {
+    "optimizers": steps,
+    "random numbers": draws,
+    "one query": lambda x: F.scaled_dot_product_attention(x(1, 2, 1, 64), x(1, 2, 4096, 64), x(1, 2, 4096, 64)),
+    "attention": lambda x: [F.scaled_dot_product_attention(*[x(2, 8, 512, n)] * 3, is_causal=True) for n in (64, 128)],
+    "long rows": lambda x: [x(2, 1 << 20).softmax(1), x(2, 1 << 20).sum(1), x(2, 1 << 20).cumsum(1)],
+    "many rows": lambda x: F.layer_norm(x(1 << 16, 768), (768,), x(768), x(768)),
+    "large planes": lambda x: F.batch_norm(x(64, 4, 64, 64), None, None, x(4), x(4), training=True),
+    "large windows": lambda x: F.adaptive_avg_pool2d(x(2, 4, 64, 64), 2),
+    "long sorts": lambda x: x(2, 1 << 16).sort().values,
+    "many indices": lambda x: [x(rows, 64).index_add(0, ids(20_000), x(20_000, 64)) for rows in (3, 2000, 1 << 20)],
+    "scattering": lambda x: [x(64, n).scatter_add(1, ids(64, n), x(64, n)) for n in (4, 100, 100_000)],
+    "linear": lambda x: [F.linear(x(rows, 768), x(3072, 768), x(3072)) for rows in (1, 256)],
+}
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_the_kernels_of_a_program_are_sound(name, architectures, pytestconfig):
+    if not architectures:
+        pytest.skip("needs --architectures")
+    full, calls = pytestconfig.getoption("--full"), []
+    for dtype in ("float32", *HALVES)[: 3 if full else 2]:
+
+        def x(*shape, dtype=dtype):
+            return jittensor.empty(shape, dtype=getattr(jittensor, dtype), device="meta", requires_grad=True)
+
+        with watching(calls.append):
+            for result in leaves(PROGRAMS[name](x)):
+                result.backward(jittensor.empty_like(result))
+    calls = [moved(call, DEVICE, only=devices.META) for call in calls]
+    soundness.check([], list(filter(uses_cuda, calls)), architectures, full)
+
+
+@pytest.mark.parametrize("dtype", [jittensor.float32, jittensor.float16])
+def test_the_kernel_that_stands_in_for_a_fused_bias_is_sound(dtype, architectures):
+    """It is launched only when cuBLASLt declines, so it is no step of a plan."""
+    if not architectures:
+        pytest.skip("needs --architectures")
+    arguments = (Address(dtype), Address(dtype), 1)
+    units = needed_units(Launch(cuda_library._repeat_bias, 1, 1.0, arguments, per_item=True, device=DEVICE))
+    soundness.check(units, [], architectures, with_doubles=False)

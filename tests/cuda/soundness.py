@@ -17,13 +17,25 @@ from jittensor.dispatch import catalog
 
 # Kernels, or functions given to kernels, that compute in float64 on purpose.
 NEEDS_FLOAT64 = {
+    "optim.steps._adam_corrections": "powers of the betas, once for each tensor",
     "pointwise.unary.sin": "libdevice reduces a huge argument in float64",
     "pointwise.unary.cos": "libdevice reduces a huge argument in float64",
     "creation.portable._arange": "a float32 range is the float64 one, rounded",
     "creation.portable._linspace": "a float32 range is the float64 one, rounded",
 }
 # Kernels in the portable form that no CUDA planner launches.
-CPU_ONLY = set()
+CPU_ONLY = {
+    "arrange.portable._run_ends",
+    "index.portable._accumulate",
+    "index.portable._count_block",
+    "index.selections._check_block",
+    "loss.portable._reduce",
+    "matmul.complex_products._expand_element",
+    "matmul.complex_products._scale_element",
+    "random.portable._running_totals",
+    "random.portable._shuffle",
+    "random.portable._speeds",
+}
 
 # The functions in the kernels that this process has found sound, or not, in a variant without float64 operands.
 inspected = set()
@@ -47,7 +59,9 @@ def operand_types(unit):
 
 
 def is_double(unit):
-    return bool(operand_types(unit) & {dtypes.float64, dtypes.complex128})
+    """Whether it is a variant for float64 tensors, rather than a kernel that every dtype needs."""
+    is_needed_anyway = name_of(unit.function) in NEEDS_FLOAT64
+    return bool(operand_types(unit) & {dtypes.float64, dtypes.complex128}) and not is_needed_anyway
 
 
 def retargeted(unit, architecture):

@@ -14,7 +14,7 @@ from jittensor.core.tensor import Tensor, allocate
 from jittensor.dispatch import keys, plan_cache
 from jittensor.dispatch.operators import Operator
 from jittensor.dispatch.planning import leaves, make_plan
-from jittensor.runtime.launch import needed_units
+from jittensor.runtime.launch import Launch, needed_units
 
 # Of the calls of one operator that need the same kernels here, a manifest keeps at most this many.
 MAX_VARIANTS = 12
@@ -47,7 +47,13 @@ def watching(see: Callable[[Call], None]) -> Iterator[None]:
 
 
 def _planned_units(call: Call) -> list[Unit]:
-    return [unit for launch in make_plan(call.operator, call.arguments).launches for unit in needed_units(launch)]
+    launches = []
+    for step in make_plan(call.operator, call.arguments).steps:
+        if isinstance(step, Launch):
+            launches.append(step)
+        else:  # a library's wrapper may keep a kernel for when the library declines
+            launches += getattr(getattr(step.function, "__self__", None), "fallbacks", ())
+    return [unit for launch in launches for unit in needed_units(launch)]
 
 
 def units_of(call: Call) -> list[Unit]:

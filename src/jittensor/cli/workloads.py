@@ -107,6 +107,24 @@ def batches(dtype: torch.dtype, device: str) -> None:
     nn.init.normal_(rows, std=0.02), torch.zeros(8, dtype=torch.int64, device=device), (rows * 2).sum(0), rows.max(1)
 
 
+def size_classes(dtype: torch.dtype, device: str) -> None:
+    """CUDA kernels are specialised for the length and alignment of rows, and for the length of lists."""
+    for classes in (27, 65, 101, 256, 1000, 32000, 50257):
+        bias = torch.zeros(classes, dtype=dtype, device=device, requires_grad=True)
+        logits = torch.zeros(4, 256 if classes <= 1000 else 1, classes, dtype=dtype, device=device) + bias
+        targets = torch.zeros(logits.shape[:2], dtype=torch.int64, device=device)
+        F.cross_entropy(logits.flatten(0, 1), targets.flatten()).backward()
+        logits.softmax(-1)
+    for count in (2, 8, 24, 40, 100):
+        weights = [torch.zeros(4, dtype=dtype, device=device, requires_grad=True) for _ in range(count)]
+        torch.cat(weights).sum().backward()
+        nn.utils.clip_grad_norm_(weights, 1.0)
+        optim.AdamW(weights, fused=True).step()
+        optim.SGD(weights, lr=0.1, momentum=0.9).step()
+        for length in (1000, 1001):
+            torch.cat([torch.zeros(length, dtype=torch.int64, device=device)] * count)
+
+
 # The slowest to compile come first, and neighbours share few kernels, since they run at the same time.
 WORKLOADS: tuple[Callable[[torch.dtype, str], None], ...] = (
     convnet, causal_attention, batches, transformer, generation, perceptron, optimizers,
