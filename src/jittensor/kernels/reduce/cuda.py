@@ -316,5 +316,5 @@ def launch_reduction(
     plan.launch_blocks(reduce_chunks, blocks * per_output, THREADS, *arguments)
     if per_output > 1:
         bits = _team_bits(teams, per_output, 1, 0, THREAD_BITS - min(2, ceiling_bits(teams)))
-        arguments = (reduction, form, Team(THREAD_BITS - bits, bits), outputs, splits, *shared)
-        plan.launch_blocks(merge_splits, -(-(teams << bits) // THREADS), THREADS, *arguments)
+        merged = (reduction, form, Team(THREAD_BITS - bits, bits), outputs, splits, *shared)
+        plan.launch_blocks(merge_splits, -(-(teams << bits) // THREADS), THREADS, *merged)

@@ -20,13 +20,14 @@ Planner = Callable[..., None]
 CHEAP = 0.05
 
 
-def _launch(plan: Plan, *arguments: Any, cost: float = CHEAP) -> None:
+def _launch(plan: Plan, *arguments: Any) -> None:
+    """The arguments end with the cost, which only the CPU needs."""
     if plan.device.type == "cuda":
         from jittensor.kernels.reduce import cuda
 
-        cuda.launch_reduction(plan, *arguments)
+        cuda.launch_reduction(plan, *arguments[:-1])
     else:
-        cpu.launch_reduction(plan, *arguments, cost=cost)
+        cpu.launch_reduction(plan, *arguments)
 
 
 def reduce_elements(
@@ -50,7 +51,7 @@ def reduce_elements(
     outs = out if isinstance(out, tuple) else (out,)
     results = tuple([each.as_strided(shape, dense_strides(shape)) for each in outs])
     centres = () if centre is None else (centre,)
-    _launch(plan, reduction, results, x, dims, element or x.dtype, centres, scalars, cost=cost)
+    _launch(plan, reduction, results, x, dims, element or x.dtype, centres, scalars, cost)
 
 
 def _reduced(plan: Plan, reduction: Reduction, x: Buffer, dim: Dims, of: dtype) -> Buffer:
@@ -59,7 +60,7 @@ def _reduced(plan: Plan, reduction: Reduction, x: Buffer, dim: Dims, of: dtype) 
     order = sorted(range(x.ndim), key=x.strides.__getitem__, reverse=True)
     shape = kept_shape(x.shape, dims)
     result = plan.allocate(x.spec.new(shape, of).restrided(shape, dense_strides(shape, order)))
-    _launch(plan, reduction, (result,), x, dims, of, (), ())
+    _launch(plan, reduction, (result,), x, dims, of, (), (), CHEAP)
     return result
 
 

@@ -125,7 +125,7 @@ def _read(own: Any, offset: Any, first: Any, stop: Any, step: int, width: int, i
     return gather(place, iota(width) * step, _inside(offset, first, stop, width), fill)
 
 
-def _write(own: Any, offset: Any, first: Any, stop: Any, step: int, width: int, is_row: bool, x: Any) -> None:
+def _write(x: Any, own: Any, offset: Any, first: Any, stop: Any, step: int, width: int, is_row: bool) -> None:
     place = own + convert(offset, dtypes.int64) * step
     if width == 1:
         if offset < stop:
@@ -233,7 +233,7 @@ def _scan_tile(
                 # The large part comes last, so it is rounded only once.
                 value = tree.value(tree.join(carried, state))
                 values = value if width == 1 else with_lane(values, k, value)
-            _write(out, convert(chunk, dtypes.int32) * distance, *window, values)
+            _write(values, out, convert(chunk, dtypes.int32) * distance, *window)
     return tree.join(carried, total)
 
 

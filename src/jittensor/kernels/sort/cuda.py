@@ -21,7 +21,6 @@ from jittensor.codegen.cuda.vocabulary import (
 )
 from jittensor.codegen.vocabulary import (
     In,
-    Out,
     convert,
     count_ones,
     divide_unsigned,
@@ -51,7 +50,7 @@ _PROBES = 16
 class Elements(NamedTuple):
     """The operand's rows. `flip` is all ones for a descending order, else zero."""
 
-    x: In
+    x: Any
     stride: int
     flip: int
 
@@ -66,8 +65,8 @@ class Keyed(NamedTuple):
 class Results(NamedTuple):
     """Rows of `length`: values and indices if they are `final`, else keys and positions."""
 
-    values: Out
-    positions: Out
+    values: Any
+    positions: Any
     length: int
     final: Any
 
