@@ -20,7 +20,8 @@ from tests.operators.table import load_cases
 from tests.operators.test_table import inputs_for, pull_back, scattered
 
 HALVES = ("float16", "bfloat16")
-# Without --full, one case in this many is planned with odd strides too.
+# Without --full, one case in this many is planned with odd strides too. Those variants, and the cases in halves,
+# are then compiled for the last architecture alone.
 SCATTERED_SLICE = 8
 
 
@@ -56,12 +57,14 @@ def test_the_kernels_of_a_case_are_sound(case, architectures, pytestconfig):
     dtypes = [case.dtypes[0], *(halves if full or not halves else [halves[case.seed % len(halves)]])]
     variants = [(dtype, lambda tensor: tensor) for dtype in (*dtypes, *case.dtypes_to_test(False) * full)]
     variants += [(dtypes[0], scattered)] * (full or case.seed // 2 % SCATTERED_SLICE == 0)
-    # The meta device makes the same calls with nothing to compile or run, unless values decide them.
-    try:
-        calls = [call for each in variants for call in calls_of(case, *each, "meta" if case.meta else "cuda")]
-    except NotImplementedError:
-        calls = [call for each in variants for call in calls_of(case, *each, "cuda")]
-    soundness.check([], list(filter(uses_cuda, calls)), architectures, full)
+    for dtype, arrange in variants:
+        # The meta device makes the same calls with nothing to compile or run, unless values decide them.
+        try:
+            calls = calls_of(case, dtype, arrange, "meta" if case.meta else "cuda")
+        except NotImplementedError:
+            calls = calls_of(case, dtype, arrange, "cuda")
+        is_main = dtype == dtypes[0] and arrange is not scattered
+        soundness.check([], list(filter(uses_cuda, calls)), architectures[0 if full or is_main else -1 :], full)
 
 
 def steps(x):

@@ -18,6 +18,7 @@ from jittensor.cli.manifest import Call
 from jittensor.codegen import loader
 from jittensor.codegen.cuda import toolkit
 from jittensor.core import devices
+from jittensor.dispatch import aten
 from jittensor.runtime.cuda import session
 
 # A compute capability such as 90, or None for the emulator.
@@ -29,6 +30,7 @@ _T = TypeVar("_T")
 
 def _present() -> list[Architecture]:
     if session.is_emulated():
+        aten.ones((1,), device=DEVICE)  # compiles the emulator's own scheduler, which no plan lists
         return [None]
     return [*{session.architecture(devices.device("cuda", index)) for index in range(session.device_count())}]
 
@@ -36,7 +38,7 @@ def _present() -> list[Architecture]:
 def toolkit_problem() -> str | None:
     try:
         toolkit.version(), toolkit.libdevice()
-    except (ImportError, OSError, RuntimeError) as error:
+    except (AttributeError, ImportError, OSError, RuntimeError) as error:
         reason = str(error).splitlines()[0]
         return reason if toolkit.MISSING in reason else f"{toolkit.MISSING} ({reason})"
     return None
