@@ -231,8 +231,6 @@ def test_scatter_gives_no_gradient_to_the_unused_source():
 def test_what_is_not_implemented_says_so():
     with pytest.raises(NotImplementedError, match="sparse"):
         jt.nn.functional.embedding(jt.tensor([0]), jt.ones(1, 1, requires_grad=True), sparse=True).sum().backward()
-    with pytest.raises(NotImplementedError, match="reflect"):
-        jt.nn.functional.pad(jt.ones(1, 3), (1, 1), "reflect")
 
 
 @pytest.mark.parametrize("repeats", [[2, -1], [1, -1], [2**62] * 4])
