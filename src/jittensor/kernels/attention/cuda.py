@@ -9,7 +9,7 @@ from jittensor.codegen.arguments import Const, Scratch
 from jittensor.codegen.cuda.abi import WARP_SIZE
 from jittensor.core import dtypes
 from jittensor.dispatch import Buffer, Plan, Scalar
-from jittensor.kernels.attention.cuda_blocks import attend, pull_back_keys, pull_back_queries
+from jittensor.kernels.attention.cuda_blocks import FIGURES, attend, pull_back_keys, pull_back_queries
 from jittensor.kernels.attention.cuda_rows import KEYS_PER_STEP, THREADS, attend_span, join_spans
 from jittensor.kernels.attention.cuda_tiles import Tiling, shared_elements
 from jittensor.kernels.attention.problem import Gradients, Problem, mask_operand, problem_of, result_in
@@ -67,7 +67,7 @@ def _arrange(plan: Plan, problem: Problem, is_backward: bool) -> tuple[int, Tili
     dtype, features = problem.query[0].dtype, max(problem.features, problem.value_features)
     shapes = (_BACKWARD_SHAPES if is_backward else _FORWARD_SHAPES)[dtype.itemsize]
     architecture = 0 if session.is_emulated() else session.architecture(plan.device)
-    # One KiB is left for rounding, and for the figures of `pull_back_keys`.
+    # One KiB is left for the figures of `pull_back_keys`.
     room, warps = _SHARED_KIB.get(architecture, _DEFAULT_SHARED_KIB) - 1 << 10, _WARPS
     while True:
         tiling = _tiling(shapes, dtype.itemsize, features, warps)
@@ -146,11 +146,11 @@ def attention_backward(
     problem, grads = problem_of(plan, operands + results, mask is not None, is_causal, scale, enable_gqa)
     heads, shared_heads = math.prod(grad.shape[:-2]), math.prod(out[1].shape[:-2])
     threads, tiling, shared = _arrange(plan, problem, is_backward=True)
-    common: tuple[Any, ...] = (problem, Gradients(*grads), plan.empty((heads, problem.queries), computed))
+    common: tuple[Any, ...] = (problem, Gradients(*grads), plan.empty((heads, problem.queries, FIGURES), computed))
     grid = _grid(heads, problem.queries, problem.features, tiling)
     plan.launch_blocks(pull_back_queries, math.prod(grid), threads, *common, grid, Const(tiling), shared)
     grid = _grid(shared_heads, problem.keys, max(problem.features, problem.value_features), tiling)
-    rest = (shared, Scratch(computed, 3 * tiling.columns), heads // shared_heads)
+    rest = (shared, Scratch(computed, FIGURES * tiling.columns), heads // shared_heads)
     plan.launch_blocks(pull_back_keys, math.prod(grid), threads, *common, grid, Const(tiling), *rest)
     for target, result in zip(out, results, strict=True):
         if result is not target:

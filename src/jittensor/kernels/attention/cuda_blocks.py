@@ -9,16 +9,18 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from jittensor.codegen.cuda.vocabulary import block_index, is_emulated, ptx, sync_block, thread_index
+from jittensor.codegen.cuda.vocabulary import block_index, is_emulated, load_wide, ptx, sync_block, thread_index
 from jittensor.codegen.vocabulary import (
     In,
     Out,
     Scalar,
     convert,
     divide_unsigned,
+    dtype_of,
     fast_max,
     fma,
     is_float32,
+    lane,
     like,
     local,
     rolled,
@@ -28,7 +30,6 @@ from jittensor.core.dtypes import float32, int32, int64, uint32
 from jittensor.kernels.attention.cuda_tiles import (
     Tiling,
     add_weighted,
-    anchored,
     column_offset,
     dot_products,
     fill,
@@ -44,10 +45,14 @@ from jittensor.kernels.attention.cuda_tiles import (
 )
 from jittensor.kernels.attention.problem import Gradients, Problem
 from jittensor.kernels.attention.softmax import decay, finite_peak, reciprocal
+from jittensor.kernels.matmul.tensor_cores import start_copy
 
 _LOG2_E = math.log2(math.e)
 # Blocks that run together work on this many heads, whose keys and values then stay in the second-level cache.
 _BAND = 16
+_LOADS_IN_FLIGHT = 4
+# What `pull_back_keys` needs of a query: its two statistics and its mean change, padded to whole 16-byte pieces.
+FIGURES = 4
 
 
 def add(a: Scalar, b: Scalar) -> Scalar:
@@ -66,6 +71,13 @@ def exponential(x: Scalar) -> Scalar:
     if is_float32(x) and not is_emulated():
         return ptx("ex2.approx.ftz.f32 $0, $1;", float32, x * _LOG2_E)
     return decay(x)
+
+
+def _reciprocal(total: Scalar) -> Scalar:
+    """Within one unit in the last place. The exact one is a call, round which the sums would be spilled."""
+    if is_float32(total) and not is_emulated():
+        return where(total == 0, 0.0, ptx("rcp.approx.ftz.f32 $0, $1;", float32, total))
+    return reciprocal(total)
 
 
 def _quotient(a: int, b: int) -> int:
@@ -115,6 +127,11 @@ def _keys_and_values(key: Any, value: Any, problem: Problem, plane: int) -> tupl
     )
 
 
+def _tied(x: int, position: int) -> int:
+    """`x`, seeming to depend on a loop's position, so that what follows from it is not kept in registers meanwhile."""
+    return x if is_emulated() else x + ptx("shr.s64 $0, $1, 63;", int64, position)
+
+
 def _scale(registers: Out, count: int, factor: Scalar) -> None:
     for i in steps(count):
         registers[i] *= factor
@@ -129,12 +146,13 @@ def _scale_and_mask(scores: Out, problem: Problem, mask: In, place: Any, by_key:
     own = convert(first_column(tiling), int32)
     if problem.is_masked:
         down, across = (strides.column, strides.row) if by_key else (strides.row, strides.column)
+        last_row = convert(min(rows - 1 - top, tiling.rows), int32)
+        corner = mask + (top * down + (first + own) * across)
         for i in steps(tiling.own_rows):
-            row = mask + (min(anchored(top) + own_row(i, tiling), rows - 1) * down + (first + own) * across)
+            row = corner + min(convert(own_row(i, tiling), int32), last_row) * down
             for j in steps(per_row):
-                if convert(column_offset(j, tiling), int32) < present - own:
-                    scores[i * per_row + j] += row[0]
-                row += (column_offset(j + 1, tiling) - column_offset(j, tiling)) * across
+                offset = min(convert(column_offset(j, tiling), int32), present - 1 - own)
+                scores[i * per_row + j] += row[offset * across]
     meets_diagonal = first < top + tiling.rows - 1 if by_key else first + tiling.columns - 1 > top
     if present < tiling.columns or (problem.is_causal and meets_diagonal):
         far = -tiling.rows if by_key else tiling.columns
@@ -188,9 +206,11 @@ def attend(problem: Problem, grid: Any, tiling: Tiling, shared: Any) -> None:
         _scale_and_mask(scores, problem, mask, (top, first), False, tiling)
         _exponentiate(scores, sums, peaks, totals, tiling)
         add_weighted(sums, scores, value_tile, spare, tiling)
+    for i in steps(rows):
+        totals[i] = over_row(totals[i], add, tiling)
     statistics = _start(problem.statistics, problem, plane)
     for i in steps(rows):
-        row, factor = top + own_row(i, tiling), reciprocal(over_row(totals[i], add, tiling))
+        row, factor = top + own_row(i, tiling), _reciprocal(totals[i])
         _scale(sums + i * tiling.own_features, tiling.own_features, factor)
         if (row < problem.queries) & (left + place_in_row(tiling) == 0):
             statistics[row], statistics[problem.queries + row] = finite_peak(peaks[i]), factor
@@ -201,18 +221,20 @@ def attend(problem: Problem, grid: Any, tiling: Tiling, shared: Any) -> None:
 def _mean_changes(means: Out, grad: Any, output: Any, top: int, tiling: Tiling) -> None:
     """The mean of the probabilities' gradients, weighted by the probabilities: the dot product of grad and output."""
     fill(means, tiling.own_rows, 0.0)
-    for column in range(place_in_row(tiling), grad[3], tiling.row_lanes):
+    for left in rolled(0, grad[3], _LOADS_IN_FLIGHT * tiling.row_lanes):
         for i in steps(tiling.own_rows):
             row = min(top + own_row(i, tiling), grad[2] - 1)
-            means[i] = fma(grad[0][row * grad[1] + column], output[0][row * output[1] + column], means[i])
+            for j in steps(_LOADS_IN_FLIGHT):
+                wanted = left + j * tiling.row_lanes + place_in_row(tiling)
+                column = min(wanted, grad[3] - 1)
+                total = fma(grad[0][row * grad[1] + column], output[0][row * output[1] + column], means[i])
+                means[i] = where(column == wanted, total, means[i])
     for i in steps(tiling.own_rows):
         means[i] = over_row(means[i], add, tiling)
 
 
-def pull_back_queries(
-    problem: Problem, grads: Gradients, saved_means: Out, grid: Any, tiling: Tiling, shared: Any
-) -> None:
-    """It also fills `saved_means`, for `pull_back_keys`."""
+def pull_back_queries(problem: Problem, grads: Gradients, saved: Out, grid: Any, tiling: Tiling, shared: Any) -> None:
+    """It also writes each query's figures to `saved`."""
     key_tile, value_tile, spare, query_tile, grad_tile = tiles_in(shared, 2, tiling)
     plane, top, left, end = _query_assignment(problem, grid, tiling)
     query = _matrix(problem.query, problem, plane, problem.queries, problem.features)
@@ -232,7 +254,8 @@ def pull_back_queries(
         row = min(top + own_row(i, tiling), problem.queries - 1)
         peaks[i], factors[i] = statistics[row], statistics[problem.queries + row]
         if (row == top + own_row(i, tiling)) & (left + place_in_row(tiling) == 0):
-            saved_means[plane * problem.queries + row] = means[i]
+            own = saved + (plane * problem.queries + row) * FIGURES
+            own[0], own[1], own[2] = peaks[i], factors[i], means[i]
     scores, changes = local(zero, rows * tiling.own_columns), local(zero, rows * tiling.own_columns)
     sums = local(zero, rows * tiling.own_features)
     fill(sums, rows * tiling.own_features, 0.0)
@@ -254,29 +277,35 @@ def pull_back_queries(
     write_sums(of_query, top, left, sums, problem.scale, tiling)
 
 
+def _start_figures(figures: Out, saved: In, count: int, tiling: Tiling) -> None:
+    at = thread_index() * (16 // dtype_of(saved).itemsize)
+    if at < tiling.columns * FIGURES:
+        start_copy(figures, at, saved + at, at < count * FIGURES)
+
+
 def _differentiate_softmax(scores: Out, changes: Out, figures: In, tiling: Tiling) -> None:
     """Scores become probabilities, and the gradients of the probabilities become those of the scores."""
-    figures += first_column(tiling)
+    figures += first_column(tiling) * FIGURES
     for j in steps(tiling.own_columns):
-        query = figures + column_offset(j, tiling)
-        peak, factor, mean = query[0], query[tiling.columns], query[2 * tiling.columns]
+        at = column_offset(j, tiling) * FIGURES
+        statistics, mean = load_wide(figures, at, 2), figures[at + 2]
         for i in steps(tiling.own_rows):
             at = i * tiling.own_columns + j
-            scores[at] = exponential(scores[at] - peak) * factor
+            scores[at] = exponential(scores[at] - lane(statistics, 0)) * lane(statistics, 1)
             changes[at] = scores[at] * (changes[at] - mean)
 
 
 def pull_back_keys(
     problem: Problem,
     grads: Gradients,
-    saved_means: In,
+    saved: In,
     grid: Any,
     tiling: Tiling,
     shared: Any,
     figures: Any,
     group: int,
 ) -> None:
-    """A head of keys and values is shared by `group` heads of queries. `figures` has three numbers for each column."""
+    """A head of keys and values is shared by `group` heads of queries."""
     query_tile, grad_tile, spare, key_tile, value_tile = tiles_in(shared, 2, tiling)
     head, tile, left = _assignment(grid, tiling)
     top, queries, count = tile * tiling.rows, problem.queries, tiling.own_rows * tiling.own_features
@@ -294,18 +323,13 @@ def pull_back_keys(
         query = _matrix(problem.query, problem, plane, queries, problem.features)
         grad = _matrix(grads.output, problem, plane, queries, problem.value_features)
         mask = _start(problem.mask, problem, plane)
-        statistics = _start(problem.statistics, problem, plane)
-        start_tile(grad_tile, tiling.columns, grad, start, left, tiling)
-        for first in rolled(start, queries, tiling.columns):
+        beginning = _tied(start, plane) if tiling.on_tensor_cores else start
+        start_tile(grad_tile, tiling.columns, grad, beginning, left, tiling)
+        for first in rolled(beginning, queries, tiling.columns):
             finish_tiles()
             start_tile(query_tile, tiling.columns, query, first, left, tiling)
-            row, peak, factor, mean = first + thread_index(), zero, zero, zero
-            if (thread_index() < tiling.columns) & (row < queries):
-                peak, factor, mean = statistics[row], statistics[queries + row], saved_means[plane * queries + row]
+            _start_figures(figures, saved + (plane * queries + first) * FIGURES, queries - first, tiling)
             dot_products(changes, (value_tile, value), (grad_tile, grad), (top, first, left), tiling)
-            if thread_index() < tiling.columns:
-                own = figures + thread_index()
-                own[0], own[tiling.columns], own[2 * tiling.columns] = peak, factor, mean
             finish_tiles()
             dot_products(scores, (key_tile, key), (query_tile, query), (top, first, left), tiling)
             _scale_and_mask(scores, problem, mask, (top, first), True, tiling)

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 from jittensor.codegen.cuda.abi import WARP_SIZE
 from jittensor.codegen.cuda.vocabulary import (
+    architecture,
     block_size,
     is_emulated,
     load_wide,
     ptx,
-    shuffle_from,
     shuffle_xor,
     store_wide,
     sync_block,
@@ -48,8 +48,6 @@ from jittensor.kernels.matmul.tensor_cores import (
     pack_halves,
     start_copy,
 )
-
-_DEPTH_STEP = 16
 
 
 class Tiling(NamedTuple):
@@ -88,11 +86,6 @@ def _thread() -> int:
     return convert(ptx("mov.u32 $0, %tid.x;", int32), int64) & block_size() - 1
 
 
-def anchored(x: int) -> int:
-    """`x`, which the whole warp agrees on. The assembler cannot lift what a rare branch makes of it into registers."""
-    return x if is_emulated() else shuffle_from(x, 0)
-
-
 def place_in_row(tiling: Tiling) -> int:
     # 16-byte loads of shared memory go twice as fast if lanes k and k ^ 1, or k and k ^ 2, read the same address.
     return _thread() & 3 if tiling.on_tensor_cores else _thread() >> 1 & 7
@@ -101,7 +94,11 @@ def place_in_row(tiling: Tiling) -> int:
 def own_row(i: int, tiling: Tiling) -> int:
     thread = _thread()
     first = thread >> 2 & 7 if tiling.on_tensor_cores else thread & 1 | thread >> 3 & 2
-    return first + (thread // WARP_SIZE * tiling.own_rows + i) * (WARP_SIZE // tiling.row_lanes)
+    return first + row_offset(thread // WARP_SIZE * tiling.own_rows + i, tiling)
+
+
+def row_offset(i: int, tiling: Tiling) -> int:
+    return i * (WARP_SIZE // tiling.row_lanes)
 
 
 def first_column(tiling: Tiling) -> int:
@@ -152,16 +149,21 @@ def start_tile(tile: Out, height: int, matrix: Any, top: int, left: int, tiling:
     pointer, stride, rows, columns = matrix
     piece, source = 16 // dtype_of(tile).itemsize, pointer + (top * stride + left)
     if is_in_runs(pointer, stride, columns, piece):
-        across = tiling.width // piece
-        row, column, down = _thread() // across, _thread() % across * piece, block_size() // across
-        is_inside = convert(convert(column, int32) < _within(columns - left, tiling.width), int32)
-        present = (_within(rows - top, height) - convert(row, int32)) & -is_inside
+        # Eight lanes take a line of the cache, and then the row's next, which needs no new address.
+        across, thread = min(8, tiling.width // piece), _thread()
+        row, column, down = thread // across, thread % across * piece, block_size() // across
+        rows_left = _within(rows - top, height) - convert(row, int32)
+        columns_left = _within(columns - left, tiling.width) - convert(column, int32)
         target, source = tile + (row * tiling.pitch + column), source + (row * stride + column)
         for i in steps(height // down):
-            start_copy(target, i * down * tiling.pitch, source, convert(i * down, int32) < present)
+            for j in steps(tiling.width // (across * piece)):
+                skip = j * across * piece
+                is_present = (convert(i * down, int32) < rows_left) & (convert(skip, int32) < columns_left)
+                start_copy(target, i * down * tiling.pitch + skip, source + skip, is_present)
             source += down * stride
     else:
-        for at in rolled(_thread(), height * tiling.width, block_size()):
+        for first in rolled(0, height * tiling.width, block_size()):
+            at = first + _thread()
             row, column = at // tiling.width, at & tiling.width - 1
             is_present = (row < rows - top) & (column < columns - left)
             tile[row * tiling.pitch + column] = source[row * stride + column] if is_present else 0.0
@@ -217,11 +219,12 @@ def _weigh_on_tensor_cores(sums: Out, weights: In, tile: In, tiling: Tiling) -> 
 
 
 def _dot_plainly(scores: Out, kept: In, passing: In, depth: int, tiling: Tiling) -> None:
-    pitch, run, down = tiling.pitch, tiling.run, WARP_SIZE // tiling.row_lanes
+    # The sums of a wide tile leave few registers for operands.
+    pitch, run, down = tiling.pitch, 2 if tiling.width > 64 else tiling.run, row_offset(1, tiling)
     kept, passing = kept + own_row(0, tiling) * pitch, passing + first_column(tiling) * pitch
     rows = local(splat(like(0, kept), run), tiling.own_rows)
-    for first in rolled(0, depth, _DEPTH_STEP):
-        for k in steps(_DEPTH_STEP // run):
+    for first in rolled(0, depth, 4 * run):
+        for k in steps(4):
             for i in unroll(tiling.own_rows):
                 rows[i] = load_wide(kept + first, i * down * pitch + k * run, run)
             for j in steps(tiling.own_columns):
@@ -241,14 +244,16 @@ def _gathered(registers: In, count: int) -> Vec:
 
 def _weigh_plainly(sums: Out, weights: In, tile: In, spare: Out, tiling: Tiling) -> None:
     """Each lane writes its weights side by side, so a run of them is for rows of the tile that are 8 apart."""
-    run, lanes, down = tiling.run, tiling.row_lanes, WARP_SIZE // tiling.row_lanes * tiling.spare_pitch
+    run, lanes, down = tiling.run, tiling.row_lanes, row_offset(1, tiling) * tiling.spare_pitch
     spare, tile = spare + own_row(0, tiling) * tiling.spare_pitch, tile + _first_feature(tiling)
-    sync_warp()
     for i in steps(tiling.own_rows):
         for j in steps(tiling.own_columns // run):
             own = _gathered(weights + (i * tiling.own_columns + j * run), run)
             store_wide(spare + place_in_row(tiling) * run, i * down + j * lanes * run, own)
-    sync_warp()
+    if is_emulated() or architecture() >= 90:
+        sync_warp()
+    else:
+        sync_block()  # for these devices `sync_warp` is assembled with a call, round which registers spill
     rows = local(splat(like(0, tile), run), tiling.own_rows)
     for writer in rolled(lanes):
         for j in steps(tiling.own_columns // run):
@@ -291,7 +296,7 @@ def dot_products(scores: Out, kept: Any, passing: Any, place: tuple[int, int, in
 
 
 def add_weighted(sums: Out, weights: In, tile: In, spare: Out, tiling: Tiling) -> None:
-    """`sums += weights @ tile`."""
+    """`sums += weights @ tile`. There must be a barrier between two uses of `spare`."""
     if tiling.on_tensor_cores:
         _weigh_on_tensor_cores(sums, weights, tile, tiling)
     else:
