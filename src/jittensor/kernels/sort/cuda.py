@@ -131,7 +131,6 @@ def _emit(results: Any, elements: Any, row: int, place: int, key: Any, position:
         results.values[index] = key
 
 
-@spares_registers
 def sort_tiles(
     elements: Elements,
     earlier: Any,

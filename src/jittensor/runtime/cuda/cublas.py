@@ -256,6 +256,7 @@ class BiasedGemm:
     def __init__(self, gemm: Gemm, repeat_bias: Launch) -> None:
         self.gemm, self._repeat_bias = gemm, functools.cache(lambda: launch.bind(repeat_bias)[0])
         self._one, self._zero = _factor(1, gemm.compute_type), _factor(0, gemm.compute_type)
+        self.fallbacks = [repeat_bias]  # for the warm-up command to compile
         self._recipe: _Recipe | None = None
         # The bias's address is part of the recipe, which threads share.
         self._lock = threading.Lock()
