@@ -91,6 +91,7 @@ def test_memory_stays_with_its_stream():
 
 
 def test_recorded_memory_waits_for_the_other_stream(monkeypatch):
+    jt.cuda.empty_cache()  # an idle block of this size, from another test, would be taken first
     x, allocated = jt.empty(12345, device="cuda"), jt.cuda.memory_allocated()
     address = x.data_ptr()
     x[1:].record_stream(jt.cuda.Stream())
