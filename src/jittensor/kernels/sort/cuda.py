@@ -108,17 +108,20 @@ def _share(own: Any, tile: Any, first: Any) -> None:
         tile.keys[slot], tile.positions[slot] = own.keys[k], own.positions[k]
 
 
-def _sort_own(own: Any, row_mask: Any) -> None:
-    """Exchanges of neighbours, which keep equal keys in order, and never cross from one row to the next."""
-    keys, positions = own.keys, own.positions
-    for sweep in unroll(_OWN):
-        for pair in unroll(_OWN // 2):
-            k = 2 * pair + (sweep & 1)
-            if k + 1 < _OWN:
-                a, b = convert(keys[k], dtype_of(keys)), convert(keys[k + 1], dtype_of(keys))
-                i, j, swaps = _narrow(positions[k]), _narrow(positions[k + 1]), (b < a) & (k + 1 & row_mask != 0)
-                keys[k], keys[k + 1] = where(swaps, b, a), where(swaps, a, b)
-                positions[k], positions[k + 1] = where(swaps, j, i), where(swaps, i, j)
+def _sort_own(own: Any, tile: Any, first: Any, row_mask: Any) -> None:
+    """Sort this thread's places in the tile, by counting the keys of its row that each key passes or is passed by."""
+    keys, ranks = own.keys, own.positions
+    for k in unroll(_OWN):
+        keys[k], ranks[k] = tile.keys[_slot(first) ^ _narrow(k)], k
+    for k in unroll(_OWN):
+        for j in unroll(_OWN):
+            if j < k:
+                is_less = convert(keys[k], dtype_of(keys)) < convert(keys[j], dtype_of(keys))
+                passes = _narrow(is_less & (_narrow(j ^ k) <= row_mask))
+                ranks[j], ranks[k] = _narrow(ranks[j]) + passes, _narrow(ranks[k]) - passes
+    for k in unroll(_OWN):
+        slot = _slot(first) ^ _narrow(ranks[k])
+        tile.keys[slot], tile.positions[slot] = keys[k], first + _narrow(k) & row_mask
 
 
 def _emit(results: Any, elements: Any, row: int, place: int, key: Any, position: int) -> None:
@@ -131,6 +134,7 @@ def _emit(results: Any, elements: Any, row: int, place: int, key: Any, position:
         results.values[index] = key
 
 
+@spares_registers
 def sort_tiles(
     elements: Elements,
     earlier: Any,
@@ -164,13 +168,7 @@ def sort_tiles(
     for k in unroll(_OWN):
         tile.keys[_slot(thread + _narrow(k * block_size()))] = own.keys[k]
     sync_block()
-    for k in unroll(_OWN):
-        own.keys[k], own.positions[k] = (
-            tile.keys[_slot(thread * _OWN) ^ _narrow(k)],
-            thread * _OWN + _narrow(k) & row_mask,
-        )
-    _sort_own(own, row_mask)
-    _share(own, tile, thread * _OWN)
+    _sort_own(own, tile, thread * _OWN, row_mask)
     sync_block()
 
     for bits in rolled(4, row_bits):
