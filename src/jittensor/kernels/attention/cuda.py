@@ -28,7 +28,9 @@ _BACKWARD_SHAPES = {
     4: {32: (16, 64), 64: (16, 64), 128: (16, 32)},
     8: {64: (16, 16)},
 }
-_WARPS = 4
+_WARPS, _NARROWEST_TILE = 4, 16
+# Without tensor cores, the backward pass spills on wider chunks of a head.
+_PLAIN_CHUNK = 64
 # The most shared memory for a block, by compute capability. The others, and the emulator, have at least the default.
 _SHARED_KIB, _DEFAULT_SHARED_KIB = {75: 64, 80: 163, 90: 227}, 99
 
@@ -58,7 +60,7 @@ def _tiling(shapes: dict[int, tuple[int, int]], size: int, features: int, warps:
         own_rows=warp_rows * row_lanes // WARP_SIZE,
         own_columns=columns // row_lanes,
         own_features=width // row_lanes,
-        run=2 if on_tensor_cores else piece,
+        run=2 if on_tensor_cores else min(piece, columns // row_lanes),
     )
 
 
@@ -66,10 +68,15 @@ def _arrange(plan: Plan, problem: Problem, is_backward: bool) -> tuple[int, Tili
     """A block's threads, tiling and shared memory. It has as many warps as the shared memory allows."""
     dtype, features = problem.query[0].dtype, max(problem.features, problem.value_features)
     shapes = (_BACKWARD_SHAPES if is_backward else _FORWARD_SHAPES)[dtype.itemsize]
+    if is_backward and features > max(shapes) and dtype.itemsize > 2:
+        shapes = {_PLAIN_CHUNK: shapes[_PLAIN_CHUNK]}
     architecture = 0 if session.is_emulated() else session.architecture(plan.device)
     # One KiB is left for the figures of `pull_back_keys`.
     room, warps = _SHARED_KIB.get(architecture, _DEFAULT_SHARED_KIB) - 1 << 10, _WARPS
     while True:
+        if is_backward and (warps < _WARPS or features > max(shapes)):
+            # Chunks, and tiles that fewer threads load, take more registers, so the tiles are narrower.
+            shapes = {width: (rows, _NARROWEST_TILE) for width, (rows, _) in shapes.items()}
         tiling = _tiling(shapes, dtype.itemsize, features, warps)
         if (count := shared_elements(1 + is_backward, tiling)) * dtype.itemsize <= room:
             return warps * WARP_SIZE, tiling, Scratch(dtype, count)

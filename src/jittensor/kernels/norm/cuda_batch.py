@@ -104,10 +104,10 @@ def _backward(
 ) -> None:
     """With `eps`, the spreads are running variances; without, they are saved reciprocal standard deviations."""
     (result, weight_gradient, bias_gradient), (grad, x, means), channel = out, operands, line(team)
-    rstd = spreads[channel] if eps is None else 1.0 / sqrt(spreads[channel] + eps)
     total = moment = like(0, x)
     if eps is None or weight_gradient is not None or bias_gradient is not None:
         total, moment = two_sums(team, partials, _gradient_sums, operands)
+    rstd = spreads[channel] if eps is None else 1.0 / sqrt(spreads[channel] + eps)
     if result is not None:
         gain, share = rstd if weight is None else rstd * weight[channel], 1.0 / like(team.length, x)
         mean, slope = means[channel], -moment * share * rstd * rstd
