@@ -42,7 +42,7 @@ from jittensor.core import dtypes
 from jittensor.core.shapes import Shape, dense_strides, merge_dims
 from jittensor.core.spec import Spec
 from jittensor.dispatch.plan import Buffer, Plan, Scalar
-from jittensor.kernels.pointwise.cpu import plane_offset
+from jittensor.kernels.pointwise.layout import plane_offset
 from jittensor.kernels.reduce.definitions import MOST_MEMBERS, Reduction, State, widened
 
 # The elements in a leaf of a column, and the vectors in a leaf of a row, which has four states.

@@ -34,7 +34,7 @@ from jittensor.codegen.vocabulary import (
 from jittensor.core.dtypes import int32, int64
 from jittensor.core.shapes import merge_dims, wrap_dim
 from jittensor.dispatch.plan import Buffer, Plan
-from jittensor.kernels.pointwise.cpu import plane_offset
+from jittensor.kernels.pointwise.layout import plane_offset
 from jittensor.kernels.sort.portable import key_type, sort_key
 
 _WIDTH = VECTOR_BYTES // 4
