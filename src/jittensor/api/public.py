@@ -9,7 +9,9 @@ from jittensor.api.operators import offered
 from jittensor.core import dtypes
 from jittensor.dispatch.binding import bind_function
 
-SUBMODULES = ("autograd", "cuda", "nn", "ops", "optim", "return_types", "utils")
+SUBMODULES = (
+    "autograd", "cuda", "fft", "linalg", "masked", "nn", "ops", "optim", "return_types", "signal", "special", "utils",
+)  # fmt: skip
 # Module -> the names taken from it. These come before operators of the same name.
 EXPORTS = {
     "math": "e inf nan pi",
@@ -36,6 +38,11 @@ EXPORTS = {
         "BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor FloatTensor HalfTensor IntTensor LongTensor "
         "ShortTensor"
     ),
+    "jittensor.api.contractions": "cdist chain_matmul einsum tensordot",
+    "jittensor.api.decompositions": "lobpcg lu pca_lowrank svd_lowrank",
+    "jittensor.api.grids": "block_diag cartesian_prod meshgrid segment_reduce unravel_index",
+    "jittensor.api.spectra": "istft stft",
+    "jittensor.api.uniques": "unique unique_consecutive",
     "jittensor.api.dlpack": "from_dlpack to_dlpack",
     "jittensor.api.functions": (
         "atleast_1d atleast_2d atleast_3d broadcast_shapes broadcast_tensors get_default_device get_rng_state "

@@ -51,6 +51,8 @@ def source_of(operator: Operator) -> Operator:
 
 
 def kernels_of(operator: Operator, source: Operator) -> dict[str, Kernel]:
+    if source.alias_of is not None and (twin := _same_form(operator, source.alias_of)) is not None:
+        return {keys.IMPLICIT: twin.call}
     if source.schema.is_inplace:
         functional = _functional(source)
         if operator.schema.is_out:
@@ -64,6 +66,14 @@ def kernels_of(operator: Operator, source: Operator) -> dict[str, Kernel]:
         planned = [key for key in source.backends if key in keys.DENSE]
         return {key: _inplace_meta(source) if key == keys.META else _inplace_planner(source, key) for key in planned}
     return {keys.IMPLICIT if source.is_implicit else keys.EXPLICIT: _inplace(source)}
+
+
+def _same_form(operator: Operator, functional: Operator) -> Operator | None:
+    """The form of `functional` that writes as `operator` does, if it has one."""
+    for each in table.overloads(functional.entry.name + "_" * operator.schema.is_inplace):
+        if each.written_positions == operator.written_positions and same_inputs(each.schema, functional.schema):
+            return each
+    return None
 
 
 def _copy(target: Tensor, source: Tensor) -> Tensor:
@@ -136,7 +146,6 @@ def _out(operator: Operator, source: Operator, compute: Kernel) -> Kernel:
     declared = source.source or source
     markable = [key for key in (keys.META, keys.IMPLICIT, keys.EXPLICIT) if key in declared.backends]
     keeps_dtype = any(getattr(declared.kernel(key), "keeps_dtype", False) for key in markable)
-    cast_errors = [error for key in markable if (error := getattr(declared.kernel(key), "cast_error", None))]
     gives_truths = any(getattr(declared.kernel(key), "gives_truths", False) for key in markable)
     cast_errors = [error for key in markable if (error := getattr(declared.kernel(key), "cast_error", None))]
 

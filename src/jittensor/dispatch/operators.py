@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from jittensor.core.state import thread
-from jittensor.dispatch import forms, keys, modes
+from jittensor.dispatch import forms, keys, modes, table
 from jittensor.dispatch.catalog import Entry, declaration_error
 from jittensor.dispatch.errors import USER_ERRORS, name_operator
 from jittensor.dispatch.generated import as_tuple, define, indent
@@ -41,6 +41,17 @@ class Operator:
         return None if self.entry.dispatch else forms.source_of(self)
 
     @cached_property
+    def alias_of(self) -> Operator | None:
+        """The operator that this is another name for, if its kernel is given as `aten.NAME.OVERLOAD`."""
+        namespace, _, name = self.entry.dispatch.get(keys.IMPLICIT, "").partition(".")
+        if namespace != "aten":
+            return None
+        target = table.operator(name)
+        if len(target.schema.arguments) != len(self.schema.arguments):
+            raise declaration_error(self.entry, f"it takes other arguments than {name}")
+        return target
+
+    @cached_property
     def _kernels(self) -> dict[str, str | Kernel]:
         return dict(self.entry.dispatch) if self.source is None else {**forms.kernels_of(self, self.source)}
 
@@ -64,6 +75,8 @@ class Operator:
         return found
 
     def _import(self, path: str) -> Kernel:
+        if self.alias_of is not None:
+            return self.alias_of.call
         module_name, _, function = path.rpartition(".")
         module_name = f"jittensor.kernels.{self.entry.family}.{module_name}"
         try:

@@ -1,0 +1,1 @@
+"""Products whose arguments are Python objects rather than an operator's."""

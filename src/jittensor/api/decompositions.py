@@ -1,0 +1,1 @@
+"""Factorisations that PyTorch offers at the top level, beside those in `linalg`."""

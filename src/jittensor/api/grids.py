@@ -1,0 +1,1 @@
+"""Functions that combine tensors or indices, and take them as separate arguments."""

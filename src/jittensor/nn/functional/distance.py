@@ -1,0 +1,3 @@
+"""Distances and similarities between vectors."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Images and volumes sampled at other places."""
+
+__all__: list[str] = []
