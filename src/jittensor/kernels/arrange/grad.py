@@ -7,6 +7,7 @@ from jittensor.core.shapes import Shape
 from jittensor.core.spec import Spec
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
+from jittensor.kernels.arrange.diagonals import blocks_of
 
 
 def _cat(grad: Tensor, tensors_spec: Sequence[Spec], dim: int) -> list[Tensor]:
@@ -35,4 +36,10 @@ derivative(
     "constant_pad_nd",
     self=lambda grad, pad: aten.constant_pad_nd(grad, [-size for size in pad]),
     forward=lambda self_tangent, pad: aten.constant_pad_nd(self_tangent, pad),
+)
+derivative("diag_embed", self=lambda grad, offset, dim1, dim2: grad.diagonal(offset, dim1, dim2), forward=LINEAR)
+derivative(
+    "block_diag",
+    tensors=lambda grad, tensors_spec: list(blocks_of(grad, [spec.shape for spec in tensors_spec])),
+    forward=LINEAR,
 )
