@@ -37,6 +37,7 @@ def assert_same(got, want, tolerance=1.0, values=True, precision=None):
             continue
         assert isinstance(ours, jittensor.Tensor)
         assert (tuple(ours.shape), short(ours.dtype)) == (tuple(theirs.shape), short(theirs.dtype))
+        assert theirs.is_conj() or not ours.is_conj(), "numpy() and view_as_real would refuse our result alone"
         if not values:
             continue
         a, b = to_numpy(ours), to_numpy(theirs)

@@ -57,6 +57,7 @@ class Case:
     grad: int
     forward_mode: bool
     meta: bool
+    conjugates: bool
     tolerance: float
 
     @property
@@ -73,13 +74,14 @@ class Case:
 CASES = {}
 
 
-def case(name, function, *inputs, dtypes=FLOATS, grad=2, forward_mode=True, meta=True, tolerance=1.0):
+def case(name, function, *inputs, dtypes=FLOATS, grad=2, forward_mode=True, meta=True, conjugates=True, tolerance=1.0):
     """Compare `function(library, *tensors)` in jittensor and PyTorch.
 
     `grad` is the highest order of derivative to check. `tolerance` scales that of the dtype, for long sums.
+    `conjugates` is false for a function that refuses conjugate views, as `view_as_real` does.
     """
     assert name not in CASES, f"two cases are named {name}"
-    CASES[name] = Case(name, function, inputs, tuple(dtypes), grad, forward_mode, meta, tolerance)
+    CASES[name] = Case(name, function, inputs, tuple(dtypes), grad, forward_mode, meta, conjugates, tolerance)
 
 
 def load_cases():

@@ -7,7 +7,7 @@ import torch
 import jittensor
 from jittensor.autograd.forward import jvp
 from tests.compare import assert_same, leaves
-from tests.operators.table import load_cases
+from tests.operators.table import COMPLEXES, load_cases
 
 CASES = load_cases()
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -35,6 +35,11 @@ def scattered(tensor):
     return backing.select(-1, 1).permute(tuple(reversed(range(tensor.ndim)))).copy_(tensor)
 
 
+def conjugate_view(tensor):
+    """The same values, with their conjugates in memory."""
+    return tensor.conj_physical().conj()
+
+
 def inputs_for(library, case, dtype, device, arrange=lambda tensor: tensor):
     rng = np.random.default_rng(case.seed)
     return [arrange(put(library, each.draw(rng, dtype), each.dtype or dtype, device)) for each in case.inputs]
@@ -54,6 +59,12 @@ def test_values(case, dtype, device):
             inputs = inputs_for(library, case, dtype, device, arrange)
             results.append((case.function(library, *inputs), inputs))
         assert_same(*results, case.tolerance, precision=dtype)
+    if dtype in COMPLEXES and case.conjugates:
+        inputs = inputs_for(jittensor, case, dtype, device, conjugate_view)
+        got = leaves((case.function(jittensor, *inputs), inputs))
+        got = [each.resolve_conj() if isinstance(each, jittensor.Tensor) else each for each in got]
+        inputs = inputs_for(torch, case, dtype, device)
+        assert_same(got, (case.function(torch, *inputs), inputs), case.tolerance, precision=dtype)
 
 
 def test_meta(case, dtype):

@@ -11,6 +11,7 @@ from jittensor.core.spec import Spec
 from jittensor.core.storage import UntypedStorage
 from jittensor.core.tensor import Tensor, check_in_storage, detached, on_storage
 from jittensor.dispatch import aten
+from jittensor.dispatch.flips import resolved
 
 
 @method
@@ -31,8 +32,8 @@ def rebuild(
     cls: type[Tensor], storage: UntypedStorage, geometry: tuple[Any, ...], requires_grad: bool, state: dict[str, Any]
 ) -> Tensor:
     """Pickles refer to this function by name, so its name and parameters must stay."""
-    shape, strides, storage_offset, dtype = geometry
-    spec = Spec.of(shape, dtype, storage.device, strides)
+    shape, strides, storage_offset, dtype, flips = geometry
+    spec = Spec.of(shape, dtype, storage.device, strides).flipped(flips)
     check_in_storage(spec, storage_offset * dtype.itemsize, storage)
     tensor = detached(on_storage(spec, storage, storage_offset * dtype.itemsize), cls)
     tensor.__dict__.update(state)
@@ -41,7 +42,7 @@ def rebuild(
 
 @method
 def __reduce_ex__(self: Tensor, protocol: int) -> tuple[Any, ...]:
-    geometry = (self._spec.shape, self._spec.strides, self.storage_offset(), self.dtype)
+    geometry = (self._spec.shape, self._spec.strides, self.storage_offset(), self.dtype, self._spec.flips)
     state = {name: value for name, value in self.__dict__.items() if name not in ("_grad", "_idle_node")}
     return rebuild, (type(self), self._storage, geometry, self.requires_grad, state)
 
@@ -51,6 +52,8 @@ def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
     if not self.is_leaf:
         raise RuntimeError("deepcopy: only leaves of the tape can be copied; detach() the tensor first")
     cls, storage, geometry, requires_grad, state = __reduce_ex__(self, 2)[1]
+    if self._spec.flips:
+        storage, geometry = __reduce_ex__(resolved(self), 2)[1][1:3]
     memo[id(self)] = result = rebuild(cls, copy.deepcopy(storage, memo), geometry, requires_grad, {})
     result.__dict__.update(copy.deepcopy(state, memo))
     result._grad = None if self._grad is None else copy.deepcopy(self._grad, memo)

@@ -7,6 +7,7 @@ from typing import Any
 
 from jittensor.api.foreign import adopt, finished
 from jittensor.core import devices, dtypes
+from jittensor.core.spec import UNRESOLVED
 from jittensor.core.storage import lend
 from jittensor.core.tensor import Tensor
 from jittensor.runtime.cuda import session
@@ -24,6 +25,8 @@ def describe(tensor: Tensor) -> dict[str, Any]:
     if tensor.requires_grad:
         raise RuntimeError("__cuda_array_interface__: the tensor requires grad; use tensor.detach()")
     spec = tensor._spec
+    if spec.flips:
+        raise RuntimeError(f"__cuda_array_interface__: {UNRESOLVED}")
     lend(tensor._storage)
     return {
         "version": 3,

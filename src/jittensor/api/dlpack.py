@@ -9,6 +9,7 @@ from typing import Any
 from jittensor.api.foreign import adopt, finished
 from jittensor.core import devices, dtypes
 from jittensor.core.shapes import MAX_DIMS
+from jittensor.core.spec import UNRESOLVED
 from jittensor.core.storage import lend
 from jittensor.core.tensor import Tensor
 
@@ -108,6 +109,8 @@ def export(
 ) -> Any:
     if tensor.requires_grad:
         raise BufferError("__dlpack__: the tensor requires grad; use tensor.detach()")
+    if tensor._spec.flips:
+        raise BufferError(f"__dlpack__: {UNRESOLVED}")
     if stream is not None and type(stream) is not int:
         raise TypeError(f"__dlpack__: the stream must be an int or None, got {type(stream).__name__}")
     device = _device("__dlpack__", *(dl_device or device_pair(tensor.device)))

@@ -9,6 +9,7 @@ from jittensor.core import devices, dtypes
 from jittensor.core.extend import add_member, method
 from jittensor.core.scalars import read_numbers
 from jittensor.core.tensor import Tensor
+from jittensor.dispatch.flips import resolved
 
 CASTS = {
     "bool": dtypes.bool, "byte": dtypes.uint8, "char": dtypes.int8, "bfloat16": dtypes.bfloat16, **dtypes.ALIASES,
@@ -18,7 +19,7 @@ CASTS = {
 @method
 def tolist(self: Tensor) -> Any:
     """The elements as nested lists of Python numbers; for a 0-d tensor, the number."""
-    flat = self.detach().cpu().contiguous()
+    flat = resolved(self.detach()).cpu().contiguous()
     items = read_numbers(flat._storage, flat._offset, flat.dtype, flat.numel())
     for dim in reversed(range(flat.ndim)):
         size = flat.shape[dim]

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from jittensor.core import dtypes
 from jittensor.core.extend import add_member, method
-from jittensor.core.spec import Spec
+from jittensor.core.spec import UNRESOLVED, Spec
 from jittensor.core.state import thread
 from jittensor.core.storage import borrow, lend
 from jittensor.core.tensor import Tensor, on_storage
+from jittensor.dispatch.flips import resolved
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -75,13 +76,15 @@ class _Lent:
 
 @method
 def numpy(self: Tensor, *, force: bool = False) -> NDArray[Any]:
-    """An array that shares this tensor's memory. With `force`, the tensor is first detached and moved to the CPU."""
+    """An array that shares this tensor's memory. With `force`, the tensor is first made fit for that."""
     import numpy as np
 
     if force:
-        self = self.detach().cpu()
+        self = resolved(self.detach()).cpu()
     if self.requires_grad and thread.grad_enabled:
         raise RuntimeError("numpy: the tensor requires grad; use tensor.detach().numpy()")
+    if self._spec.flips:
+        raise RuntimeError(f"numpy: {UNRESOLVED}")
     if not self.is_cpu:
         raise TypeError(f"numpy: the tensor is on {self.device}; use tensor.cpu() first")
     if self.dtype is dtypes.bfloat16:

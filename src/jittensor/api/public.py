@@ -30,6 +30,7 @@ EXPORTS = {
     "jittensor.core.tensor": "Tensor",
     "jittensor.runtime.cuda.interface": "AcceleratorError",
     "jittensor.runtime.threads": "get_num_threads",
+    "jittensor.autograd.anomaly": "is_anomaly_check_nan_enabled is_anomaly_enabled set_anomaly_enabled",
     "jittensor.autograd.grad_mode": (
         "enable_grad inference_mode is_grad_enabled is_inference_mode_enabled no_grad set_grad_enabled"
     ),

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from heapq import heapify, heappop, heappush
 from operator import attrgetter
 from typing import Any
 
+from jittensor.autograd.anomaly import watched
 from jittensor.autograd.hooks import chain
 from jittensor.autograd.leaves import accumulate, is_urgent
 from jittensor.autograd.nodes import Edges, Gradients, Node
@@ -86,6 +88,8 @@ def grad(
             gradients[position] = aten.zeros_like(tensor, requires_grad=create_graph)
         elif gradients[position] is None and not allow_unused:
             raise RuntimeError(f"grad: input {position} was not used in the graph; set allow_unused=True to get None")
+        elif gradients[position] is not None and gradients[position]._spec.flips:
+            gradients[position] = gradients[position].clone()
     return dict(zip(inputs, gradients, strict=True)) if isinstance(inputs, Mapping) else tuple(gradients)
 
 
@@ -175,7 +179,7 @@ def _walk(
     """
     ready: list[tuple[float, Node]] = [(node.order, node) for node in pending if node.edges]
     heapify(ready)
-    last_uses = None
+    last_uses, is_watched = None, thread.detects_anomalies
     while ready:
         node = heappop(ready)[1]
         if not node.edges:
@@ -190,7 +194,10 @@ def _walk(
         edges = node.edges if live is None else live[node]
         if not edges:
             continue
-        parts = node.apply(gradient, edges) if hooks is None else _apply_with_hooks(node, gradient, edges)
+        if is_watched:
+            parts = watched(node, partial(_apply_with_hooks, node, gradient, edges))
+        else:
+            parts = node.apply(gradient, edges) if hooks is None else _apply_with_hooks(node, gradient, edges)
         if node.holds_tensors and not keep:
             node.saved = None
         for edge, part in zip(edges, parts):  # noqa: B905 (`strict` would cost a tenth of a small node's time)
@@ -221,7 +228,7 @@ def _apply_with_hooks(node: Node, gradient: Any, edges: Edges) -> Sequence[Any]:
 
 
 def _fit(gradient: Tensor, wanted: Any, source: Node) -> Tensor:
-    """Undo the broadcasting and conversion that an operator applied to its input."""
+    """Undo the broadcasting and conversion that an operator applied to its input, and resolve a conjugate view."""
     spec = gradient._spec
     if spec.shape != wanted.shape:
         added = spec.ndim - wanted.ndim
@@ -231,4 +238,4 @@ def _fit(gradient: Tensor, wanted: Any, source: Node) -> Tensor:
     if spec.dtype is not wanted.dtype or spec.device is not wanted.device:
         gradient = aten.real(gradient) if spec.dtype.is_complex and not wanted.dtype.is_complex else gradient
         gradient = gradient.to(wanted.device, wanted.dtype)
-    return gradient
+    return gradient.clone() if gradient._spec.flips else gradient

@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
+from jittensor.autograd.anomaly import note_call
 from jittensor.autograd.grad_mode import no_grad
 from jittensor.autograd.nodes import Edges, Gradients, Node, Port, SealedPort, freed_error, modified_error
 from jittensor.autograd.views import check_writable, node_of, rebase
@@ -138,7 +139,10 @@ class Function:
         node = _FunctionNode(tuple([nodes[position] for position in positions]), None)
         node.ctx, node.function, node.tensor_positions = ctx, cls, positions
         ctx._node = weakref.ref(node)
+        dirty = ctx._dirty
         outputs = _attach(node, args, result if isinstance(result, tuple) else (result,))
+        if thread.detects_anomalies:
+            note_call(node.order + 1, outputs, dirty)
         return outputs if isinstance(result, tuple) else outputs[0]
 
 
@@ -158,6 +162,7 @@ def _output(node: _FunctionNode, position: int, result: Tensor, inputs: tuple[An
     if _among(result, ctx._dirty):
         check_writable(node.function.__name__, result)
         result._counter.version += 1
+        result._counter.writer = node.function.__name__
         if is_differentiable:
             rebase(result, Port(node, position, result._spec))
         elif result._base is None:

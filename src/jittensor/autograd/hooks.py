@@ -56,7 +56,7 @@ def chain(name: str, registry: dict[int, Hook], gradients: tuple[Any, ...], *oth
 
 
 class Hooks:
-    __slots__ = ("accumulated", "after", "before", "on_gradient", "retained")
+    __slots__ = ("accumulated", "after", "before", "on_gradient", "origin", "retained")
 
     def __init__(self) -> None:
         # A tensor's hooks: on its gradient, and on a leaf whose `grad` is up to date.
@@ -66,6 +66,8 @@ class Hooks:
         self.before: dict[int, Hook] = {}
         self.after: dict[int, Hook] = {}
         self.retained: weakref.ref[Tensor] | None = None
+        # The user's calls that made the node, if anomalies were being detected.
+        self.origin: list[str] | None = None
 
     def filter(self, gradient: Tensor) -> Tensor:
         for hook in list(self.on_gradient.values()):

@@ -41,7 +41,8 @@ _SOLE_OWNER = (lambda tensor: _references(tensor))(allocate(Spec.of((), dtypes.u
 
 def _fills_storage_like(gradient: Tensor, spec: Spec) -> bool:
     same_order = gradient._spec is spec or (gradient._spec.is_contiguous and spec.is_contiguous)
-    return same_order and gradient._storage.length == spec.numel * spec.dtype.itemsize
+    is_plain = same_order and not gradient._spec.flips
+    return is_plain and gradient._storage.length == spec.numel * spec.dtype.itemsize
 
 
 def accumulate(leaf: Node, pending: dict[Node, Any]) -> None:
@@ -60,7 +61,7 @@ def accumulate(leaf: Node, pending: dict[Node, Any]) -> None:
         else:
             # Dropping the engine's own reference shows whether anything else can see this memory.
             gradient = gradient if create_graph else detached(gradient)
-            spec = tensor._spec if tensor._spec.is_dense else tensor._spec.new()
+            spec = tensor._spec if tensor._spec.is_dense and not tensor._spec.flips else tensor._spec.new()
             is_ours = _references(gradient) == _SOLE_OWNER and gradient._storage.resizable()
             if is_ours and not create_graph and _fills_storage_like(gradient, spec):
                 tensor._grad = gradient

@@ -121,7 +121,10 @@ def freed_error(node: Node) -> RuntimeError:
 
 
 def modified_error(node_name: str, tensor: Tensor, version: int) -> RuntimeError:
+    counter = tensor._counter
+    writer, _, line = getattr(counter, "writer", "an operator").partition("\n")
     return RuntimeError(
         f"{node_name}: one of the variables needed for gradient computation has been modified by an inplace operation: "
-        f"{tensor._spec} is at version {tensor._counter.version}; expected version {version}"
+        f"{tensor._spec} is at version {counter.version}; expected version {version}. It was last written by {writer}"
+        + (f", at\n{line}" if line else "; to find the line, run the program under autograd.detect_anomaly()")
     )

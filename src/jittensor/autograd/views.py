@@ -11,7 +11,7 @@ from typing import Any
 
 from jittensor.autograd.nodes import AccumulateGrad, Edges, Node, SealedPort
 from jittensor.core import dtypes
-from jittensor.core.spec import Spec
+from jittensor.core.spec import CONJUGATE, NEGATIVE, Spec
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
 
@@ -70,18 +70,23 @@ class _Window:
     """Where a tensor's elements lie in a flat tensor. With `in_parts`, a complex element is two real ones."""
 
     def __init__(self, spec: Spec, offset_bytes: int, in_parts: bool) -> None:
-        self.is_split = in_parts and spec.dtype.is_complex
+        self.is_split, self.flips = in_parts and spec.dtype.is_complex, spec.flips
         if self.is_split:
             spec = Spec.of((*spec.shape, 2), spec.dtype.to_real(), spec.device, [2 * s for s in spec.strides] + [1])
         self.spec, self.offset = spec, offset_bytes // spec.dtype.itemsize
 
     def of(self, flat: Tensor) -> Tensor:
         window = flat.as_strided(self.spec.shape, self.spec.strides, self.offset)
-        return aten.view_as_complex(window) if self.is_split else window
+        return self._flipped(aten.view_as_complex(window) if self.is_split else window)
+
+    def _flipped(self, tensor: Tensor) -> Tensor:
+        tensor = aten._conj(tensor) if self.flips & CONJUGATE else tensor
+        return aten._neg_view(tensor) if self.flips & NEGATIVE else tensor
 
     def add(self, flat: Tensor, values: Tensor) -> None:
         """Add `values` to the window in a flat tensor of zeros."""
-        values, spec = aten.view_as_real(values) if self.is_split else values, self.spec
+        values = self._flipped(values)
+        values, spec = aten.view_as_real(values.resolve_conj()) if self.is_split else values, self.spec
         if spec.is_expanded:
             values = values.sum([dim for dim, step in enumerate(spec.strides) if not step], keepdim=True)
             spec = spec.restrided(values.shape, spec.strides)

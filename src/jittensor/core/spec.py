@@ -10,6 +10,9 @@ from jittensor.core.shapes import MAX_DIMS, Shape, Size, dense_strides, format_o
 
 MAX_INTERNED = 1 << 14
 _LIMIT = 1 << 63
+# The bits of `Spec.flips`: a tensor's values are the conjugates, or the negatives, of what its memory holds.
+CONJUGATE, NEGATIVE = 1, 2
+UNRESOLVED = "the tensor is a conjugate or negative view; call resolve_conj() or resolve_neg() first"
 _interned: dict[tuple[object, ...], Spec] = {}
 
 
@@ -21,11 +24,18 @@ class Spec:
     """
 
     __slots__ = (
-        "device", "dtype", "extent", "is_contiguous", "is_dense", "layout", "ndim", "numel", "shape", "size", "strides",
+        "device", "dtype", "extent", "flips", "is_contiguous", "is_dense", "layout", "ndim", "numel", "shape", "size",
+        "strides",
     )  # fmt: skip
 
     def __init__(
-        self, shape: Shape, strides: Shape, dtype: dtypes.dtype, device: devices.device, layout: devices.layout
+        self,
+        shape: Shape,
+        strides: Shape,
+        dtype: dtypes.dtype,
+        device: devices.device,
+        layout: devices.layout,
+        flips: int,
     ) -> None:
         if len(shape) > MAX_DIMS:
             raise RuntimeError(f"a tensor can have at most {MAX_DIMS} dimensions, got {len(shape)}")
@@ -37,7 +47,7 @@ class Spec:
             raise RuntimeError(f"negative strides are not supported, got {list(strides)}")
         self.shape, self.strides, self.dtype, self.device, self.layout = shape, strides, dtype, device, layout
         self.size = tuple.__new__(Size, shape)
-        self.ndim = len(shape)
+        self.ndim, self.flips = len(shape), flips
         self.numel = prod(shape)
         # How many elements of storage lie from the first element to the last.
         self.extent = self.numel and 1 + sum([(size - 1) * step for size, step in zip(shape, strides, strict=True)])
@@ -57,10 +67,11 @@ class Spec:
         device: devices.device = devices.CPU,
         strides: Iterable[int] | None = None,
         layout: devices.layout = devices.strided,
+        flips: int = 0,
     ) -> Spec:
         """The spec with these properties; contiguous unless `strides` are given."""
         shape = tuple(shape)
-        key = (shape, dense_strides(shape) if strides is None else tuple(strides), dtype, device, layout)
+        key = (shape, dense_strides(shape) if strides is None else tuple(strides), dtype, device, layout, flips)
         found = _interned.get(key)
         if found is None:
             if len(_interned) >= MAX_INTERNED:
@@ -88,7 +99,12 @@ class Spec:
         return Spec.of(self.shape, dtype or self.dtype, device or self.device, strides)
 
     def restrided(self, shape: Iterable[int], strides: Iterable[int]) -> Spec:
-        return Spec.of(shape, self.dtype, self.device, strides)
+        """The spec of a view."""
+        return Spec.of(shape, self.dtype, self.device, strides, flips=self.flips)
+
+    def flipped(self, flips: int) -> Spec:
+        """With some of CONJUGATE and NEGATIVE toggled. Kernels never see either."""
+        return Spec.of(self.shape, self.dtype, self.device, self.strides, self.layout, self.flips ^ flips)
 
     def is_in_format(self, memory_format: devices.memory_format) -> bool:
         if memory_format in (devices.contiguous_format, devices.preserve_format):

@@ -13,6 +13,7 @@ class _ThreadState(threading.local):
     def __init__(self) -> None:
         self.grad_enabled = True
         self.inference = False
+        self.detects_anomalies, self.checks_nan = False, True
         self.modes: list[Any] = []
 
 

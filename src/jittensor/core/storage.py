@@ -12,7 +12,8 @@ from jittensor.core.memory import FOREIGN, Bin, Unpooled, bin_for
 class VersionCounter:
     """Counts writes, so that the tape notices when a value that it saved has changed."""
 
-    __slots__ = ("version",)
+    __slots__ = ("version", "writer")
+    writer: str  # the operator of the last write and, when anomalies are detected, its place on further lines
 
     def __init__(self) -> None:
         self.version = 0

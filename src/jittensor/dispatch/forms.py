@@ -190,5 +190,5 @@ def _write_out(target: Tensor, result: Tensor, cast_error: type[Exception] = Run
             message = f"an out tensor of shape {list(target.shape)} was resized to {list(result.shape)}"
             warnings.warn(message, UserWarning, stacklevel=7)
         table.operator("resize_").call(target, result._spec.shape, None)
-        target._spec = result._spec.like(target.dtype)
+        target._spec = result._spec.like(target.dtype).flipped(target._spec.flips)
     _copy(target, result)

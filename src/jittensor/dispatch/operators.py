@@ -11,7 +11,7 @@ from jittensor.core.state import thread
 from jittensor.dispatch import forms, keys, modes, table
 from jittensor.dispatch.catalog import Entry, declaration_error
 from jittensor.dispatch.errors import USER_ERRORS, name_operator
-from jittensor.dispatch.generated import as_tuple, define, indent
+from jittensor.dispatch.generated import as_tuple, constant, define, indent
 from jittensor.dispatch.plan_cache import PlanCache, key_expression
 from jittensor.schema.signature import FunctionSchema, Type
 
@@ -115,7 +115,12 @@ class Operator:
         if self.backends in ((keys.IMPLICIT,), (keys.EXPLICIT,)):
             names |= {"kernel": self.kernel(self.backends[0]), "ERRORS": USER_ERRORS, "name_operator": name_operator}
             handler = indent([f"name_operator(error, operator.schema, {packed})", "raise"])
-            lines += [f"try: return kernel({arguments})", "except ERRORS as error:", *handler]
+            lines += [f"try: result = kernel({arguments})", "except ERRORS as error:", *handler]
+            # As with errors, the call that the user made replaces those inside it.
+            for position in self.written_positions:
+                if self.schema.arguments[position].type == Type("Tensor"):
+                    lines.append(f"a{position}._counter.writer = {constant(names, self.schema.name)}")
+            lines.append("return result")
         else:
             names |= {"runners": self.plans.runners, "add": self.plans.add}
             lines += [f"key = {key_expression(self)}", f"return (runners.get(key) or add(key, {packed}))({arguments})"]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from jittensor.dispatch import keys
 from jittensor.dispatch.errors import USER_ERRORS, name_operator
+from jittensor.dispatch.flips import runner_for_flipped
 from jittensor.dispatch.generated import as_tuple
 from jittensor.dispatch.plan import Scalar
 from jittensor.dispatch.planning import leaves, make_plan, varies
@@ -81,6 +82,8 @@ class PlanCache:
                 key = keys.EXPLICIT
             if key not in keys.DENSE:
                 return operator.kernel(key), []
+        if any(spec.flips for spec in specs):
+            return runner_for_flipped(operator), []
         plan = make_plan(operator, arguments)
         for observer in observers:
             observer(operator, arguments)

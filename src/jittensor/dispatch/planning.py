@@ -59,9 +59,9 @@ def leaves(value: Any) -> list[Any]:
     return [] if value is None else [value]
 
 
-def _map(function: Callable[[Any], Any], value: Any) -> Any:
+def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
     if isinstance(value, _SEQUENCES):
-        return tuple([_map(function, item) for item in value])
+        return tuple([map_leaves(function, item) for item in value])
     return None if value is None else function(value)
 
 
@@ -125,7 +125,7 @@ class _Step:
         if self.is_outermost:
             self.plan.device = device
         if out is None:
-            out = _map(lambda spec: self.plan.allocate(_on(spec, device)), specs)
+            out = map_leaves(lambda spec: self.plan.allocate(_on(spec, device)), specs)
         if (backend := keys.device_key(device)) != keys.META:
             kernel = self.operator.kernel(backend)  # a missing one is an error even if there is no work
             if any(spec.numel for spec in targets):
@@ -140,7 +140,7 @@ class _Step:
         """The arguments, with `function` applied to the buffers at some positions."""
         values = list(self.values)
         for position in positions:
-            values[position] = _map(function, values[position])
+            values[position] = map_leaves(function, values[position])
         return values
 
     def _device(self, common: devices.device | None, targets: list[Spec]) -> devices.device:

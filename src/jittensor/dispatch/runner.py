@@ -50,7 +50,9 @@ class _RunnerWriter:
         for position in range(len(self.plan.allocations)):
             self.allocate(position)
         # Counted first, since a launch that fails may have written part of its result.
-        self.lines += [f"{_variable(buffer.origin)}._counter.version += 1" for buffer in self.plan.written]
+        for buffer in self.plan.written:
+            counter, writer = f"{_variable(buffer.origin)}._counter", constant(self.names, self.operator.schema.name)
+            self.lines.append(f"counter = {counter}; counter.version += 1; counter.writer = {writer}")
         for step in self.plan.steps:
             if isinstance(step, Call):
                 self.call(step)

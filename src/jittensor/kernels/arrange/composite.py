@@ -27,7 +27,7 @@ def _join_many(tensors: Sequence[Tensor], dim: int, stacks: bool) -> Tensor:
         return result
     memory_format = devices.contiguous_format if spec.is_contiguous else spec.suggested_format
     parts = [
-        x if x._spec.dtype is spec.dtype and x._spec.is_in_format(memory_format) else _converted(x, spec, memory_format)
+        x if _is_stored_as(x._spec, spec, memory_format) else _converted(x, spec, memory_format)
         for x in tensors
         if x._spec.numel
     ]
@@ -38,6 +38,10 @@ def _join_many(tensors: Sequence[Tensor], dim: int, stacks: bool) -> Tensor:
     ctypes.memmove(table.data_ptr(), words, len(words))
     operator("jittensor::join_table_").call(result, table.to(spec.device, non_blocking=True), rows)
     return result
+
+
+def _is_stored_as(part: Spec, whole: Spec, memory_format: devices.memory_format) -> bool:
+    return part.dtype is whole.dtype and part.is_in_format(memory_format) and not part.flips
 
 
 def _converted(part: Tensor, whole: Spec, memory_format: devices.memory_format) -> Tensor:

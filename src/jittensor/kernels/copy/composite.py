@@ -6,6 +6,7 @@ from jittensor.core import devices, dtypes, promotion
 from jittensor.core.scalars import read_numbers
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import operator
+from jittensor.dispatch.flips import resolved
 
 _clone, _to_copy, _fill = operator("clone"), operator("_to_copy"), operator("fill_.Scalar")
 MemoryFormat = devices.memory_format | None
@@ -77,7 +78,8 @@ def type_as(self: Tensor, other: Tensor) -> Tensor:
 def first_element(self: Tensor) -> Any:
     if self.is_meta or not self._spec.numel:
         raise RuntimeError("the tensor has no data")
-    return read_numbers(self._storage, self._offset, self._spec.dtype, 1)[0]
+    stored = resolved(self.as_strided((), ())) if self._spec.flips else self
+    return read_numbers(stored._storage, stored._offset, stored._spec.dtype, 1)[0]
 
 
 def item(self: Tensor) -> Any:
@@ -90,14 +92,6 @@ def is_nonzero(self: Tensor) -> bool:
     if self._spec.numel != 1:
         raise RuntimeError(f"the Boolean value of a tensor with {self._spec.numel} elements is ambiguous")
     return bool(item(self))
-
-
-def unchanged(self: Tensor) -> Tensor:
-    return self
-
-
-def never(self: Tensor) -> bool:
-    return False
 
 
 result_type = promotion.result_type

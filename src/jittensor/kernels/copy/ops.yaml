@@ -101,30 +101,6 @@
   dispatch:
     CompositeImplicitAutograd: composite.is_nonzero
 
-# This tensor: conjugates are always computed at once.
-- func: resolve_conj(Tensor(a) self) -> Tensor(a)
-  variants: function, method
-  dispatch:
-    CompositeImplicitAutograd: composite.unchanged
-
-# This tensor: negations are always computed at once.
-- func: resolve_neg(Tensor(a) self) -> Tensor(a)
-  variants: function, method
-  dispatch:
-    CompositeImplicitAutograd: composite.unchanged
-
-# False: conjugates are always computed at once.
-- func: is_conj(Tensor self) -> bool
-  variants: function, method
-  dispatch:
-    CompositeImplicitAutograd: composite.never
-
-# False: negations are always computed at once.
-- func: is_neg(Tensor self) -> bool
-  variants: function, method
-  dispatch:
-    CompositeImplicitAutograd: composite.never
-
 # The dtype that arithmetic on two operands gives.
 - func: result_type.Tensor(Tensor tensor, Tensor other) -> ScalarType
   dispatch:

@@ -45,12 +45,6 @@
   tags: pointwise
 
 # The complex conjugate, in new memory. A real tensor is returned itself.
-- func: conj(Tensor(a) self) -> Tensor(a)
-  variants: function, method
-  dispatch:
-    CompositeImplicitAutograd: composite.conj
-
-# The complex conjugate, in new memory. A real tensor is returned itself.
 - func: conj_physical(Tensor self) -> Tensor
   variants: function, method
   dispatch:

@@ -126,8 +126,7 @@ def transpose_matrices(self: Tensor) -> Tensor:
 
 
 def adjoint(self: Tensor) -> Tensor:
-    transposed = transpose_matrices(self)
-    return transposed.conj() if self.is_complex() else transposed
+    return transpose_matrices(self).conj()
 
 
 def move_dims(self: Tensor, source: Shape, destination: Shape) -> Tensor:
@@ -187,14 +186,6 @@ def chunk(self: Tensor, chunks: int, dim: int) -> tuple[Tensor, ...]:
     if chunks <= 0:
         raise RuntimeError(f"chunks must be greater than 0, got {chunks}")
     return split(self, -(-size // chunks), dim) if size else self.split_with_sizes((0,) * chunks, dim)
-
-
-def real(self: Tensor) -> Tensor:
-    return aten.view_as_real(self).select(-1, 0) if self.is_complex() else self
-
-
-def imag(self: Tensor) -> Tensor:
-    return aten.view_as_real(self).select(-1, 1)
 
 
 def resize_as_(self: Tensor, the_template: Tensor, memory_format: devices.memory_format | None) -> Tensor:

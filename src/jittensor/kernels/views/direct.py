@@ -155,7 +155,9 @@ def set_to_tensor_(self: Tensor, source: Tensor) -> Tensor:
         raise RuntimeError("the source must have the same dtype")
     if source.requires_grad and thread.grad_enabled:
         raise RuntimeError("it is not differentiable, so call it under no_grad()")
-    return set_(self, source._storage, source.storage_offset(), source._spec.shape, source._spec.strides)
+    set_(self, source._storage, source.storage_offset(), source._spec.shape, source._spec.strides)
+    self.data = source  # which may be a conjugate view
+    return self
 
 
 def resize_(self: Tensor, size: Shape, memory_format: devices.memory_format | None) -> Tensor:
@@ -163,7 +165,7 @@ def resize_(self: Tensor, size: Shape, memory_format: devices.memory_format | No
         return self
     if self.requires_grad:
         raise RuntimeError("a tensor that requires grad cannot be resized")
-    spec = self._spec.new(size).like(memory_format=memory_format)
+    spec = self._spec.new(size).like(memory_format=memory_format).flipped(self._spec.flips)
     if spec.numel:
         enlarge(self._storage, self._offset + spec.numel * spec.dtype.itemsize)
     self._spec = spec

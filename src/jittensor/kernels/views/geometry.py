@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from jittensor.core import dtypes
 from jittensor.core.shapes import Shape, infer_shape, reshaped_strides, wrap_dim, wrap_dims
-from jittensor.core.spec import Spec
+from jittensor.core.spec import CONJUGATE, UNRESOLVED, Spec
 
 cached = lru_cache(maxsize=2048)
 
@@ -132,7 +132,10 @@ def unfolded(spec: Spec, dim: int, size: int, step: int) -> Spec:
 def as_real(spec: Spec) -> Spec:
     if not spec.dtype.is_complex:
         raise RuntimeError("it is only supported for complex tensors")
-    return Spec.of((*spec.shape, 2), spec.dtype.to_real(), spec.device, [2 * step for step in spec.strides] + [1])
+    if spec.flips & CONJUGATE:
+        raise RuntimeError(UNRESOLVED)
+    strides = [2 * step for step in spec.strides] + [1]
+    return Spec.of((*spec.shape, 2), spec.dtype.to_real(), spec.device, strides, flips=spec.flips)
 
 
 @cached
@@ -143,11 +146,14 @@ def as_complex(spec: Spec) -> Spec:
         raise RuntimeError("the last dimension must have size 2 and stride 1")
     if any(step % 2 and size > 1 for size, step in zip(spec.shape[:-1], spec.strides, strict=False)):
         raise RuntimeError("the strides must be even in all but the last dimension")
-    return Spec.of(spec.shape[:-1], spec.dtype.to_complex(), spec.device, [step // 2 for step in spec.strides[:-1]])
+    strides = [step // 2 for step in spec.strides[:-1]]
+    return Spec.of(spec.shape[:-1], spec.dtype.to_complex(), spec.device, strides, flips=spec.flips)
 
 
 @cached
 def reinterpreted(spec: Spec, dtype: dtypes.dtype) -> Spec:
+    if spec.flips:
+        raise RuntimeError(UNRESOLVED)
     old, new = spec.dtype.itemsize, dtype.itemsize
     if old == new:
         return Spec.of(spec.shape, dtype, spec.device, spec.strides)

@@ -337,16 +337,6 @@
   dispatch:
     CompositeExplicitAutograd: direct.view_as_complex
 
-# A view of the real parts.
-- func: real(Tensor(a) self) -> Tensor(a)
-  dispatch:
-    CompositeImplicitAutograd: composite.real
-
-# A view of the imaginary parts of a complex tensor.
-- func: imag(Tensor(a) self) -> Tensor(a)
-  dispatch:
-    CompositeImplicitAutograd: composite.imag
-
 # Changes the shape in place, and enlarges the storage if need be. New elements are uninitialised.
 - func: resize_(Tensor(a!) self, SymInt[] size, *, MemoryFormat? memory_format=None) -> Tensor(a!)
   variants: method
