@@ -93,6 +93,22 @@ FITS: dict[str, tuple[str, Real, Real, tuple[float, float, int], tuple[float, fl
         "log2(2 ncdf(-x)) / x", lambda x: mp.log(2 * mp.ncdf(-x), 2) / x, lambda x: x * mp.ncdf(-x) ** 0.85,
         (0, 5.75, 7), (0, 8.5, 22),
     ),
+    "TAN": (
+        "(tan(r) / r - 1) / r^2, in r^2", squared(lambda r: (mp.tan(r) / r - 1) / r**2), lambda z: z,
+        (0, 0.617, 6), (0, 0.617, 14),
+    ),
+    "SINH": (
+        "(sinh(x) / x - 1) / x^2, in x^2", squared(lambda x: (mp.sinh(x) / x - 1) / x**2), lambda z: z,
+        (0, 1, 3), (0, 1, 6),
+    ),
+    "ASIN": (
+        "(asin(x) / x - 1) / x^2, in x^2", squared(lambda x: (mp.asin(x) / x - 1) / x**2), lambda z: z,
+        (0, 0.25, 4), (0, 0.25, 11),
+    ),
+    "ATAN": (
+        "(atan(x) / x - 1) / x^2, in x^2", squared(lambda x: (mp.atan(x) / x - 1) / x**2), lambda z: z,
+        (0, 1, 7), (0, 1, 19),
+    ),
 }  # fmt: skip
 
 

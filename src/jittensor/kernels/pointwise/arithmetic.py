@@ -10,6 +10,7 @@ from jittensor.codegen.vocabulary import (
     cast,
     copysign,
     divide_truncating,
+    fast_max,
     floor,
     fma,
     is_complex,
@@ -20,7 +21,9 @@ from jittensor.codegen.vocabulary import (
     like,
     on_gpu,
     report,
+    shift_right_logical,
     to_bits,
+    trailing_zeros,
     trunc,
     vall,
     vany,
@@ -33,10 +36,12 @@ from jittensor.core.spec import Spec
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.pointwise import complex_math, elementary
 from jittensor.kernels.pointwise.engine import (
+    FLOATS,
     INEXACT,
     NUMBERS,
     REALS,
     Pointwise,
+    Strict,
     fitted,
     fitting,
     floating,
@@ -47,6 +52,7 @@ from jittensor.kernels.pointwise.engine import (
 from jittensor.kernels.pointwise.unary import square_root
 
 Operand = Spec | Buffer | Scalar
+_LOG_2 = math.log(2)
 
 
 def _sum_type(self: Operand, other: Operand, alpha: Scalar) -> dtype:
@@ -262,6 +268,49 @@ def _parts_type(real: Operand, imag: Operand) -> dtype:
     return real.dtype
 
 
-@pointwise(_parts_type, gives=dtype.to_complex)
-def from_parts(real: Any, imag: Any) -> Any:
+def _from_parts(real: Any, imag: Any) -> Any:
     return complex(real, imag)
+
+
+def _from_polar(size: Any, angle: Any) -> Any:
+    return complex(size * elementary.cos(angle), size * elementary.sin(angle))
+
+
+from_parts = Strict(_from_parts, _parts_type, gives=dtype.to_complex)
+polar = Strict(_from_polar, _parts_type, gives=dtype.to_complex, cost=10.0)
+
+
+@pointwise(promoting(INEXACT), cost=1.0)
+def logaddexp(x: Any, y: Any) -> Any:
+    return complex_math.logaddexp(x, y) if is_complex(x) else elementary.logaddexp(x, y)
+
+
+@pointwise(promoting(INEXACT), cost=1.0)
+def logaddexp2(x: Any, y: Any) -> Any:
+    if is_complex(x):
+        natural = complex_math.logaddexp(complex_math.times_real(x, _LOG_2), complex_math.times_real(y, _LOG_2))
+        return complex_math.times_real(natural, 1 / _LOG_2)
+    return fma(elementary.log1p(elementary.exp2(where(x == y, 0.0, -abs(x - y)))), 1 / _LOG_2, fast_max(x, y))
+
+
+xlogy = Pointwise(elementary.xlogy, floating(FLOATS), cost=0.5)
+
+
+def _odd_part(size: Any) -> Any:
+    return shift_right_logical(size, trailing_zeros(size))
+
+
+def _greatest_divisor(x: Any, y: Any) -> Any:
+    """By differences and shifts, since no vector instruction divides integers."""
+    first, second = _odd_part(abs(where(x == 0, y, x))), _odd_part(abs(where(y == 0, x, y)))
+    while vany(first != second):
+        first, second = where(first == second, first, _odd_part(abs(first - second))), min(first, second)
+    return first << trailing_zeros(x | y)
+
+
+gcd = Pointwise(_greatest_divisor, promoting((INTEGER,)), cost=10.0)
+
+
+@pointwise(promoting((INTEGER,)), cost=15.0)
+def lcm(x: Any, y: Any) -> Any:
+    return abs(divide_truncating(x, _greatest_divisor(x, y)) * y)

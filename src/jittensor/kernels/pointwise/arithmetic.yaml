@@ -209,3 +209,106 @@
     CPU, CUDA, Meta: arithmetic.from_parts
   autogen: complex.out
   tags: pointwise
+
+# Complex numbers from their sizes and angles.
+- func: polar(Tensor abs, Tensor angle) -> Tensor
+  dispatch:
+    CPU, CUDA, Meta: arithmetic.polar
+  autogen: polar.out
+  tags: pointwise
+
+# Each element to the power of `exponent`, computed in float64 or complex128.
+- func: float_power.Tensor_Tensor(Tensor self, Tensor exponent) -> Tensor
+  variants: function, method
+  dispatch:
+    CompositeImplicitAutograd: composite.float_power
+  autogen: float_power.Tensor_Tensor_out
+  tags: pointwise
+
+- func: float_power_.Tensor(Tensor(a!) self, Tensor exponent) -> Tensor(a!)
+  variants: method
+  dispatch:
+    CompositeImplicitAutograd: composite.float_power_
+
+- func: float_power.Scalar(Scalar self, Tensor exponent) -> Tensor
+  dispatch:
+    CompositeImplicitAutograd: composite.float_power
+  autogen: float_power.Scalar_out
+  tags: pointwise
+
+- func: float_power.Tensor_Scalar(Tensor self, Scalar exponent) -> Tensor
+  variants: function, method
+  dispatch:
+    CompositeImplicitAutograd: composite.float_power
+  autogen: float_power.Tensor_Scalar_out
+  tags: pointwise
+
+- func: float_power_.Scalar(Tensor(a!) self, Scalar exponent) -> Tensor(a!)
+  variants: method
+  dispatch:
+    CompositeImplicitAutograd: composite.float_power_
+
+# log(exp(self) + exp(other)), without overflow.
+- func: logaddexp(Tensor self, Tensor other) -> Tensor
+  variants: function, method
+  dispatch:
+    CPU, CUDA, Meta: arithmetic.logaddexp
+  autogen: logaddexp.out
+  tags: pointwise
+
+# log2(2^self + 2^other), without overflow.
+- func: logaddexp2(Tensor self, Tensor other) -> Tensor
+  variants: function, method
+  dispatch:
+    CPU, CUDA, Meta: arithmetic.logaddexp2
+  autogen: logaddexp2.out
+  tags: pointwise
+
+# self * log(other), or zero where `self` is zero and `other` is not NaN.
+- func: xlogy.Tensor(Tensor self, Tensor other) -> Tensor
+  variants: function, method
+  dispatch:
+    CPU, CUDA, Meta: arithmetic.xlogy
+  autogen: xlogy.OutTensor
+  tags: pointwise
+
+- func: xlogy_.Tensor(Tensor(a!) self, Tensor other) -> Tensor(a!)
+  variants: function, method
+
+- func: xlogy.Scalar_Self(Scalar self, Tensor other) -> Tensor
+  dispatch:
+    CPU, CUDA, Meta: arithmetic.xlogy
+  autogen: xlogy.OutScalar_Self
+  tags: pointwise
+
+- func: xlogy.Scalar_Other(Tensor self, Scalar other) -> Tensor
+  variants: function, method
+  dispatch:
+    CPU, CUDA, Meta: arithmetic.xlogy
+  autogen: xlogy.OutScalar_Other
+  tags: pointwise
+
+- func: xlogy_.Scalar_Other(Tensor(a!) self, Scalar other) -> Tensor(a!)
+  variants: function, method
+
+# The greatest common divisor of matching integers.
+- func: gcd(Tensor self, Tensor other) -> Tensor
+  variants: function, method
+  dispatch:
+    CPU, CUDA, Meta: arithmetic.gcd
+  autogen: gcd.out
+  tags: pointwise
+
+- func: gcd_(Tensor(a!) self, Tensor other) -> Tensor(a!)
+  variants: function, method
+
+# The least common multiple of matching integers.
+- func: lcm(Tensor self, Tensor other) -> Tensor
+  variants: function, method
+  dispatch:
+    CPU, CUDA, Meta: arithmetic.lcm
+  autogen: lcm.out
+  tags: pointwise
+
+- func: lcm_(Tensor(a!) self, Tensor other) -> Tensor(a!)
+  variants: function, method

@@ -1,6 +1,6 @@
 """Elementary functions of float32 and float64 scalars and Vecs. docs/accuracy.md gives their errors.
 
-They have no branches, so LLVM vectorises a plain loop that calls them; `sin` and `cos` have one, for huge arguments.
+They have no branches, so LLVM vectorises a plain loop that calls them; the periodic ones have one, for huge arguments.
 """
 
 from __future__ import annotations
@@ -17,14 +17,31 @@ from jittensor.codegen.vocabulary import (
     fma,
     from_bits,
     is_float32,
+    isinf,
+    isnan,
     like,
     on_gpu,
+    sqrt,
     to_bits,
     vany,
     where,
 )
-from jittensor.core.dtypes import float64, int32
-from jittensor.kernels.pointwise.coefficients import COS, ERF, EXP, EXP2, EXPM1, LOG, NORMAL_TAIL, SIN, TANH
+from jittensor.core.dtypes import float64, int32, int64
+from jittensor.kernels.pointwise.coefficients import (
+    ASIN,
+    ATAN,
+    COS,
+    ERF,
+    EXP,
+    EXP2,
+    EXPM1,
+    LOG,
+    NORMAL_TAIL,
+    SIN,
+    SINH,
+    TAN,
+    TANH,
+)
 
 # Pairs hold a constant for float32 and one for float64.
 _FRACTION_BITS = (23, 52)
@@ -44,6 +61,12 @@ _LAST_TAIL = (5.75, 8.5)
 # pi / 2 in parts, of which all but the last have 33 bits.
 _QUARTER_TURN = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)
 _LARGEST_REDUCED = 2.0**20
+# What pi / 2 exceeds the nearest number by.
+_QUARTER_TURN_REST = (-4.371139000186243e-08, 6.123233995736766e-17)
+# From here on, 1 is lost beside a square, which does not yet overflow.
+_FAR = (2.0**30, 2.0**60)
+# Squares are safe between the inverse of the first number and itself. The second brings any other size there.
+_SAFE_SIZE = ((2.0**40, 2.0**90), (2.0**450, 2.0**600))
 
 
 def polynomial(x: Any, coefficients: Any) -> Any:
@@ -171,15 +194,20 @@ def log10(x: Any) -> Any:
     return _other_logarithm(x, _LOG10_2_PARTS[not is_float32(x)], _LOG10_E_PARTS[not is_float32(x)])
 
 
-def _sine(x: Any, quarter_turns: int) -> Any:
-    """sin(x + quarter_turns pi / 2), for a moderate x."""
+def _reduce_angle(x: Any) -> Any:
+    """r and the low bits of n, such that a moderate x is r + n pi / 2."""
     rest = cast(x, float64)
     shifted = fma(rest, 2 / math.pi, _ROUNDER[1])
     n = shifted - _ROUNDER[1]
     for part in _QUARTER_TURN:
         rest = fma(n, -part, rest)
-    r = like(rest, x)
-    quadrant = convert(to_bits(shifted), int32) + quarter_turns
+    return like(rest, x), convert(to_bits(shifted), int32)
+
+
+def _sine(x: Any, quarter_turns: int) -> Any:
+    """sin(x + quarter_turns pi / 2), for a moderate x."""
+    r, n = _reduce_angle(x)
+    quadrant = n + quarter_turns
     square = r * r
     sine, cosine = fma(r * square, polynomial(square, SIN), r), fma(square, polynomial(square, COS), 1.0)
     result = where(quadrant & 1 == 0, sine, cosine)
@@ -198,3 +226,142 @@ def cos(x: Any) -> Any:
         return math.cos(x)
     result, is_huge = _sine(x, 1), abs(x) > _LARGEST_REDUCED
     return where(is_huge, math.cos(x), result) if vany(is_huge) else result
+
+
+def tan(x: Any) -> Any:
+    if on_gpu():
+        return math.tan(x)
+    r, quadrant = _reduce_angle(x)
+    near = _odd_polynomial(r, TAN)
+    result, is_huge = where(x == 0, x, where(quadrant & 1 == 0, near, -1.0 / near)), abs(x) > _LARGEST_REDUCED
+    return where(is_huge, math.tan(x), result) if vany(is_huge) else result
+
+
+def _odd_polynomial(x: Any, coefficients: Any) -> Any:
+    square = x * x
+    return fma(x * square, polynomial(square, coefficients), x)
+
+
+def _half_exp(size: Any) -> Any:
+    """e^size / 2, which is finite a little further than e^size."""
+    r, first, second = _reduce_exponent(size)
+    half = fma(fma(polynomial(r, EXP), r, 1.0), r, 1.0) * first * (0.5 * second)
+    return where(size > (_BIAS[not is_float32(size)] + 2) * _LOG_2, math.inf, half)
+
+
+def sinh(x: Any) -> Any:
+    size = abs(x)
+    half = _half_exp(size)
+    return copysign(where(size < 1.0, _odd_polynomial(size, SINH), half - 0.25 / half), x)
+
+
+def cosh(x: Any) -> Any:
+    half = _half_exp(abs(x))
+    return half + 0.25 / half
+
+
+def _turned(quarter_turns: Any, angle: Any) -> Any:
+    """quarter_turns pi / 2 + angle."""
+    rest = fma(quarter_turns, like(_QUARTER_TURN_REST[not is_float32(angle)], angle), angle)
+    return fma(quarter_turns, like(math.pi / 2, angle), rest)
+
+
+def _small_arcsine(size: Any) -> Any:
+    """asin(size) up to 1/2, and beyond that acos(size) / 2."""
+    is_near = size <= 0.5
+    square = where(is_near, size * size, 0.5 - 0.5 * size)
+    sine = where(is_near, size, sqrt(square))
+    return fma(sine * square, polynomial(square, ASIN), sine)
+
+
+def asin(x: Any) -> Any:
+    angle = _small_arcsine(abs(x))
+    return copysign(where(abs(x) <= 0.5, angle, _turned(1.0, -2.0 * angle)), x)
+
+
+def acos(x: Any) -> Any:
+    angle = copysign(_small_arcsine(abs(x)), x)
+    return where(abs(x) <= 0.5, _turned(1.0, -angle), _turned(where(x < 0, like(2, x), 0.0), 2.0 * angle))
+
+
+def atan(x: Any) -> Any:
+    size = abs(x)
+    angle = _odd_polynomial(where(size > 1.0, 1.0 / size, size), ATAN)
+    return copysign(where(size > 1.0, _turned(1.0, -angle), angle), x)
+
+
+def atan2(y: Any, x: Any) -> Any:
+    rise, run = abs(y), abs(x)
+    is_steep, is_left = rise > run, to_bits(x) < 0
+    ratio = where(is_steep, run, rise) / where(is_steep, rise, run)
+    # Equal sizes may be zeros or infinities, which have no quotient.
+    angle = _odd_polynomial(where(rise == run, where(rise == 0, rise, 1.0), ratio), ATAN)
+    quarter_turns = where(is_steep, 1.0, where(is_left, like(2, angle), 0.0))
+    return copysign(_turned(quarter_turns, where(is_steep != is_left, -angle, angle)), y)
+
+
+def _log_of_twice_or(size: Any, excess: Any) -> Any:
+    """log(2 size) for a huge size, and otherwise log(1 + excess)."""
+    is_far = size > _FAR[not is_float32(size)]
+    return log1p(where(is_far, size, excess)) + where(is_far, like(_LOG_2, size), 0.0)
+
+
+def asinh(x: Any) -> Any:
+    size = abs(x)
+    return copysign(_log_of_twice_or(size, fma(size, size / (1.0 + sqrt(fma(x, x, 1.0))), size)), x)
+
+
+def acosh(x: Any) -> Any:
+    excess = x - 1.0
+    return where(x < 1.0, math.nan, _log_of_twice_or(x, excess + sqrt(fma(excess, excess, 2.0 * excess))))
+
+
+def atanh(x: Any) -> Any:
+    size = abs(x)
+    return copysign(0.5 * log1p(2.0 * size / (1.0 - size)), x)
+
+
+def hypot(x: Any, y: Any) -> Any:
+    safe, step = _SAFE_SIZE[not is_float32(x)]
+    size = abs(x) + abs(y)
+    is_large, is_small = size > safe, size < 1 / safe
+    scale = where(is_large, 1 / step, where(is_small, step, like(1, size)))
+    first, second = x * scale, y * scale
+    root = sqrt(fma(first, first, second * second)) * where(is_large, step, where(is_small, 1 / step, like(1, size)))
+    return where(isinf(x) | isinf(y), math.inf, root)
+
+
+def logaddexp(x: Any, y: Any) -> Any:
+    # Equal infinities have no difference.
+    return fast_max(x, y) + log1p(exp(where(x == y, 0.0, -abs(x - y))))
+
+
+def xlogy(x: Any, y: Any) -> Any:
+    return where((x == 0) & ~isnan(y), 0.0, x * log(y))
+
+
+def ldexp(x: Any, exponent: Any) -> Any:
+    """x 2^exponent for any integer, in three steps, of which only the last can round."""
+    wide = not is_float32(x)
+    bias = _BIAS[wide]
+    whole = convert(max(min(exponent, 3 * bias), 3 - 3 * bias), int32)
+    third = max(min(whole, bias), 1 - bias)
+    second = max(min(whole - third, bias), 1 - bias)
+    return x * _power_of_two(whole - third - second, x) * _power_of_two(second, x) * _power_of_two(third, x)
+
+
+def _power_of_two(exponent: Any, example: Any) -> Any:
+    wide = not is_float32(example)
+    biased = exponent + _BIAS[wide]
+    return from_bits((convert(biased, int64) if wide else biased) << _FRACTION_BITS[wide], example)
+
+
+def frexp(x: Any) -> Any:
+    """A fraction of a size in [1/2, 1), and an exponent of 2. Zeros, infinities and NaN stay, with the exponent 0."""
+    wide = not is_float32(x)
+    bits = _FRACTION_BITS[wide]
+    is_denormal, is_plain = abs(x) < _SMALLEST_NORMAL[wide], (abs(x) > 0) & (abs(x) < math.inf)
+    scaled = where(is_denormal, x * 2.0**bits, x)
+    exponent = (to_bits(abs(scaled)) >> bits) - (_BIAS[wide] - 1)
+    fraction = from_bits(to_bits(scaled) - (exponent << bits), x)
+    return where(is_plain, fraction, x), where(is_plain, where(is_denormal, exponent - bits, exponent), 0)

@@ -19,6 +19,7 @@ from jittensor.core.scalars import fit_number
 from jittensor.core.shapes import broadcast_shapes, broadcast_strides, dense_strides, memory_order
 from jittensor.core.spec import Spec
 from jittensor.dispatch.plan import Buffer, Plan, Scalar
+from jittensor.dispatch.planning import keeps_dtype
 from jittensor.kernels.pointwise.cpu import launch_map
 from jittensor.kernels.pointwise.layout import distinct
 
@@ -82,6 +83,14 @@ def promoting(categories: Sequence[int] = ALL, count: int | None = None) -> Rule
 def floating(categories: Sequence[int] = ALL) -> Rule:
     """Like `promoting`, but integers become the default floating type."""
     return lambda *arguments: require(floating_type(result_type(*arguments)), categories)
+
+
+def ordered(*arguments: Any) -> dtype:
+    """The common type, for an operator that has no meaning for complex numbers."""
+    of = result_type(*arguments)
+    if of.is_complex:
+        raise RuntimeError("complex numbers are not supported")
+    return require(of, ORDERED)
 
 
 def boolean(of: dtype) -> dtype:
@@ -170,6 +179,14 @@ class Pointwise:
         scalar = operand.to(of)
         rounds = scalar.dtype is not of and (self.rounds_scalars or of.category == INTEGER)
         return scalar.map(partial(_round_to, of)) if rounds else scalar
+
+
+class Strict(Pointwise):
+    """An operator whose `out` must have the very dtype of its result."""
+
+    @keeps_dtype
+    def meta(self, *arguments: Any) -> Spec:
+        return super().meta(*arguments)
 
 
 def pointwise(rule: Rule, **options: Any) -> Callable[[Function], Pointwise]:

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from jittensor.autograd.rules import LINEAR, derivative, pointwise
+from jittensor.autograd.rules import LINEAR, derivative, joint, pointwise
+from jittensor.core.state import thread
 from jittensor.dispatch import aten
 from jittensor.kernels.pointwise.activations import GELU_CUBIC, GELU_LINEAR, NORMAL_PEAK
 
@@ -131,6 +132,84 @@ pointwise("cos", self=lambda grad, self: grad * -aten.sin(self))
 pointwise("erf", self=lambda grad, self: grad * aten.exp(-(self * self)) * (2 / math.sqrt(math.pi)))
 pointwise("nan_to_num", self=lambda grad, self: grad * aten.isfinite(self))
 
+pointwise("frac", self=_same)
+pointwise("frexp.Tensor", self=lambda grad, exponent: aten.ldexp(grad, -exponent))
+pointwise(
+    "ldexp.Tensor",
+    self=lambda grad, other: aten.ldexp(grad, other),
+    other=lambda grad, result: grad * result * math.log(2),
+)
+
+
+def _by_magnitude(grad: Value, self: Value, result: Value) -> Value:
+    return grad * (aten.sign(self) * aten.sign(result))
+
+
+pointwise("copysign.Tensor", self=_by_magnitude, other=_zero)
+pointwise("copysign.Scalar", self=_by_magnitude)
+pointwise("nextafter", self=lambda grad, self, other: _kept(self != other, grad), other=_zero)
+
+# Sums of logarithms
+
+pointwise(
+    "logaddexp",
+    self=lambda grad, self, other: grad * aten.sigmoid(self - other),
+    other=lambda grad, self, other: grad * aten.sigmoid(other - self),
+)
+pointwise(
+    "logaddexp2",
+    self=lambda grad, self, other: grad * aten.sigmoid((self - other) * math.log(2)),
+    other=lambda grad, self, other: grad * aten.sigmoid((other - self) * math.log(2)),
+)
+
+
+def _by_multiplier(grad: Value, self: Value, other: Value) -> Value:
+    return aten.where((self == 0) & (other <= 0), 0, aten.xlogy(grad, other))
+
+
+def _by_logarithm(grad: Value, self: Value, other: Value) -> Value:
+    return grad * self / other
+
+
+pointwise("xlogy.Tensor", self=_by_multiplier, other=_by_logarithm)
+pointwise("xlogy.Scalar_Self", other=_by_logarithm)
+pointwise("xlogy.Scalar_Other", self=_by_multiplier)
+
+# Trigonometry
+
+
+def _by_acosh(grad: Value, self: Value) -> Value:
+    # One root of a complex product would cross its cut in the left half-plane.
+    return grad * (aten.rsqrt(self + 1) * aten.rsqrt(self - 1) if self.is_complex() else aten.rsqrt(self * self - 1))
+
+
+def _over_squared_distance(numerator: Value, x: Value, y: Value) -> Value:
+    squared = aten.addcmul(x * x, y, y)
+    return numerator / aten.where(squared == 0, math.inf, squared)
+
+
+pointwise("tan", self=lambda grad, result: aten.addcmul(grad, grad, result * result))
+pointwise("sinh", self=lambda grad, self: grad * aten.cosh(self))
+pointwise("cosh", self=lambda grad, self: grad * aten.sinh(self))
+pointwise("asin", self=lambda grad, self: grad * aten.rsqrt(1 - self * self))
+pointwise("acos", self=lambda grad, self: grad * -aten.rsqrt(1 - self * self))
+pointwise("atan", self=lambda grad, self: grad / (self * self + 1))
+pointwise("asinh", self=lambda grad, self: grad * aten.rsqrt(self * self + 1))
+pointwise("acosh", self=_by_acosh)
+pointwise("atanh", self=lambda grad, self: grad / (1 - self * self))
+pointwise("deg2rad", self=lambda grad: aten.deg2rad(grad))
+pointwise("rad2deg", self=lambda grad: aten.rad2deg(grad))
+pointwise(
+    "atan2",
+    self=lambda grad, self, other: grad * _over_squared_distance(other, self, other),
+    other=lambda grad, self, other: -grad * _over_squared_distance(self, self, other),
+)
+pointwise(
+    "hypot",
+    self=lambda grad, self, result: grad * (self / result),
+    other=lambda grad, other, result: grad * (other / result),
+)
+
 # Functions of complex numbers that have no complex derivative
 
 
@@ -146,6 +225,14 @@ def _angle_gradient(self: Value) -> Value:
 
 derivative("_conj_physical", self=lambda grad: grad.conj(), forward=LINEAR)
 derivative("complex", real=lambda grad: grad.real, imag=lambda grad: grad.imag, forward=LINEAR)
+derivative(
+    "polar",
+    abs=lambda grad, angle: grad.real * aten.cos(angle) + grad.imag * aten.sin(angle),
+    angle=lambda grad, result: grad.imag * result.real - grad.real * result.imag,
+    forward=lambda angle, abs_tangent, angle_tangent, result: (
+        aten.polar(abs_tangent, angle) + result * angle_tangent * 1j
+    ),
+)
 derivative(
     "abs",
     self=lambda grad, self: grad * aten.sgn(self),
@@ -181,6 +268,16 @@ def _by_clamped(grad: Value, self: Value, min: Value, max: Value) -> Value:
 
 pointwise("maximum max.other", self=_if_greater, other=_if_less)
 pointwise("minimum min.other", self=_if_less, other=_if_greater)
+pointwise(
+    "fmax",
+    self=lambda grad, self, other: _kept((self >= other) | other.isnan(), grad),
+    other=lambda grad, self, other: aten.where((self >= other) | other.isnan(), 0, grad),
+)
+pointwise(
+    "fmin",
+    self=lambda grad, self, other: _kept((self <= other) | other.isnan(), grad),
+    other=lambda grad, self, other: aten.where((self <= other) | other.isnan(), 0, grad),
+)
 pointwise("clamp clip", self=_by_clamped)
 pointwise(
     "clamp.Tensor clip.Tensor",
@@ -302,3 +399,79 @@ _activation(
     lambda grad, self, beta, threshold: aten.softplus_backward(grad, self, beta, threshold),
     _softplus_curvature,
 )
+_activation(
+    "hardswish",
+    lambda grad, self: aten.hardswish_backward(grad, self),
+    lambda grad, grad_output, self: aten.hardsigmoid_backward(grad * grad_output * 2, self),
+)
+_activation("hardsigmoid", lambda grad, self: aten.hardsigmoid_backward(grad, self))
+_activation("softshrink", lambda grad, self, lambd: aten.softshrink_backward(grad, self, lambd))
+pointwise("hardshrink", self=lambda grad, self, lambd: aten.softshrink_backward(grad, self, lambd))
+pointwise("log_sigmoid", self=lambda grad, self: aten.softplus_backward(grad, self, -1, math.inf))
+
+
+def _mish_curvature(grad: Value, grad_output: Value, self: Value) -> Value:
+    share, level = aten.sigmoid(self), aten.tanh(aten.softplus(self, 1, 40))
+    return aten.tanh_backward(grad * grad_output * share * (self * (1 - share - share * level * 2) + 2), level)
+
+
+_activation("mish", lambda grad, self: aten.mish_backward(grad, self), _mish_curvature)
+
+
+def _elu_slope(
+    grad: Value, alpha: float, scale: float, input_scale: float, is_result: bool, self_or_result: Value
+) -> Value:
+    return aten.elu_backward(grad, alpha, scale, input_scale, is_result, self_or_result)
+
+
+def _elu_curvature(
+    grad: Value,
+    grad_output: Value,
+    alpha: float,
+    scale: float,
+    input_scale: float,
+    is_result: bool,
+    self_or_result: Value,
+) -> Value:
+    product = grad * grad_output * input_scale
+    bend = product if is_result else _elu_slope(product, alpha, scale, input_scale, False, self_or_result)
+    return _kept(self_or_result <= 0, bend)
+
+
+pointwise(
+    "elu", self=lambda grad, self, alpha, scale, input_scale: _elu_slope(grad, alpha, scale, input_scale, False, self)
+)
+pointwise("elu_backward", grad_output=_elu_slope, self_or_result=_elu_curvature)
+
+
+def _prelu_gradients(grad: Value, self: Value, weight: Value) -> tuple[Value, Value]:
+    if thread.grad_enabled:
+        return aten.where(self > 0, grad, grad * weight), aten.where(self > 0, 0, grad * self)
+    return aten._prelu_kernel_backward(grad, self, weight)
+
+
+joint(
+    "_prelu_kernel",
+    "self weight",
+    _prelu_gradients,
+    forward=lambda self, weight, self_tangent, weight_tangent: aten.where(
+        self > 0, self_tangent, self_tangent * weight + self * weight_tangent
+    ),
+)
+
+
+def _glu_gradient(grad: Value, self: Value, dim: int) -> Value:
+    if not thread.grad_enabled:
+        return aten.glu_backward(grad, self, dim)
+    value, gate = self.chunk(2, dim)
+    share = aten.sigmoid(gate)
+    return aten.cat([grad * share, aten.sigmoid_backward(grad * value, share)], dim)
+
+
+def _glu_tangent(self: Value, self_tangent: Value, dim: int) -> Value:
+    (value, gate), (value_tangent, gate_tangent) = self.chunk(2, dim), self_tangent.chunk(2, dim)
+    share = aten.sigmoid(gate)
+    return value_tangent * share + aten.sigmoid_backward(gate_tangent * value, share)
+
+
+derivative("glu", self=_glu_gradient, forward=_glu_tangent)

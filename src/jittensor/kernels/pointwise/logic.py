@@ -16,9 +16,11 @@ from jittensor.kernels.pointwise.engine import (
     ORDERED,
     REALS,
     Pointwise,
+    Strict,
     boolean,
     fitted,
     fitting,
+    ordered,
     pointwise,
     promoting,
     require,
@@ -60,6 +62,23 @@ isinf = Pointwise(words.isinf, promoting(), gives=boolean)
 isfinite = Pointwise(words.isfinite, promoting(), gives=boolean)
 
 
+def _is_positive_infinity(x: Any) -> Any:
+    return words.isinf(x) & (x > 0)
+
+
+def _is_negative_infinity(x: Any) -> Any:
+    return words.isinf(x) & (x < 0)
+
+
+isposinf = Strict(_is_positive_infinity, ordered, gives=boolean)
+isneginf = Strict(_is_negative_infinity, ordered, gives=boolean)
+
+
+@pointwise(promoting(), gives=boolean)
+def isreal(x: Any) -> Any:
+    return x.imag == 0 if words.is_complex(x) else True
+
+
 def _closeness_type(self: Spec, other: Spec, *options: Any) -> dtype:
     if self.dtype is not other.dtype:
         raise RuntimeError(f"{self.dtype.name} did not match {other.dtype.name}")
@@ -87,6 +106,27 @@ maximum = Pointwise(words.maximum, promoting(ORDERED))
 minimum = Pointwise(words.minimum, promoting(ORDERED))
 clamp_min = Pointwise(words.maximum, promoting(ORDERED), prepare=fitting)
 clamp_max = Pointwise(words.minimum, promoting(ORDERED), prepare=fitting)
+
+
+@pointwise(ordered)
+def fmax(x: Any, y: Any) -> Any:
+    return words.where((x < y) | words.isnan(x), y, x)
+
+
+@pointwise(ordered)
+def fmin(x: Any, y: Any) -> Any:
+    return words.where((x > y) | words.isnan(x), y, x)
+
+
+def _step_type(self: Spec, values: Spec) -> dtype:
+    if self.dtype is not values.dtype:
+        raise RuntimeError(f"expected one dtype, but got {self.dtype.name} and {values.dtype.name}")
+    return ordered(self)
+
+
+@pointwise(_step_type)
+def heaviside(x: Any, at_zero: Any) -> Any:
+    return words.where(x == 0, at_zero, words.where(x > 0, words.like(1, x), words.like(0, x)))
 
 
 def _clamped_type(self: Spec, low: Any, high: Any) -> dtype:

@@ -272,3 +272,50 @@
     CPU, CUDA, Meta: logic.masked_fill
   autogen: masked_fill_.Tensor, masked_fill.Tensor_out
   tags: pointwise
+
+# The greater of matching elements; a number wins against NaN.
+- func: fmax(Tensor self, Tensor other) -> Tensor
+  variants: function, method
+  dispatch:
+    CPU, CUDA, Meta: logic.fmax
+  autogen: fmax.out
+  tags: pointwise
+
+# The lesser of matching elements; a number wins against NaN.
+- func: fmin(Tensor self, Tensor other) -> Tensor
+  variants: function, method
+  dispatch:
+    CPU, CUDA, Meta: logic.fmin
+  autogen: fmin.out
+  tags: pointwise
+
+# 0 for a negative element, 1 for a positive one, and `values` at zero.
+- func: heaviside(Tensor self, Tensor values) -> Tensor
+  variants: function, method
+  dispatch:
+    CPU, CUDA, Meta: logic.heaviside
+  autogen: heaviside.out, heaviside_
+  tags: pointwise
+
+# Whether each element is plus infinity.
+- func: isposinf(Tensor self) -> Tensor
+  variants: function, method
+  dispatch:
+    CPU, CUDA, Meta: logic.isposinf
+  autogen: isposinf.out
+  tags: pointwise
+
+# Whether each element is minus infinity.
+- func: isneginf(Tensor self) -> Tensor
+  variants: function, method
+  dispatch:
+    CPU, CUDA, Meta: logic.isneginf
+  autogen: isneginf.out
+  tags: pointwise
+
+# Whether each element has no imaginary part.
+- func: isreal(Tensor self) -> Tensor
+  variants: function, method
+  dispatch:
+    CPU, CUDA, Meta: logic.isreal
+  tags: pointwise

@@ -104,7 +104,7 @@ def exp(x: Any) -> Any:
 
 @pointwise(floating(), cost=0.3)
 def exp2(x: Any) -> Any:
-    return complex_math.exp(complex_math.times_real(x, math.log(2))) if is_complex(x) else elementary.exp2(x)
+    return complex_math.exp2(x) if is_complex(x) else elementary.exp2(x)
 
 
 @pointwise(floating(), cost=0.4)
