@@ -48,9 +48,11 @@ bench: setup-dev
 	$(BIN)/python bench/race.py kernels
 	$(BIN)/python bench/race.py kernels --sizes 7
 	$(BIN)/python bench/race.py models
+	$(BIN)/python -m bench.operators
 
 stubs: setup-dev
 	$(BIN)/python tools/generate_stubs.py
+	$(BIN)/python tools/generate_reference.py
 
 # An editable install has no bytecode, and where Python may not write any, every start would compile the sources.
 setup: .venv/installed

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 PROGRAM = """\
 from typing import assert_type
 
@@ -36,8 +38,9 @@ torch.ops.aten.imagined(x)  # wrong
 """
 
 
-def test_the_stubs_are_up_to_date(pytestconfig):
-    subprocess.run([sys.executable, "tools/generate_stubs.py", "--check"], cwd=pytestconfig.rootpath, check=True)
+@pytest.mark.parametrize("files", ["stubs", "reference"])
+def test_generated_files_are_up_to_date(files, pytestconfig):
+    subprocess.run([sys.executable, f"tools/generate_{files}.py", "--check"], cwd=pytestconfig.rootpath, check=True)
 
 
 def test_mypy_flags_the_wrong_calls_and_no_others(tmp_path):

@@ -8,13 +8,14 @@ from __future__ import annotations
 import argparse
 import ast
 import builtins
+import importlib
 import inspect
 import keyword
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,6 @@ from jittensor.core.methods import TensorMethods
 from jittensor.dispatch import aten, binding, catalog, table
 from jittensor.dispatch.conversions import INTEGER_TYPES, default_of
 from jittensor.dispatch.operators import Operator
-from jittensor.nn import functional
 from jittensor.schema.signature import Argument, FunctionSchema, Type, functional_name
 from jittensor.schema.variants import TENSOR_OPTIONS, same_inputs
 
@@ -167,12 +167,16 @@ def definition(head: str, doc: str | None) -> list[str]:
     return [f"{head}:", *textwrap.indent(f'"""{text}"""', "    ").splitlines()]
 
 
-def operator_lines(name: str, operator_name: str, variant: str) -> list[str]:
+def signatures_by_name(operator_name: str, variant: str) -> list[Signature]:
     operators = [each for each in table.overloads(operator_name) if variant in each.entry.variants]
     outs = [each for each in operators if each.schema.is_out]
     plain = [each for each in operators if each not in outs]
     plain += [out for out in outs if not any(same_inputs(out.schema, each.schema) for each in plain)]
-    signatures = fewest([each for operator in plain for each in signatures_of(operator, outs, variant == "method")])
+    return fewest([each for operator in plain for each in signatures_of(operator, outs, variant == "method")])
+
+
+def operator_lines(name: str, operator_name: str, variant: str) -> list[str]:
+    signatures = signatures_by_name(operator_name, variant)
     lines, docs = [], set()
     for signature in signatures:
         parts = ["self"] * (variant == "method") + [str(each) for each in signature.parameters if not each.keyword_only]
@@ -289,10 +293,12 @@ def methods_stub() -> str:
     return stub(["class TensorMethods:", *indented(lines)])
 
 
-def functional_stub() -> str:
-    functions = {name: each for name, each in sorted(vars(functional).items()) if inspect.isfunction(each)}
-    bound = {name: each for name, each in functions.items() if is_bound(each)}
-    exports = {name: (each.__module__, name) for name, each in functions.items() if name not in bound}
+def namespace_stub(package: str) -> str:
+    """For a package that holds both operators and functions written by hand."""
+    members = vars(importlib.import_module(f"jittensor.{package}"))
+    members = {name: each for name, each in sorted(members.items()) if callable(each) and not name.startswith("_")}
+    bound = {name: each for name, each in members.items() if is_bound(each)}
+    exports = {name: (each.__module__, name) for name, each in members.items() if name not in bound}
     return stub([line for name in bound for line in operator_lines(name, bound[name].__name__, "function")], exports)
 
 
@@ -323,20 +329,21 @@ def ops_stub() -> str:
     return stub([OPS_CLASSES, *indented(f"{name}: _Packet" for name in dir(aten)), "", "aten: _Aten"])
 
 
+NAMESPACES = ("fft", "linalg", "nn.functional", "special")
 STUBS = {
     "__init__.pyi": package_stub,
     "core/methods.pyi": methods_stub,
-    "nn/functional/__init__.pyi": functional_stub,
+    **{f"{name.replace('.', '/')}/__init__.pyi": partial(namespace_stub, name) for name in NAMESPACES},
     "ops.pyi": ops_stub,
     "return_types.pyi": return_types_stub,
 }
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--check", action="store_true", help="write nothing, and exit 1 if a stub is stale")
-    options = parser.parse_args()
-    texts = {PACKAGE / name: render() for name, render in STUBS.items()}
+def write_or_check(description: str | None, render: Callable[[], dict[Path, str]]) -> int:
+    """The command line of a tool that generates files."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--check", action="store_true", help="write nothing, and exit 1 if a file is stale")
+    options, texts = parser.parse_args(), render()
     stale = [path for path, text in texts.items() if not path.exists() or path.read_text("utf-8") != text]
     for path in stale:
         if not options.check:
@@ -346,4 +353,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(write_or_check(__doc__, lambda: {PACKAGE / name: render() for name, render in STUBS.items()}))

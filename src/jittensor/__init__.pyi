@@ -7,16 +7,22 @@ from jittensor import return_types as _returns
 from jittensor.core.devices import device as _device, layout as _layout, memory_format as _memory_format
 from jittensor.core.dtypes import dtype as _dtype
 from typing import overload
-from jittensor import autograd as autograd, cuda as cuda, nn as nn, ops as ops, optim as optim, return_types as return_types, utils as utils
+from jittensor import autograd as autograd, cuda as cuda, fft as fft, linalg as linalg, masked as masked, nn as nn, ops as ops, optim as optim, return_types as return_types, signal as signal, special as special, utils as utils
 from jittensor.api.construction import as_tensor as as_tensor, asarray as asarray, frombuffer as frombuffer, tensor as tensor
+from jittensor.api.contractions import cdist as cdist, chain_matmul as chain_matmul, einsum as einsum, tensordot as tensordot
+from jittensor.api.decompositions import lobpcg as lobpcg, lu as lu, pca_lowrank as pca_lowrank, svd_lowrank as svd_lowrank
 from jittensor.api.dlpack import from_dlpack as from_dlpack, to_dlpack as to_dlpack
 from jittensor.api.functions import atleast_1d as atleast_1d, atleast_2d as atleast_2d, atleast_3d as atleast_3d, broadcast_shapes as broadcast_shapes, broadcast_tensors as broadcast_tensors, get_default_device as get_default_device, get_rng_state as get_rng_state, initial_seed as initial_seed, is_complex as is_complex, is_floating_point as is_floating_point, is_tensor as is_tensor, manual_seed as manual_seed, numel as numel, seed as seed, set_num_threads as set_num_threads, set_rng_state as set_rng_state, split as split
+from jittensor.api.grids import block_diag as block_diag, cartesian_prod as cartesian_prod, meshgrid as meshgrid, segment_reduce as segment_reduce, unravel_index as unravel_index
 from jittensor.api.indexing import nonzero as nonzero
 from jittensor.api.limits import finfo as finfo, iinfo as iinfo
 from jittensor.api.norm import norm as norm
 from jittensor.api.numpy_exchange import from_numpy as from_numpy
 from jittensor.api.printing import set_printoptions as set_printoptions
+from jittensor.api.spectra import istft as istft, stft as stft
 from jittensor.api.typed import BFloat16Tensor as BFloat16Tensor, BoolTensor as BoolTensor, ByteTensor as ByteTensor, CharTensor as CharTensor, DoubleTensor as DoubleTensor, FloatTensor as FloatTensor, HalfTensor as HalfTensor, IntTensor as IntTensor, LongTensor as LongTensor, ShortTensor as ShortTensor
+from jittensor.api.uniques import unique as unique, unique_consecutive as unique_consecutive
+from jittensor.autograd.anomaly import is_anomaly_check_nan_enabled as is_anomaly_check_nan_enabled, is_anomaly_enabled as is_anomaly_enabled, set_anomaly_enabled as set_anomaly_enabled
 from jittensor.autograd.grad_mode import enable_grad as enable_grad, inference_mode as inference_mode, is_grad_enabled as is_grad_enabled, is_inference_mode_enabled as is_inference_mode_enabled, no_grad as no_grad, set_grad_enabled as set_grad_enabled
 from jittensor.core.devices import channels_last as channels_last, channels_last_3d as channels_last_3d, contiguous_format as contiguous_format, device as device, jagged as jagged, layout as layout, memory_format as memory_format, preserve_format as preserve_format, sparse_bsc as sparse_bsc, sparse_bsr as sparse_bsr, sparse_coo as sparse_coo, sparse_csc as sparse_csc, sparse_csr as sparse_csr, strided as strided
 from jittensor.core.dtypes import dtype as dtype
@@ -69,6 +75,8 @@ def _adaptive_avg_pool2d(input: Tensor, output_size: _int | Sequence[_int], *, o
     """`adaptive_avg_pool2d` without its shortcut for an output of one element."""
 def _adaptive_avg_pool3d(input: Tensor, output_size: _int | Sequence[_int], *, out: Tensor | None = None) -> Tensor:
     """`adaptive_avg_pool3d` without its shortcut for an output of one element."""
+def _conj(input: Tensor) -> Tensor:
+    """A view of the complex conjugates."""
 def _conj_physical(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The complex conjugate, always in new memory."""
 def _fused_adam_(input: Sequence[Tensor], grads: Sequence[Tensor], exp_avgs: Sequence[Tensor], exp_avg_sqs: Sequence[Tensor], max_exp_avg_sqs: Sequence[Tensor], state_steps: Sequence[Tensor], *, lr: _float | Tensor, beta1: _float | Tensor, beta2: _float | Tensor, weight_decay: _float | Tensor, eps: _float | Tensor, amsgrad: _bool, maximize: _bool, grad_scale: Tensor | None = None, found_inf: Tensor | None = None) -> None:
@@ -85,6 +93,10 @@ def _log_softmax(input: Tensor, dim: _int, half_to_float: _bool, *, out: Tensor 
     """`log_softmax`, with a float32 result for a float16 input if `half_to_float`."""
 def _log_softmax_backward_data(grad_output: Tensor, output: Tensor, dim: _int, input_dtype: _dtype | _type, *, out: Tensor | None = None) -> Tensor:
     """The gradient of the input of `_log_softmax`, from its result."""
+def _neg_view(input: Tensor) -> Tensor:
+    """A view of the negatives."""
+def _prelu_kernel(input: Tensor, weight: Tensor) -> Tensor:
+    """Each negative element times the matching weight."""
 def _softmax(input: Tensor, dim: _int, half_to_float: _bool, *, out: Tensor | None = None) -> Tensor:
     """`softmax`, with a float32 result for a float16 input if `half_to_float`."""
 def _softmax_backward_data(grad_output: Tensor, output: Tensor, dim: _int, input_dtype: _dtype | _type, *, out: Tensor | None = None) -> Tensor:
@@ -93,6 +105,16 @@ def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The absolute value of each element."""
 def abs_(input: Tensor) -> Tensor:
     """`abs`, in place."""
+def absolute(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Another name for `abs`."""
+def acos(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The angle, in radians, whose cosine is each element."""
+def acos_(input: Tensor) -> Tensor:
+    """`acos`, in place."""
+def acosh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse hyperbolic cosine of each element."""
+def acosh_(input: Tensor) -> Tensor:
+    """`acosh`, in place."""
 def adaptive_avg_pool1d(input: Tensor, output_size: _int | Sequence[_int], *, out: Tensor | None = None) -> Tensor:
     """Resizes signals by taking the means of evenly spread windows."""
 @overload
@@ -149,6 +171,32 @@ def arange(end: Tensor | _complex, *, dtype: _dtype | _type | None = None, layou
 def arange(start: Tensor | _complex, end: Tensor | _complex, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor: ...
 @overload
 def arange(start: Tensor | _complex, end: Tensor | _complex, step: Tensor | _complex = 1, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor: ...
+def arccos(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Another name for `acos`."""
+def arccos_(input: Tensor) -> Tensor:
+    """`arccos`, in place."""
+def arccosh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Another name for `acosh`."""
+def arccosh_(input: Tensor) -> Tensor:
+    """`arccosh`, in place."""
+def arcsin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Another name for `asin`."""
+def arcsin_(input: Tensor) -> Tensor:
+    """`arcsin`, in place."""
+def arcsinh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Another name for `asinh`."""
+def arcsinh_(input: Tensor) -> Tensor:
+    """`arcsinh`, in place."""
+def arctan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Another name for `atan`."""
+def arctan2(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Another name for `atan2`."""
+def arctan_(input: Tensor) -> Tensor:
+    """`arctan`, in place."""
+def arctanh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Another name for `atanh`."""
+def arctanh_(input: Tensor) -> Tensor:
+    """`arctanh`, in place."""
 def argmax(input: Tensor, dim: _int | None = None, keepdim: _bool = False, *, out: Tensor | None = None) -> Tensor:
     """The first index of the greatest element along a dimension, or in the flattened tensor. NaN wins."""
 def argmin(input: Tensor, dim: _int | None = None, keepdim: _bool = False, *, out: Tensor | None = None) -> Tensor:
@@ -163,6 +211,26 @@ def as_strided(input: Tensor, size: Sequence[_int], stride: Sequence[_int], stor
     """A view of the storage with any shape, strides and offset that lie within it."""
 def as_strided_(input: Tensor, size: Sequence[_int], stride: Sequence[_int], storage_offset: _int | None = None) -> Tensor:
     """Changes the shape, strides and offset in place."""
+def as_strided_scatter(input: Tensor, src: Tensor, size: Sequence[_int], stride: Sequence[_int], storage_offset: _int | None = None, *, out: Tensor | None = None) -> Tensor:
+    """A copy with `src` in the place of what `as_strided` would view. The offset counts from the start of the storage."""
+def asin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The angle, in radians, whose sine is each element."""
+def asin_(input: Tensor) -> Tensor:
+    """`asin`, in place."""
+def asinh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse hyperbolic sine of each element."""
+def asinh_(input: Tensor) -> Tensor:
+    """`asinh`, in place."""
+def atan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The angle, in radians, whose tangent is each element."""
+def atan2(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The angle, from -pi to pi, of the point whose x is `other` and whose y is `self`."""
+def atan_(input: Tensor) -> Tensor:
+    """`atan`, in place."""
+def atanh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse hyperbolic tangent of each element."""
+def atanh_(input: Tensor) -> Tensor:
+    """`atanh`, in place."""
 def avg_pool1d(input: Tensor, kernel_size: _int | Sequence[_int], stride: _int | Sequence[_int] = ..., padding: _int | Sequence[_int] = ..., ceil_mode: _bool = False, count_include_pad: _bool = True, *, out: Tensor | None = None) -> Tensor:
     """The mean of each window of signals."""
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Tensor | _complex = 1, alpha: Tensor | _complex = 1, out: Tensor | None = None) -> Tensor:
@@ -214,6 +282,10 @@ def ceil(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Each element rounded up."""
 def ceil_(input: Tensor) -> Tensor:
     """`ceil`, in place."""
+def celu(input: Tensor, alpha: Tensor | _complex = 1.0) -> Tensor:
+    """x for a positive x, and otherwise alpha * (exp(x / alpha) - 1)."""
+def celu_(input: Tensor, alpha: Tensor | _complex = 1.0) -> Tensor:
+    """`celu`, in place."""
 def chunk(input: Tensor, chunks: _int, dim: _int = 0) -> tuple[Tensor, ...]:
     """Views of at most `chunks` consecutive parts, of equal size but for the last."""
 def clamp(input: Tensor, min: Tensor | _complex | None = None, max: Tensor | _complex | None = None, *, out: Tensor | None = None) -> Tensor:
@@ -241,7 +313,7 @@ def concat(tensors: Sequence[Tensor], dim: _int = 0, *, out: Tensor | None = Non
 def concatenate(tensors: Sequence[Tensor], dim: _int = 0, *, out: Tensor | None = None) -> Tensor:
     """Another name for `cat`."""
 def conj(input: Tensor) -> Tensor:
-    """The complex conjugate, in new memory. A real tensor is returned itself."""
+    """A view of the complex conjugates. A real tensor is returned itself."""
 def conj_physical(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The complex conjugate, in new memory. A real tensor is returned itself."""
 def conj_physical_(input: Tensor) -> Tensor:
@@ -274,10 +346,16 @@ def conv_transpose3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, 
     """The transpose of `conv3d`: each input element adds a scaled filter to the output."""
 def convolution(input: Tensor, weight: Tensor, bias: Tensor | None, stride: Sequence[_int], padding: Sequence[_int], dilation: Sequence[_int], transposed: _bool, output_padding: Sequence[_int], groups: _int, *, out: Tensor | None = None) -> Tensor:
     """A convolution or transposed convolution of a batch, in one to three dimensions."""
+def copysign(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
+    """The size of `self` with the sign of `other`."""
 def cos(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The cosine of each element, in radians."""
 def cos_(input: Tensor) -> Tensor:
     """`cos`, in place."""
+def cosh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The hyperbolic cosine of each element."""
+def cosh_(input: Tensor) -> Tensor:
+    """`cosh`, in place."""
 @overload
 def count_nonzero(input: Tensor, dim: Sequence[_int], *, out: Tensor | None = None) -> Tensor:
     """How many elements over some dimensions are nonzero."""
@@ -288,21 +366,47 @@ def cumprod(input: Tensor, dim: _int, *, dtype: _dtype | _type | None = None, ou
     """The products of the first 1, 2, ... elements along a dimension, accumulated on the CPU in double precision."""
 def cumsum(input: Tensor, dim: _int, *, dtype: _dtype | _type | None = None, out: Tensor | None = None) -> Tensor:
     """The sums of the first 1, 2, ... elements along a dimension, accumulated on the CPU in double precision."""
+def deg2rad(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Each angle in degrees, in radians."""
+def deg2rad_(input: Tensor) -> Tensor:
+    """`deg2rad`, in place."""
 def detach(input: Tensor) -> Tensor:
     """The same elements, off the tape."""
+def diag(input: Tensor, diagonal: _int = 0, *, out: Tensor | None = None) -> Tensor:
+    """A matrix with a vector on a diagonal, or a copy of a diagonal of a matrix."""
+def diag_embed(input: Tensor, offset: _int = 0, dim1: _int = -2, dim2: _int = -1, *, out: Tensor | None = None) -> Tensor:
+    """Matrices that have the last dimension on a diagonal, and zeros elsewhere. They lie along `dim1` and `dim2` of the result."""
+def diagflat(input: Tensor, offset: _int = 0) -> Tensor:
+    """A matrix with all the elements, in row-major order, on a diagonal."""
 def diagonal(input: Tensor, offset: _int = 0, dim1: _int = 0, dim2: _int = 1) -> Tensor:
     """A view of a diagonal of two dimensions, which become the last."""
+def diagonal_scatter(input: Tensor, src: Tensor, offset: _int = 0, dim1: _int = 0, dim2: _int = 1, *, out: Tensor | None = None) -> Tensor:
+    """A copy with `src` in the place of a diagonal."""
 @overload
 def div(input: Tensor | _complex, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """The quotient of matching elements, rounded if `rounding_mode` is \"trunc\" or \"floor\"."""
 @overload
 def div(input: Tensor | _complex, other: Tensor | _complex, *, rounding_mode: str | None, out: Tensor | None = None) -> Tensor: ...
+@overload
+def divide(input: Tensor | _complex, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
+    """Another name for `div`."""
+@overload
+def divide(input: Tensor | _complex, other: Tensor | _complex, *, rounding_mode: str | None, out: Tensor | None = None) -> Tensor: ...
+@overload
+def divide(input: Tensor | _complex, other: Tensor | _complex) -> Tensor: ...
+@overload
+def divide(input: Tensor | _complex, other: Tensor | _complex, *, rounding_mode: str | None) -> Tensor: ...
 def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The sum of the products of two vectors' elements."""
 def dropout(input: Tensor, p: _float | Tensor, train: _bool) -> Tensor:
     """In training, zeroes each element at the probability `p` and divides the others by 1 - p."""
 def dropout_(input: Tensor, p: _float | Tensor, train: _bool) -> Tensor:
     """`dropout`, in place."""
+@overload
+def dsplit(input: Tensor, sections: _int) -> tuple[Tensor, ...]:
+    """Views of consecutive parts along the third dimension: so many of one size, or those between listed positions."""
+@overload
+def dsplit(input: Tensor, indices: Sequence[_int]) -> tuple[Tensor, ...]: ...
 def embedding(weight: Tensor, indices: Tensor, padding_idx: _int = -1, scale_grad_by_freq: _bool = False, sparse: _bool = False, *, out: Tensor | None = None) -> Tensor:
     """The row of `weight` for each index. The row `padding_idx` gets no gradient."""
 def embedding_renorm_(input: Tensor, indices: Tensor, max_norm: _float | Tensor, norm_type: _float | Tensor) -> Tensor:
@@ -345,28 +449,66 @@ def fill(input: Tensor, value: Tensor | _complex) -> Tensor:
     """A tensor like this one, with every element set to one value."""
 def fill_(input: Tensor, value: Tensor | _complex) -> Tensor:
     """Sets every element to one value."""
+def fix(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Another name for `trunc`."""
+def fix_(input: Tensor) -> Tensor:
+    """`fix`, in place."""
 def flatten(input: Tensor, start_dim: _int = 0, end_dim: _int = -1) -> Tensor:
     """Merges a run of dimensions into one."""
 def flip(input: Tensor, dims: Sequence[_int], *, out: Tensor | None = None) -> Tensor:
     """A copy with the order reversed along some dimensions."""
+@overload
+def float_power(input: Tensor | _complex, exponent: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Each element to the power of `exponent`, computed in float64 or complex128."""
+@overload
+def float_power(input: Tensor, exponent: Tensor | _complex, *, out: Tensor | None = None) -> Tensor: ...
 def floor(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Each element rounded down."""
 def floor_(input: Tensor) -> Tensor:
     """`floor`, in place."""
 def floor_divide(input: Tensor | _complex, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """The quotient of matching elements, rounded down."""
+def fmax(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The greater of matching elements; a number wins against NaN."""
+def fmin(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The lesser of matching elements; a number wins against NaN."""
 def fmod(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """The remainder of a division, with the sign of the dividend."""
+def frac(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Each element less its whole part; the sign stays."""
+def frac_(input: Tensor) -> Tensor:
+    """`frac`, in place."""
+def frexp(input: Tensor, *, out: Sequence[Tensor] | None = None) -> _returns.frexp:
+    """A mantissa of a size in [0.5, 1) and a whole exponent, such that each element is mantissa * 2^exponent."""
 def full(size: Sequence[_int], fill_value: Tensor | _complex, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor:
     """A tensor of one value."""
 def full_like(input: Tensor, fill_value: Tensor | _complex, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, memory_format: _memory_format | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor:
     """A tensor of one value, like another."""
 def gather(input: Tensor, dim: _int, index: Tensor, *, sparse_grad: _bool = False, out: Tensor | None = None) -> Tensor:
     """For each index, the element at its position, but with the index as the coordinate in `dim`."""
+def gcd(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The greatest common divisor of matching integers."""
+def gcd_(input: Tensor, other: Tensor) -> Tensor:
+    """`gcd`, in place."""
 def ge(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is at least `other`."""
+def greater(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
+    """Another name for `gt`."""
+def greater_equal(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
+    """Another name for `ge`."""
 def gt(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is greater than `other`."""
+def hardshrink(input: Tensor, lambd: Tensor | _complex = 0.5, *, out: Tensor | None = None) -> Tensor:
+    """Zero in place of each element whose size is at most `lambd`."""
+def heaviside(input: Tensor, values: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """0 for a negative element, 1 for a positive one, and `values` at zero."""
+@overload
+def hsplit(input: Tensor, sections: _int) -> tuple[Tensor, ...]:
+    """Views of consecutive parts along the columns (a vector's only dimension): so many of one size, or those between listed positions."""
+@overload
+def hsplit(input: Tensor, indices: Sequence[_int]) -> tuple[Tensor, ...]: ...
+def hypot(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """sqrt(self^2 + other^2), without overflow or underflow in the squares."""
 def imag(input: Tensor) -> Tensor:
     """A view of the imaginary parts of a complex tensor."""
 def index_add(input: Tensor, dim: _int, index: Tensor, source: Tensor, *, alpha: Tensor | _complex = 1, out: Tensor | None = None) -> Tensor:
@@ -382,9 +524,9 @@ def index_put_(input: Tensor, indices: Sequence[Tensor | None], values: Tensor, 
 def index_select(input: Tensor, dim: _int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The slices along a dimension that a vector of indices lists."""
 def is_conj(input: Tensor) -> _bool:
-    """False: conjugates are always computed at once."""
+    """Whether this is a conjugate view."""
 def is_neg(input: Tensor) -> _bool:
-    """False: negations are always computed at once."""
+    """Whether this is a negative view, as the imaginary part of a conjugate view is."""
 def is_nonzero(input: Tensor) -> _bool:
     """Whether the only element is not zero."""
 def is_same_size(input: Tensor, other: Tensor) -> _bool:
@@ -397,12 +539,32 @@ def isinf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is infinite."""
 def isnan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is NaN."""
+def isneginf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Whether each element is minus infinity."""
+def isposinf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Whether each element is plus infinity."""
+def isreal(input: Tensor) -> Tensor:
+    """Whether each element has no imaginary part."""
+def kthvalue(input: Tensor, k: _int, dim: _int = -1, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _returns.kthvalue:
+    """The `k`-th least elements along a dimension, counted from 1, and their indices, as a stable sort has them."""
 def layer_norm(input: Tensor, normalized_shape: Sequence[_int], weight: Tensor | None = None, bias: Tensor | None = None, eps: _float | Tensor = 1e-05, cudnn_enable: _bool = True) -> Tensor:
     """Gives the last dimensions a mean of 0 and a variance of 1, then scales by `weight` and adds `bias`."""
+def lcm(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The least common multiple of matching integers."""
+def lcm_(input: Tensor, other: Tensor) -> Tensor:
+    """`lcm`, in place."""
+def ldexp(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """self * 2^other."""
+def ldexp_(input: Tensor, other: Tensor) -> Tensor:
+    """`ldexp`, in place."""
 def le(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is at most `other`."""
 def lerp(input: Tensor, end: Tensor, weight: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """self + weight * (end - self)."""
+def less(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
+    """Another name for `lt`."""
+def less_equal(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
+    """Another name for `le`."""
 def linspace(start: Tensor | _complex, end: Tensor | _complex, steps: _int, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor:
     """`steps` evenly spaced numbers from `start` to `end`, both included."""
 def log(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -423,6 +585,10 @@ def log_(input: Tensor) -> Tensor:
     """`log`, in place."""
 def log_softmax(input: Tensor, dim: _int, dtype: _dtype | _type | None = None, *, out: Tensor | None = None) -> Tensor:
     """The logarithm of `softmax`, without its underflow."""
+def logaddexp(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """log(exp(self) + exp(other)), without overflow."""
+def logaddexp2(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """log2(2^self + 2^other), without overflow."""
 def logical_and(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Whether both of two matching elements are not zero."""
 def logical_not(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -469,6 +635,12 @@ def mean(input: Tensor, *, dtype: _dtype | _type | None = None, out: Tensor | No
 def mean(input: Tensor, dim: _int | Sequence[_int] | None, keepdim: _bool = False, *, dtype: _dtype | _type | None = None, out: Tensor | None = None) -> Tensor:
     """The means over some dimensions."""
 @overload
+def median(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The middle element, or the lower of two; NaN if there is one. Ties share the gradient."""
+@overload
+def median(input: Tensor, dim: _int, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _returns.median:
+    """The middle elements along a dimension, and their indices, as a stable sort has them; or the first NaN."""
+@overload
 def min(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """With two tensors, the lesser of matching elements."""
 @overload
@@ -481,6 +653,8 @@ def minimum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tenso
     """The lesser of matching elements; NaN if either is."""
 def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The product of two matrices."""
+def mode(input: Tensor, dim: _int = -1, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _returns.mode:
+    """The most frequent elements along a dimension, and the last index of each. Of equally frequent ones, the least."""
 @overload
 def moveaxis(input: Tensor, source: Sequence[_int], destination: Sequence[_int]) -> Tensor:
     """Another name for `movedim`."""
@@ -497,12 +671,25 @@ def mul(input: Tensor | _complex, other: Tensor | _complex, *, out: Tensor | Non
     """The product of matching elements."""
 def multinomial(input: Tensor, num_samples: _int, replacement: _bool = False, *, generator: Generator | None = None, out: Tensor | None = None) -> Tensor:
     """For each row of weights, positions drawn in proportion to them."""
+@overload
+def multiply(input: Tensor | _complex, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
+    """Another name for `mul`."""
+@overload
+def multiply(input: Tensor | _complex, other: Tensor | _complex) -> Tensor: ...
 def mv(input: Tensor, vec: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The product of a matrix and a vector."""
 def nan_to_num(input: Tensor, nan: _float | Tensor | None = None, posinf: _float | Tensor | None = None, neginf: _float | Tensor | None = None, *, out: Tensor | None = None) -> Tensor:
     """Replaces NaN and the infinities, by default with zero and the extreme finite numbers."""
 def nan_to_num_(input: Tensor, nan: _float | Tensor | None = None, posinf: _float | Tensor | None = None, neginf: _float | Tensor | None = None) -> Tensor:
     """`nan_to_num`, in place."""
+@overload
+def nanmedian(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The middle of the elements that are not NaN, or the lower of two. Ties share the gradient."""
+@overload
+def nanmedian(input: Tensor, dim: _int, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _returns.nanmedian:
+    """The middle elements along a dimension of those that are not NaN, and their indices."""
+def nanquantile(input: Tensor, q: Tensor | _float, dim: _int | None = None, keepdim: _bool = False, *, interpolation: str = 'linear', out: Tensor | None = None) -> Tensor:
+    """The quantiles, as `quantile` gives them, of the elements that are not NaN."""
 def nansum(input: Tensor, dim: _int | Sequence[_int] | None = None, keepdim: _bool = False, *, dtype: _dtype | _type | None = None, out: Tensor | None = None) -> Tensor:
     """The sums over some dimensions, with NaN taken as zero."""
 def narrow(input: Tensor, dim: _int, start: _int | Tensor, length: _int) -> Tensor:
@@ -520,6 +707,12 @@ def neg(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The negative of each element."""
 def neg_(input: Tensor) -> Tensor:
     """`neg`, in place."""
+def negative(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Another name for `neg`."""
+def negative_(input: Tensor) -> Tensor:
+    """`negative`, in place."""
+def nextafter(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The next number that the dtype can hold after `self`, in the direction of `other`."""
 @overload
 def normal(mean: Tensor, std: _float | Tensor = 1.0, *, generator: Generator | None = None, out: Tensor | None = None) -> Tensor:
     """Normal numbers. The mean and the standard deviation may be tensors, which broadcast."""
@@ -527,6 +720,8 @@ def normal(mean: Tensor, std: _float | Tensor = 1.0, *, generator: Generator | N
 def normal(mean: _float | Tensor, std: Tensor, *, generator: Generator | None = None, out: Tensor | None = None) -> Tensor: ...
 @overload
 def normal(mean: _float | Tensor, std: _float | Tensor, size: Sequence[_int], *, generator: Generator | None = None, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor: ...
+def not_equal(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
+    """Another name for `ne`."""
 @overload
 def ones(size: Sequence[_int], *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor:
     """A tensor of ones."""
@@ -538,6 +733,8 @@ def outer(input: Tensor, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The matrix of the products of each element of one vector with each of another."""
 def permute(input: Tensor, dims: Sequence[_int]) -> Tensor:
     """A view with the dimensions in the order `dims`."""
+def polar(abs: Tensor, angle: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Complex numbers from their sizes and angles."""
 def positive(input: Tensor) -> Tensor:
     """This tensor, which must not be bool."""
 @overload
@@ -545,12 +742,21 @@ def pow(input: Tensor, exponent: Tensor | _complex, *, out: Tensor | None = None
     """Each element to the power of `exponent`."""
 @overload
 def pow(input: Tensor | _complex, exponent: Tensor, *, out: Tensor | None = None) -> Tensor: ...
+def prelu(input: Tensor, weight: Tensor) -> Tensor:
+    """Each negative element times a weight, which is shared or belongs to its channel in dimension 1."""
 @overload
 def prod(input: Tensor, *, dtype: _dtype | _type | None = None, out: Tensor | None = None) -> Tensor:
     """The product of all elements."""
 @overload
 def prod(input: Tensor, dim: _int, keepdim: _bool = False, *, dtype: _dtype | _type | None = None, out: Tensor | None = None) -> Tensor:
     """The products along a dimension."""
+def quantile(input: Tensor, q: Tensor | _float, dim: _int | None = None, keepdim: _bool = False, *, interpolation: str = 'linear', out: Tensor | None = None) -> Tensor:
+    """The values below which the fractions `q` of the elements lie, along a dimension or in all; NaN if there is one.
+    Between two elements, `interpolation` is \"linear\", \"lower\", \"higher\", \"midpoint\" or \"nearest\"."""
+def rad2deg(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Each angle in radians, in degrees."""
+def rad2deg_(input: Tensor) -> Tensor:
+    """`rad2deg`, in place."""
 @overload
 def rand(size: Sequence[_int], *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor:
     """Uniform numbers from 0 up to but not including 1."""
@@ -629,9 +835,9 @@ def reshape(input: Tensor, shape: Sequence[_int]) -> Tensor:
 def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: _memory_format | None = None) -> Tensor:
     """Changes the shape in place to that of another tensor."""
 def resolve_conj(input: Tensor) -> Tensor:
-    """This tensor: conjugates are always computed at once."""
+    """This tensor, or a plain copy if it is a conjugate view."""
 def resolve_neg(input: Tensor) -> Tensor:
-    """This tensor: negations are always computed at once."""
+    """This tensor, or a plain copy if it is a negative view."""
 @overload
 def result_type(tensor: Tensor, other: Tensor | _complex) -> _dtype:
     """The dtype that arithmetic on two operands gives."""
@@ -654,6 +860,10 @@ def round_(input: Tensor) -> Tensor:
     """`round`, in place."""
 @overload
 def round_(input: Tensor, *, decimals: _int) -> Tensor: ...
+def rrelu(input: Tensor, lower: Tensor | _complex = 0.125, upper: Tensor | _complex = 0.3333333333333333, training: _bool = False, generator: Generator | None = None) -> Tensor:
+    """Each negative element times a slope: in training a random one from `lower` to `upper`, and otherwise their mean."""
+def rrelu_(input: Tensor, lower: Tensor | _complex = 0.125, upper: Tensor | _complex = 0.3333333333333333, training: _bool = False, generator: Generator | None = None) -> Tensor:
+    """`rrelu`, in place."""
 def rsqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """1 over the square root of each element."""
 def rsqrt_(input: Tensor) -> Tensor:
@@ -678,6 +888,12 @@ def scatter_add(input: Tensor, dim: _int, index: Tensor, src: Tensor, *, out: Te
     """Adds values where `gather` would read them. The result is reproducible."""
 def select(input: Tensor, dim: _int, index: _int) -> Tensor:
     """A view of one position along a dimension, without that dimension."""
+def select_scatter(input: Tensor, src: Tensor, dim: _int, index: _int, *, out: Tensor | None = None) -> Tensor:
+    """A copy with `src` in the place of one position along a dimension."""
+def selu(input: Tensor) -> Tensor:
+    """`elu` with the constants that keep a mean of 0 and a variance of 1."""
+def selu_(input: Tensor) -> Tensor:
+    """`selu`, in place."""
 def sgn(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Like `sign`, but a complex element gives the number of size 1 in its direction."""
 def sigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -686,10 +902,20 @@ def sigmoid_(input: Tensor) -> Tensor:
     """`sigmoid`, in place."""
 def sign(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """-1, 0 or 1, by the sign of each element; 0 for NaN."""
+def signbit(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Whether each element has its sign bit set, as -0.0 does."""
 def sin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The sine of each element, in radians."""
 def sin_(input: Tensor) -> Tensor:
     """`sin`, in place."""
+def sinh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The hyperbolic sine of each element."""
+def sinh_(input: Tensor) -> Tensor:
+    """`sinh`, in place."""
+def slice_inverse(input: Tensor, src: Tensor, dim: _int = 0, start: _int | None = None, end: _int | None = None, step: _int = 1) -> Tensor:
+    """Given a slice of `src`, a view of the slice's storage with the shape, strides and offset of `src`."""
+def slice_scatter(input: Tensor, src: Tensor, dim: _int = 0, start: _int | None = None, end: _int | None = None, step: _int = 1, *, out: Tensor | None = None) -> Tensor:
+    """A copy with `src` in the place of `start:end:step` along a dimension."""
 def softmax(input: Tensor, dim: _int, dtype: _dtype | _type | None = None, *, out: Tensor | None = None) -> Tensor:
     """The exponentials along a dimension, scaled so that they sum to 1. `dtype` converts the input first."""
 @overload
@@ -739,6 +965,11 @@ def sub(input: Tensor | _complex, other: Tensor | _complex, *, alpha: Tensor | _
 @overload
 def sub(input: Tensor | _complex, other: Tensor | _complex, alpha: Tensor | _complex = 1, *, out: Tensor | None = None) -> Tensor: ...
 @overload
+def subtract(input: Tensor | _complex, other: Tensor | _complex, *, alpha: Tensor | _complex = 1, out: Tensor | None = None) -> Tensor:
+    """Another name for `sub`."""
+@overload
+def subtract(input: Tensor | _complex, other: Tensor | _complex, alpha: Tensor | _complex = 1) -> Tensor: ...
+@overload
 def sum(input: Tensor, *, dtype: _dtype | _type | None = None, out: Tensor | None = None) -> Tensor:
     """The sum of all elements. Integers and bools are summed as int64."""
 @overload
@@ -752,10 +983,21 @@ def t(input: Tensor) -> Tensor:
     """The transpose of a matrix, as a view. Vectors and scalars are unchanged."""
 def take_along_dim(input: Tensor, indices: Tensor, dim: _int | None = None, *, out: Tensor | None = None) -> Tensor:
     """Like `gather`, but the other dimensions broadcast, and an index may count from the end."""
+def tan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The tangent of each element, in radians."""
+def tan_(input: Tensor) -> Tensor:
+    """`tan`, in place."""
 def tanh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The hyperbolic tangent of each element."""
 def tanh_(input: Tensor) -> Tensor:
     """`tanh`, in place."""
+@overload
+def tensor_split(input: Tensor, sections: _int, dim: _int = 0) -> tuple[Tensor, ...]:
+    """Views of consecutive parts along a dimension: so many, as equal as can be, or those between listed positions."""
+@overload
+def tensor_split(input: Tensor, indices: Sequence[_int], dim: _int = 0) -> tuple[Tensor, ...]: ...
+@overload
+def tensor_split(input: Tensor, tensor_indices_or_sections: Tensor, dim: _int = 0) -> tuple[Tensor, ...]: ...
 def threshold(input: Tensor, threshold: Tensor | _complex, value: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """`value` in place of each element that is at most `threshold`."""
 def threshold_(input: Tensor, threshold: Tensor | _complex, value: Tensor | _complex) -> Tensor:
@@ -764,6 +1006,8 @@ def tile(input: Tensor, dims: Sequence[_int]) -> Tensor:
     """Like `repeat`, but leading dimensions may be left out."""
 def topk(input: Tensor, k: _int, dim: _int = -1, largest: _bool = True, sorted: _bool = True, *, out: Sequence[Tensor] | None = None) -> _returns.topk:
     """The `k` greatest or least elements along a dimension, in order, and their indices. Of ties, the first are taken."""
+def trace(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The sum of the main diagonal of a matrix."""
 def transpose(input: Tensor, dim0: _int, dim1: _int) -> Tensor:
     """A view with two dimensions swapped."""
 def tril(input: Tensor, diagonal: _int = 0, *, out: Tensor | None = None) -> Tensor:
@@ -783,6 +1027,12 @@ def unbind(input: Tensor, dim: _int = 0) -> tuple[Tensor, ...]:
     """Views of each position along a dimension, without that dimension."""
 def unflatten(input: Tensor, dim: _int, sizes: Sequence[_int]) -> Tensor:
     """Splits one dimension into several."""
+def unsafe_chunk(input: Tensor, chunks: _int, dim: _int = 0) -> tuple[Tensor, ...]:
+    """Like `chunk`, but the tape does not know the parts for views, so either they or the input may be written to, not both."""
+def unsafe_split(input: Tensor, split_size: _int, dim: _int = 0) -> tuple[Tensor, ...]:
+    """Like `split`, but the tape does not know the parts for views, so either they or the input may be written to, not both."""
+def unsafe_split_with_sizes(input: Tensor, split_sizes: Sequence[_int], dim: _int = 0) -> tuple[Tensor, ...]:
+    """Like `split_with_sizes`, but the tape does not know the parts for views."""
 def unsqueeze(input: Tensor, dim: _int) -> Tensor:
     """A view with a new dimension of size 1."""
 @overload
@@ -812,6 +1062,11 @@ def view_as_real(input: Tensor) -> Tensor:
 def view_copy(input: Tensor, size: Sequence[_int], *, out: Tensor | None = None) -> Tensor:
     """A copy of the elements in another shape."""
 @overload
+def vsplit(input: Tensor, sections: _int) -> tuple[Tensor, ...]:
+    """Views of consecutive parts along the rows: so many of one size, or those between listed positions."""
+@overload
+def vsplit(input: Tensor, indices: Sequence[_int]) -> tuple[Tensor, ...]: ...
+@overload
 def where(condition: Tensor) -> tuple[Tensor, ...]:
     """Given only a condition: for each dimension, the coordinates of the elements that are not zero."""
 @overload
@@ -819,6 +1074,13 @@ def where(condition: Tensor, input: Tensor, other: Tensor, *, out: Tensor | None
     """`self` where the condition holds, and `other` elsewhere."""
 @overload
 def where(condition: Tensor, input: Tensor | _complex, other: Tensor | _complex) -> Tensor: ...
+@overload
+def xlogy(input: Tensor | _complex, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """self * log(other), or zero where `self` is zero and `other` is not NaN."""
+@overload
+def xlogy(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor: ...
+def xlogy_(input: Tensor, other: Tensor | _complex) -> Tensor:
+    """`xlogy`, in place."""
 def zero_(input: Tensor) -> Tensor:
     """Sets every element to zero."""
 @overload

@@ -30,6 +30,7 @@ class _Aten:
     _adaptive_avg_pool2d_backward: _Packet
     _adaptive_avg_pool3d: _Packet
     _adaptive_avg_pool3d_backward: _Packet
+    _conj: _Packet
     _conj_physical: _Packet
     _fused_adam_: _Packet
     _fused_adamw_: _Packet
@@ -39,12 +40,21 @@ class _Aten:
     _local_scalar_dense: _Packet
     _log_softmax: _Packet
     _log_softmax_backward_data: _Packet
+    _neg_view: _Packet
     _pad_circular: _Packet
+    _prelu_kernel: _Packet
+    _prelu_kernel_backward: _Packet
     _softmax: _Packet
     _softmax_backward_data: _Packet
     _to_copy: _Packet
     abs: _Packet
     abs_: _Packet
+    absolute: _Packet
+    absolute_: _Packet
+    acos: _Packet
+    acos_: _Packet
+    acosh: _Packet
+    acosh_: _Packet
     adaptive_avg_pool1d: _Packet
     adaptive_avg_pool2d: _Packet
     adaptive_avg_pool3d: _Packet
@@ -70,11 +80,36 @@ class _Aten:
     angle: _Packet
     any: _Packet
     arange: _Packet
+    arccos: _Packet
+    arccos_: _Packet
+    arccosh: _Packet
+    arccosh_: _Packet
+    arcsin: _Packet
+    arcsin_: _Packet
+    arcsinh: _Packet
+    arcsinh_: _Packet
+    arctan: _Packet
+    arctan2: _Packet
+    arctan2_: _Packet
+    arctan_: _Packet
+    arctanh: _Packet
+    arctanh_: _Packet
     argmax: _Packet
     argmin: _Packet
     argsort: _Packet
     as_strided: _Packet
     as_strided_: _Packet
+    as_strided_scatter: _Packet
+    asin: _Packet
+    asin_: _Packet
+    asinh: _Packet
+    asinh_: _Packet
+    atan: _Packet
+    atan2: _Packet
+    atan2_: _Packet
+    atan_: _Packet
+    atanh: _Packet
+    atanh_: _Packet
     atleast_1d: _Packet
     atleast_2d: _Packet
     atleast_3d: _Packet
@@ -101,12 +136,15 @@ class _Aten:
     bitwise_right_shift_: _Packet
     bitwise_xor: _Packet
     bitwise_xor_: _Packet
+    block_diag: _Packet
     bmm: _Packet
     broadcast_tensors: _Packet
     broadcast_to: _Packet
     cat: _Packet
     ceil: _Packet
     ceil_: _Packet
+    celu: _Packet
+    celu_: _Packet
     chunk: _Packet
     clamp: _Packet
     clamp_: _Packet
@@ -134,21 +172,37 @@ class _Aten:
     convolution: _Packet
     convolution_backward: _Packet
     copy_: _Packet
+    copysign: _Packet
+    copysign_: _Packet
     cos: _Packet
     cos_: _Packet
+    cosh: _Packet
+    cosh_: _Packet
     count_nonzero: _Packet
     cross_entropy_loss: _Packet
     cumprod: _Packet
     cumprod_: _Packet
     cumsum: _Packet
     cumsum_: _Packet
+    deg2rad: _Packet
+    deg2rad_: _Packet
     detach: _Packet
+    diag: _Packet
+    diag_embed: _Packet
+    diagflat: _Packet
     diagonal: _Packet
+    diagonal_scatter: _Packet
     div: _Packet
     div_: _Packet
+    divide: _Packet
+    divide_: _Packet
     dot: _Packet
     dropout: _Packet
     dropout_: _Packet
+    dsplit: _Packet
+    elu: _Packet
+    elu_: _Packet
+    elu_backward: _Packet
     embedding: _Packet
     embedding_dense_backward: _Packet
     embedding_renorm_: _Packet
@@ -172,27 +226,57 @@ class _Aten:
     eye: _Packet
     fill: _Packet
     fill_: _Packet
+    fill_diagonal_: _Packet
+    fix: _Packet
+    fix_: _Packet
     flatten: _Packet
     flip: _Packet
+    float_power: _Packet
+    float_power_: _Packet
     floor: _Packet
     floor_: _Packet
     floor_divide: _Packet
     floor_divide_: _Packet
+    fmax: _Packet
+    fmin: _Packet
     fmod: _Packet
     fmod_: _Packet
+    frac: _Packet
+    frac_: _Packet
+    frexp: _Packet
     full: _Packet
     full_like: _Packet
     gather: _Packet
+    gcd: _Packet
+    gcd_: _Packet
     ge: _Packet
     ge_: _Packet
     gelu: _Packet
     gelu_: _Packet
     gelu_backward: _Packet
+    glu: _Packet
+    glu_backward: _Packet
+    greater: _Packet
+    greater_: _Packet
+    greater_equal: _Packet
+    greater_equal_: _Packet
     gt: _Packet
     gt_: _Packet
+    hardshrink: _Packet
+    hardsigmoid: _Packet
+    hardsigmoid_: _Packet
+    hardsigmoid_backward: _Packet
+    hardswish: _Packet
+    hardswish_: _Packet
+    hardswish_backward: _Packet
     hardtanh: _Packet
     hardtanh_: _Packet
     hardtanh_backward: _Packet
+    heaviside: _Packet
+    heaviside_: _Packet
+    hsplit: _Packet
+    hypot: _Packet
+    hypot_: _Packet
     imag: _Packet
     index: _Packet
     index_add: _Packet
@@ -213,9 +297,17 @@ class _Aten:
     isfinite: _Packet
     isinf: _Packet
     isnan: _Packet
+    isneginf: _Packet
+    isposinf: _Packet
+    isreal: _Packet
     item: _Packet
+    kthvalue: _Packet
     l1_loss: _Packet
     layer_norm: _Packet
+    lcm: _Packet
+    lcm_: _Packet
+    ldexp: _Packet
+    ldexp_: _Packet
     le: _Packet
     le_: _Packet
     leaky_relu: _Packet
@@ -223,6 +315,10 @@ class _Aten:
     leaky_relu_backward: _Packet
     lerp: _Packet
     lerp_: _Packet
+    less: _Packet
+    less_: _Packet
+    less_equal: _Packet
+    less_equal_: _Packet
     linalg_vector_norm: _Packet
     linear: _Packet
     linspace: _Packet
@@ -234,7 +330,10 @@ class _Aten:
     log2: _Packet
     log2_: _Packet
     log_: _Packet
+    log_sigmoid: _Packet
     log_softmax: _Packet
+    logaddexp: _Packet
+    logaddexp2: _Packet
     logical_and: _Packet
     logical_and_: _Packet
     logical_not: _Packet
@@ -267,9 +366,14 @@ class _Aten:
     max_pool3d_with_indices_backward: _Packet
     maximum: _Packet
     mean: _Packet
+    median: _Packet
     min: _Packet
     minimum: _Packet
+    mish: _Packet
+    mish_: _Packet
+    mish_backward: _Packet
     mm: _Packet
+    mode: _Packet
     moveaxis: _Packet
     movedim: _Packet
     mse_loss: _Packet
@@ -278,9 +382,13 @@ class _Aten:
     mul: _Packet
     mul_: _Packet
     multinomial: _Packet
+    multiply: _Packet
+    multiply_: _Packet
     mv: _Packet
     nan_to_num: _Packet
     nan_to_num_: _Packet
+    nanmedian: _Packet
+    nanquantile: _Packet
     nansum: _Packet
     narrow: _Packet
     native_batch_norm: _Packet
@@ -293,11 +401,15 @@ class _Aten:
     ne_: _Packet
     neg: _Packet
     neg_: _Packet
+    negative: _Packet
+    negative_: _Packet
     new_empty: _Packet
     new_empty_strided: _Packet
     new_full: _Packet
     new_ones: _Packet
     new_zeros: _Packet
+    nextafter: _Packet
+    nextafter_: _Packet
     nll_loss: _Packet
     nll_loss2d: _Packet
     nll_loss2d_backward: _Packet
@@ -308,6 +420,8 @@ class _Aten:
     nonzero: _Packet
     normal: _Packet
     normal_: _Packet
+    not_equal: _Packet
+    not_equal_: _Packet
     numpy_T: _Packet
     one_hot: _Packet
     ones: _Packet
@@ -315,10 +429,15 @@ class _Aten:
     outer: _Packet
     pad: _Packet
     permute: _Packet
+    polar: _Packet
     positive: _Packet
     pow: _Packet
     pow_: _Packet
+    prelu: _Packet
     prod: _Packet
+    quantile: _Packet
+    rad2deg: _Packet
+    rad2deg_: _Packet
     rand: _Packet
     rand_like: _Packet
     randint: _Packet
@@ -360,6 +479,8 @@ class _Aten:
     roll: _Packet
     round: _Packet
     round_: _Packet
+    rrelu: _Packet
+    rrelu_: _Packet
     rsqrt: _Packet
     rsqrt_: _Packet
     rsub: _Packet
@@ -370,6 +491,9 @@ class _Aten:
     scatter_add: _Packet
     scatter_add_: _Packet
     select: _Packet
+    select_scatter: _Packet
+    selu: _Packet
+    selu_: _Packet
     set_: _Packet
     sgn: _Packet
     sgn_: _Packet
@@ -378,15 +502,22 @@ class _Aten:
     sigmoid_backward: _Packet
     sign: _Packet
     sign_: _Packet
+    signbit: _Packet
     silu: _Packet
     silu_: _Packet
     silu_backward: _Packet
     sin: _Packet
     sin_: _Packet
+    sinh: _Packet
+    sinh_: _Packet
     slice: _Packet
+    slice_inverse: _Packet
+    slice_scatter: _Packet
     softmax: _Packet
     softplus: _Packet
     softplus_backward: _Packet
+    softshrink: _Packet
+    softshrink_backward: _Packet
     sort: _Packet
     split: _Packet
     split_with_sizes: _Packet
@@ -401,6 +532,8 @@ class _Aten:
     std_mean: _Packet
     sub: _Packet
     sub_: _Packet
+    subtract: _Packet
+    subtract_: _Packet
     sum: _Packet
     sum_to_size: _Packet
     swapaxes: _Packet
@@ -410,15 +543,19 @@ class _Aten:
     t: _Packet
     t_: _Packet
     take_along_dim: _Packet
+    tan: _Packet
+    tan_: _Packet
     tanh: _Packet
     tanh_: _Packet
     tanh_backward: _Packet
+    tensor_split: _Packet
     threshold: _Packet
     threshold_: _Packet
     threshold_backward: _Packet
     tile: _Packet
     to: _Packet
     topk: _Packet
+    trace: _Packet
     transpose: _Packet
     transpose_: _Packet
     tril: _Packet
@@ -434,6 +571,9 @@ class _Aten:
     unflatten: _Packet
     unfold: _Packet
     uniform_: _Packet
+    unsafe_chunk: _Packet
+    unsafe_split: _Packet
+    unsafe_split_with_sizes: _Packet
     unsqueeze: _Packet
     unsqueeze_: _Packet
     var: _Packet
@@ -444,7 +584,10 @@ class _Aten:
     view_as_complex: _Packet
     view_as_real: _Packet
     view_copy: _Packet
+    vsplit: _Packet
     where: _Packet
+    xlogy: _Packet
+    xlogy_: _Packet
     zero_: _Packet
     zeros: _Packet
     zeros_like: _Packet

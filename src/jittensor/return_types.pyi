@@ -7,10 +7,25 @@ from typing import NamedTuple
 class aminmax(NamedTuple):
     min: Tensor
     max: Tensor
+class frexp(NamedTuple):
+    mantissa: Tensor
+    exponent: Tensor
+class kthvalue(NamedTuple):
+    values: Tensor
+    indices: Tensor
 class max(NamedTuple):
     values: Tensor
     indices: Tensor
+class median(NamedTuple):
+    values: Tensor
+    indices: Tensor
 class min(NamedTuple):
+    values: Tensor
+    indices: Tensor
+class mode(NamedTuple):
+    values: Tensor
+    indices: Tensor
+class nanmedian(NamedTuple):
     values: Tensor
     indices: Tensor
 class nll_loss2d_forward(NamedTuple):

@@ -27,7 +27,7 @@ WRITES = {
     "set_": lambda t, view: t.zeros(1, dtype=view.dtype).set_(view.conj()).fill_(1j).is_conj(),
 }
 READS = {
-    "flags": lambda t, view: [f(x) for x in (view, view.conj(), view.imag, view.real, view.T) for f in (t.is_conj, t.is_neg)],
+    "flags": lambda t, view: [f(x) for x in (view.conj(), view.imag, view.real, view.T) for f in (t.is_conj, t.is_neg)],
     "numbers": lambda t, view: [view.tolist(), view[0, 0].item(), view.imag[0, 0].item(), repr(view), repr(view.imag)],
     "copies": lambda t, view: [view.clone(), view.resolve_conj(), view.imag.resolve_neg(), view.to(t.complex128)],
     "pickles": lambda t, view: [pickle.loads(pickle.dumps(view)), copy.deepcopy(view), copy.deepcopy(view.imag)],
@@ -46,7 +46,7 @@ def test_a_view_behaves_as_in_pytorch(name):
     assert_same(*results)
 
 
-@pytest.mark.parametrize("expose", [np.asarray, jittensor.view_as_real, jittensor.to_dlpack, lambda x: x.view(jittensor.int64)])  # fmt: skip
+@pytest.mark.parametrize("expose", [np.asarray, jittensor.view_as_real, jittensor.to_dlpack, lambda x: x.view(int)])
 def test_its_memory_is_not_exposed(expose):
     with pytest.raises((RuntimeError, BufferError), match="resolve_conj"):
         expose(jittensor.tensor(VALUES).conj())

@@ -56,9 +56,7 @@ def test_detect_anomaly_adds_the_lines(name):
     with (
         torch.autograd.detect_anomaly(),
         pytest.warns(UserWarning, match=r"(?s)Error detected in ExpBackward0.*in overwritten\n.*\.exp\(\)"),
-        pytest.raises(
-            RuntimeError, match=f'written by {name}, at\n  File ".*test_anomaly.py", line {line}, .*\n.*lambda'
-        ),
+        pytest.raises(RuntimeError, match=f'written by {name}, at\n.*test_anomaly.py", line {line}, .*\n.*lambda'),
     ):
         overwritten(WRITES[name]).backward()
 

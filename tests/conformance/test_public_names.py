@@ -8,7 +8,10 @@ import torch
 
 import jittensor
 
-NAMESPACES = ["", "autograd", "cuda", "nn", "nn.functional", "nn.init", "nn.utils", "optim", "utils.dlpack"]
+NAMESPACES = [
+    "", "autograd", "cuda", "fft", "linalg", "masked", "nn", "nn.functional", "nn.init", "nn.utils", "optim",
+    "signal.windows", "special", "utils.dlpack",
+]  # fmt: skip
 
 
 def public_names(namespace):

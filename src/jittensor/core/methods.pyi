@@ -102,14 +102,30 @@ class TensorMethods:
     def __xor__(self, other: Tensor | _complex, /) -> Tensor: ...
     def _become(self, view: Tensor) -> None:
         """Take the shape, strides and history of a view of this tensor."""
+    def _conj(self) -> Tensor:
+        """A view of the complex conjugates."""
     def _conj_physical(self) -> Tensor:
         """The complex conjugate, always in new memory."""
     @staticmethod
     def _make_subclass(cls: _TensorClass, data: Tensor, require_grad: _bool=False) -> Tensor: ...
+    def _neg_view(self) -> Tensor:
+        """A view of the negatives."""
     def abs(self) -> Tensor:
         """The absolute value of each element."""
     def abs_(self) -> Self:
         """`abs`, in place."""
+    def absolute(self) -> Tensor:
+        """Another name for `abs`."""
+    def absolute_(self) -> Self:
+        """Another name for `abs`."""
+    def acos(self) -> Tensor:
+        """The angle, in radians, whose cosine is each element."""
+    def acos_(self) -> Self:
+        """`acos`, in place."""
+    def acosh(self) -> Tensor:
+        """The inverse hyperbolic cosine of each element."""
+    def acosh_(self) -> Self:
+        """`acosh`, in place."""
     @overload
     def add(self, other: Tensor | _complex, *, alpha: Tensor | _complex = 1) -> Tensor:
         """self + alpha * other."""
@@ -171,6 +187,34 @@ class TensorMethods:
     @overload
     def any(self, dim: Sequence[_int] | None = None, keepdim: _bool = False) -> Tensor:
         """Whether any element over some dimensions is nonzero. An empty list reduces none."""
+    def arccos(self) -> Tensor:
+        """Another name for `acos`."""
+    def arccos_(self) -> Self:
+        """`arccos`, in place."""
+    def arccosh(self) -> Tensor:
+        """Another name for `acosh`."""
+    def arccosh_(self) -> Self:
+        """`arccosh`, in place."""
+    def arcsin(self) -> Tensor:
+        """Another name for `asin`."""
+    def arcsin_(self) -> Self:
+        """`arcsin`, in place."""
+    def arcsinh(self) -> Tensor:
+        """Another name for `asinh`."""
+    def arcsinh_(self) -> Self:
+        """`arcsinh`, in place."""
+    def arctan(self) -> Tensor:
+        """Another name for `atan`."""
+    def arctan2(self, other: Tensor) -> Tensor:
+        """Another name for `atan2`."""
+    def arctan2_(self, other: Tensor) -> Self:
+        """Another name for `atan2`."""
+    def arctan_(self) -> Self:
+        """`arctan`, in place."""
+    def arctanh(self) -> Tensor:
+        """Another name for `atanh`."""
+    def arctanh_(self) -> Self:
+        """`arctanh`, in place."""
     def argmax(self, dim: _int | None = None, keepdim: _bool = False) -> Tensor:
         """The first index of the greatest element along a dimension, or in the flattened tensor. NaN wins."""
     def argmin(self, dim: _int | None = None, keepdim: _bool = False) -> Tensor:
@@ -185,8 +229,30 @@ class TensorMethods:
         """A view of the storage with any shape, strides and offset that lie within it."""
     def as_strided_(self, size: Sequence[_int], stride: Sequence[_int], storage_offset: _int | None = None) -> Self:
         """Changes the shape, strides and offset in place."""
+    def as_strided_scatter(self, src: Tensor, size: Sequence[_int], stride: Sequence[_int], storage_offset: _int | None = None) -> Tensor:
+        """A copy with `src` in the place of what `as_strided` would view. The offset counts from the start of the storage."""
     def as_subclass(self, cls: _TensorClass) -> Tensor:
         """A view of this tensor, as an instance of a subclass."""
+    def asin(self) -> Tensor:
+        """The angle, in radians, whose sine is each element."""
+    def asin_(self) -> Self:
+        """`asin`, in place."""
+    def asinh(self) -> Tensor:
+        """The inverse hyperbolic sine of each element."""
+    def asinh_(self) -> Self:
+        """`asinh`, in place."""
+    def atan(self) -> Tensor:
+        """The angle, in radians, whose tangent is each element."""
+    def atan2(self, other: Tensor) -> Tensor:
+        """The angle, from -pi to pi, of the point whose x is `other` and whose y is `self`."""
+    def atan2_(self, other: Tensor) -> Self:
+        """The angle, from -pi to pi, of the point whose x is `other` and whose y is `self`."""
+    def atan_(self) -> Self:
+        """`atan`, in place."""
+    def atanh(self) -> Tensor:
+        """The inverse hyperbolic tangent of each element."""
+    def atanh_(self) -> Self:
+        """`atanh`, in place."""
     def backward(self, gradient: Tensor | None=None, retain_graph: _bool | None=None, create_graph: _bool=False, inputs: Tensor | Sequence[Tensor] | None=None) -> None:
         """Add the gradient of this tensor to the `grad` of each leaf that it was computed from."""
     def baddbmm(self, batch1: Tensor, batch2: Tensor, *, beta: Tensor | _complex = 1, alpha: Tensor | _complex = 1) -> Tensor:
@@ -272,7 +338,7 @@ class TensorMethods:
     def clone(self, *, memory_format: _memory_format | None = None) -> Tensor:
         """A copy, by default with its dimensions in the same order in memory."""
     def conj(self) -> Tensor:
-        """The complex conjugate, in new memory. A real tensor is returned itself."""
+        """A view of the complex conjugates. A real tensor is returned itself."""
     def conj_physical(self) -> Tensor:
         """The complex conjugate, in new memory. A real tensor is returned itself."""
     def conj_physical_(self) -> Self:
@@ -281,10 +347,18 @@ class TensorMethods:
         """This tensor if it is in the memory format already, else a copy that is."""
     def copy_(self, src: Tensor | _complex, non_blocking: _bool = False) -> Self:
         """Overwrites the elements with those of `src`, broadcast and converted."""
+    def copysign(self, other: Tensor | _complex) -> Tensor:
+        """The size of `self` with the sign of `other`."""
+    def copysign_(self, other: Tensor | _complex) -> Self:
+        """The size of `self` with the sign of `other`."""
     def cos(self) -> Tensor:
         """The cosine of each element, in radians."""
     def cos_(self) -> Self:
         """`cos`, in place."""
+    def cosh(self) -> Tensor:
+        """The hyperbolic cosine of each element."""
+    def cosh_(self) -> Self:
+        """`cosh`, in place."""
     @overload
     def count_nonzero(self, dim: Sequence[_int]) -> Tensor:
         """How many elements over some dimensions are nonzero."""
@@ -310,12 +384,24 @@ class TensorMethods:
         """The same elements, off the tape. Unlike with `detach`, the tape does not notice writes to them."""
     @data.setter
     def data(self, value: Tensor) -> None: ...
+    def deg2rad(self) -> Tensor:
+        """Each angle in degrees, in radians."""
+    def deg2rad_(self) -> Self:
+        """`deg2rad`, in place."""
     def detach(self) -> Tensor:
         """The same elements, off the tape."""
     def detach_(self) -> Self:
         """Take this tensor off the tape."""
+    def diag(self, diagonal: _int = 0) -> Tensor:
+        """A matrix with a vector on a diagonal, or a copy of a diagonal of a matrix."""
+    def diag_embed(self, offset: _int = 0, dim1: _int = -2, dim2: _int = -1) -> Tensor:
+        """Matrices that have the last dimension on a diagonal, and zeros elsewhere. They lie along `dim1` and `dim2` of the result."""
+    def diagflat(self, offset: _int = 0) -> Tensor:
+        """A matrix with all the elements, in row-major order, on a diagonal."""
     def diagonal(self, offset: _int = 0, dim1: _int = 0, dim2: _int = 1) -> Tensor:
         """A view of a diagonal of two dimensions, which become the last."""
+    def diagonal_scatter(self, src: Tensor, offset: _int = 0, dim1: _int = 0, dim2: _int = 1) -> Tensor:
+        """A copy with `src` in the place of a diagonal."""
     @overload
     def div(self, other: Tensor | _complex) -> Tensor:
         """The quotient of matching elements, rounded if `rounding_mode` is \"trunc\" or \"floor\"."""
@@ -327,10 +413,28 @@ class TensorMethods:
     @overload
     def div_(self, other: Tensor | _complex, *, rounding_mode: str | None) -> Self:
         """`div`, in place."""
+    @overload
+    def divide(self, other: Tensor | _complex) -> Tensor:
+        """Another name for `div`."""
+    @overload
+    def divide(self, other: Tensor | _complex, *, rounding_mode: str | None) -> Tensor: ...
+    @overload
+    def divide_(self, other: Tensor | _complex) -> Self:
+        """Another name for `div`."""
+    @overload
+    def divide_(self, other: Tensor | _complex, *, rounding_mode: str | None) -> Self:
+        """`divide`, in place."""
     def dot(self, tensor: Tensor) -> Tensor:
         """The sum of the products of two vectors' elements."""
     def double(self, memory_format: _devices.memory_format=...) -> Tensor:
         """This tensor as float64."""
+    @overload
+    def dsplit(self, sections: _int) -> tuple[Tensor, ...]:
+        """Views of consecutive parts along the third dimension: so many of one size, or those between listed positions."""
+    @overload
+    def dsplit(self, indices: Sequence[_int]) -> tuple[Tensor, ...]: ...
+    @overload
+    def dsplit(self, *indices: _int) -> tuple[Tensor, ...]: ...
     def eq(self, other: Tensor | _complex) -> Tensor:
         """Whether each element equals `other`."""
     def eq_(self, other: Tensor | _complex) -> Self:
@@ -364,6 +468,12 @@ class TensorMethods:
         """Fills with exponential numbers of the rate `lambd`."""
     def fill_(self, value: Tensor | _complex) -> Self:
         """Sets every element to one value."""
+    def fill_diagonal_(self, fill_value: Tensor | _complex, wrap: _bool = False) -> Self:
+        """Sets the main diagonal to one value. With `wrap`, it starts again after a gap of one row, down a tall matrix."""
+    def fix(self) -> Tensor:
+        """Another name for `trunc`."""
+    def fix_(self) -> Self:
+        """`fix`, in place."""
     def flatten(self, start_dim: _int = 0, end_dim: _int = -1) -> Tensor:
         """Merges a run of dimensions into one."""
     @overload
@@ -373,6 +483,10 @@ class TensorMethods:
     def flip(self, *dims: _int) -> Tensor: ...
     def float(self, memory_format: _devices.memory_format=...) -> Tensor:
         """This tensor as float32."""
+    def float_power(self, exponent: Tensor | _complex) -> Tensor:
+        """Each element to the power of `exponent`, computed in float64 or complex128."""
+    def float_power_(self, exponent: Tensor | _complex) -> Self:
+        """`float_power`, in place."""
     def floor(self) -> Tensor:
         """Each element rounded down."""
     def floor_(self) -> Self:
@@ -381,12 +495,26 @@ class TensorMethods:
         """The quotient of matching elements, rounded down."""
     def floor_divide_(self, other: Tensor | _complex) -> Self:
         """The quotient of matching elements, rounded down."""
+    def fmax(self, other: Tensor) -> Tensor:
+        """The greater of matching elements; a number wins against NaN."""
+    def fmin(self, other: Tensor) -> Tensor:
+        """The lesser of matching elements; a number wins against NaN."""
     def fmod(self, other: Tensor | _complex) -> Tensor:
         """The remainder of a division, with the sign of the dividend."""
     def fmod_(self, other: Tensor | _complex) -> Self:
         """The remainder of a division, with the sign of the dividend."""
+    def frac(self) -> Tensor:
+        """Each element less its whole part; the sign stays."""
+    def frac_(self) -> Self:
+        """`frac`, in place."""
+    def frexp(self) -> _returns.frexp:
+        """A mantissa of a size in [0.5, 1) and a whole exponent, such that each element is mantissa * 2^exponent."""
     def gather(self, dim: _int, index: Tensor, *, sparse_grad: _bool = False) -> Tensor:
         """For each index, the element at its position, but with the index as the coordinate in `dim`."""
+    def gcd(self, other: Tensor) -> Tensor:
+        """The greatest common divisor of matching integers."""
+    def gcd_(self, other: Tensor) -> Self:
+        """`gcd`, in place."""
     def ge(self, other: Tensor | _complex) -> Tensor:
         """Whether each element is at least `other`."""
     def ge_(self, other: Tensor | _complex) -> Self:
@@ -403,12 +531,37 @@ class TensorMethods:
     @property
     def grad_fn(self) -> _Node | None:
         """The node of the operator that made this tensor."""
+    def greater(self, other: Tensor | _complex) -> Tensor:
+        """Another name for `gt`."""
+    def greater_(self, other: Tensor | _complex) -> Self:
+        """Another name for `gt`."""
+    def greater_equal(self, other: Tensor | _complex) -> Tensor:
+        """Another name for `ge`."""
+    def greater_equal_(self, other: Tensor | _complex) -> Self:
+        """Another name for `ge`."""
     def gt(self, other: Tensor | _complex) -> Tensor:
         """Whether each element is greater than `other`."""
     def gt_(self, other: Tensor | _complex) -> Self:
         """Whether each element is greater than `other`."""
     def half(self, memory_format: _devices.memory_format=...) -> Tensor:
         """This tensor as float16."""
+    def hardshrink(self, lambd: Tensor | _complex = 0.5) -> Tensor:
+        """Zero in place of each element whose size is at most `lambd`."""
+    def heaviside(self, values: Tensor) -> Tensor:
+        """0 for a negative element, 1 for a positive one, and `values` at zero."""
+    def heaviside_(self, values: Tensor) -> Self:
+        """0 for a negative element, 1 for a positive one, and `values` at zero."""
+    @overload
+    def hsplit(self, sections: _int) -> tuple[Tensor, ...]:
+        """Views of consecutive parts along the columns (a vector's only dimension): so many of one size, or those between listed positions."""
+    @overload
+    def hsplit(self, indices: Sequence[_int]) -> tuple[Tensor, ...]: ...
+    @overload
+    def hsplit(self, *indices: _int) -> tuple[Tensor, ...]: ...
+    def hypot(self, other: Tensor) -> Tensor:
+        """sqrt(self^2 + other^2), without overflow or underflow in the squares."""
+    def hypot_(self, other: Tensor) -> Self:
+        """sqrt(self^2 + other^2), without overflow or underflow in the squares."""
     @property
     def imag(self) -> Tensor:
         """A view of the imaginary parts of a complex tensor."""
@@ -433,12 +586,12 @@ class TensorMethods:
     def int(self, memory_format: _devices.memory_format=...) -> Tensor:
         """This tensor as int32."""
     def is_conj(self) -> _bool:
-        """False: conjugates are always computed at once."""
+        """Whether this is a conjugate view."""
     @property
     def is_leaf(self) -> _bool:
         """Whether this tensor is not the result of a recorded operator."""
     def is_neg(self) -> _bool:
-        """False: negations are always computed at once."""
+        """Whether this is a negative view, as the imaginary part of a conjugate view is."""
     def is_nonzero(self) -> _bool:
         """Whether the only element is not zero."""
     def is_pinned(self, device: _devices.device | str | None=None) -> _bool:
@@ -455,8 +608,24 @@ class TensorMethods:
         """Whether each element is infinite."""
     def isnan(self) -> Tensor:
         """Whether each element is NaN."""
+    def isneginf(self) -> Tensor:
+        """Whether each element is minus infinity."""
+    def isposinf(self) -> Tensor:
+        """Whether each element is plus infinity."""
+    def isreal(self) -> Tensor:
+        """Whether each element has no imaginary part."""
     def item(self) -> Any:
         """The only element, as a Python number."""
+    def kthvalue(self, k: _int, dim: _int = -1, keepdim: _bool = False) -> _returns.kthvalue:
+        """The `k`-th least elements along a dimension, counted from 1, and their indices, as a stable sort has them."""
+    def lcm(self, other: Tensor) -> Tensor:
+        """The least common multiple of matching integers."""
+    def lcm_(self, other: Tensor) -> Self:
+        """`lcm`, in place."""
+    def ldexp(self, other: Tensor) -> Tensor:
+        """self * 2^other."""
+    def ldexp_(self, other: Tensor) -> Self:
+        """`ldexp`, in place."""
     def le(self, other: Tensor | _complex) -> Tensor:
         """Whether each element is at most `other`."""
     def le_(self, other: Tensor | _complex) -> Self:
@@ -465,6 +634,14 @@ class TensorMethods:
         """self + weight * (end - self)."""
     def lerp_(self, end: Tensor, weight: Tensor | _complex) -> Self:
         """self + weight * (end - self)."""
+    def less(self, other: Tensor | _complex) -> Tensor:
+        """Another name for `lt`."""
+    def less_(self, other: Tensor | _complex) -> Self:
+        """Another name for `lt`."""
+    def less_equal(self, other: Tensor | _complex) -> Tensor:
+        """Another name for `le`."""
+    def less_equal_(self, other: Tensor | _complex) -> Self:
+        """Another name for `le`."""
     def log(self) -> Tensor:
         """The natural logarithm of each element."""
     def log10(self) -> Tensor:
@@ -483,6 +660,10 @@ class TensorMethods:
         """`log`, in place."""
     def log_softmax(self, dim: _int, dtype: _dtype | _type | None = None) -> Tensor:
         """The logarithm of `softmax`, without its underflow."""
+    def logaddexp(self, other: Tensor) -> Tensor:
+        """log(exp(self) + exp(other)), without overflow."""
+    def logaddexp2(self, other: Tensor) -> Tensor:
+        """log2(2^self + 2^other), without overflow."""
     def logical_and(self, other: Tensor) -> Tensor:
         """Whether both of two matching elements are not zero."""
     def logical_and_(self, other: Tensor) -> Self:
@@ -543,6 +724,12 @@ class TensorMethods:
     def mean(self, dim: _int | Sequence[_int] | None, keepdim: _bool = False, *, dtype: _dtype | _type | None = None) -> Tensor:
         """The means over some dimensions."""
     @overload
+    def median(self) -> Tensor:
+        """The middle element, or the lower of two; NaN if there is one. Ties share the gradient."""
+    @overload
+    def median(self, dim: _int, keepdim: _bool = False) -> _returns.median:
+        """The middle elements along a dimension, and their indices, as a stable sort has them; or the first NaN."""
+    @overload
     def min(self, other: Tensor) -> Tensor:
         """With two tensors, the lesser of matching elements."""
     @overload
@@ -555,6 +742,8 @@ class TensorMethods:
         """The lesser of matching elements; NaN if either is."""
     def mm(self, mat2: Tensor) -> Tensor:
         """The product of two matrices."""
+    def mode(self, dim: _int = -1, keepdim: _bool = False) -> _returns.mode:
+        """The most frequent elements along a dimension, and the last index of each. Of equally frequent ones, the least."""
     @overload
     def moveaxis(self, source: Sequence[_int], destination: Sequence[_int]) -> Tensor:
         """Another name for `movedim`."""
@@ -573,12 +762,24 @@ class TensorMethods:
         """The product of matching elements."""
     def multinomial(self, num_samples: _int, replacement: _bool = False, *, generator: Generator | None = None) -> Tensor:
         """For each row of weights, positions drawn in proportion to them."""
+    def multiply(self, other: Tensor | _complex) -> Tensor:
+        """Another name for `mul`."""
+    def multiply_(self, other: Tensor | _complex) -> Self:
+        """Another name for `mul`."""
     def mv(self, vec: Tensor) -> Tensor:
         """The product of a matrix and a vector."""
     def nan_to_num(self, nan: _float | Tensor | None = None, posinf: _float | Tensor | None = None, neginf: _float | Tensor | None = None) -> Tensor:
         """Replaces NaN and the infinities, by default with zero and the extreme finite numbers."""
     def nan_to_num_(self, nan: _float | Tensor | None = None, posinf: _float | Tensor | None = None, neginf: _float | Tensor | None = None) -> Self:
         """`nan_to_num`, in place."""
+    @overload
+    def nanmedian(self) -> Tensor:
+        """The middle of the elements that are not NaN, or the lower of two. Ties share the gradient."""
+    @overload
+    def nanmedian(self, dim: _int, keepdim: _bool = False) -> _returns.nanmedian:
+        """The middle elements along a dimension of those that are not NaN, and their indices."""
+    def nanquantile(self, q: Tensor | _float, dim: _int | None = None, keepdim: _bool = False, *, interpolation: str = 'linear') -> Tensor:
+        """The quantiles, as `quantile` gives them, of the elements that are not NaN."""
     def nansum(self, dim: _int | Sequence[_int] | None = None, keepdim: _bool = False, *, dtype: _dtype | _type | None = None) -> Tensor:
         """The sums over some dimensions, with NaN taken as zero."""
     def narrow(self, dim: _int, start: _int | Tensor, length: _int) -> Tensor:
@@ -591,6 +792,10 @@ class TensorMethods:
         """The negative of each element."""
     def neg_(self) -> Self:
         """`neg`, in place."""
+    def negative(self) -> Tensor:
+        """Another name for `neg`."""
+    def negative_(self) -> Self:
+        """`negative`, in place."""
     def new(self, *args: Any, device: _DeviceLike=None) -> Tensor:
         """Like `Tensor(...)`, with this dtype and by default on this device."""
     @overload
@@ -614,13 +819,21 @@ class TensorMethods:
         """A tensor of zeros, by default of this dtype and on this device."""
     @overload
     def new_zeros(self, *size: _int, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor: ...
+    def nextafter(self, other: Tensor) -> Tensor:
+        """The next number that the dtype can hold after `self`, in the direction of `other`."""
+    def nextafter_(self, other: Tensor) -> Self:
+        """The next number that the dtype can hold after `self`, in the direction of `other`."""
     def nonzero(input, *, out: Tensor | None=None, as_tuple: _bool=False) -> Any:
         """A row of coordinates for each element that is not zero; with `as_tuple`, a vector for each dimension."""
     def norm(self, p: _Order='fro', dim: _Dims=None, keepdim: _bool=False, dtype: _dtypes.dtype | None=None) -> Tensor: ...
     def normal_(self, mean: _float | Tensor = 0.0, std: _float | Tensor = 1.0, *, generator: Generator | None = None) -> Self:
         """Fills with normal numbers."""
+    def not_equal(self, other: Tensor | _complex) -> Tensor:
+        """Another name for `ne`."""
+    def not_equal_(self, other: Tensor | _complex) -> Self:
+        """Another name for `ne`."""
     def numpy(self, *, force: _bool=False) -> _NDArray[Any]:
-        """An array that shares this tensor's memory. With `force`, the tensor is first detached and moved to the CPU."""
+        """An array that shares this tensor's memory. With `force`, the tensor is first made fit for that."""
     def outer(self, vec2: Tensor) -> Tensor:
         """The matrix of the products of each element of one vector with each of another."""
     @overload
@@ -636,12 +849,21 @@ class TensorMethods:
         """Each element to the power of `exponent`."""
     def pow_(self, exponent: Tensor | _complex) -> Self:
         """Each element to the power of `exponent`."""
+    def prelu(self, weight: Tensor) -> Tensor:
+        """Each negative element times a weight, which is shared or belongs to its channel in dimension 1."""
     @overload
     def prod(self, *, dtype: _dtype | _type | None = None) -> Tensor:
         """The product of all elements."""
     @overload
     def prod(self, dim: _int, keepdim: _bool = False, *, dtype: _dtype | _type | None = None) -> Tensor:
         """The products along a dimension."""
+    def quantile(self, q: Tensor | _float, dim: _int | None = None, keepdim: _bool = False, *, interpolation: str = 'linear') -> Tensor:
+        """The values below which the fractions `q` of the elements lie, along a dimension or in all; NaN if there is one.
+        Between two elements, `interpolation` is \"linear\", \"lower\", \"higher\", \"midpoint\" or \"nearest\"."""
+    def rad2deg(self) -> Tensor:
+        """Each angle in radians, in degrees."""
+    def rad2deg_(self) -> Self:
+        """`rad2deg`, in place."""
     @overload
     def random_(self, __from: _int, to: _int | None, *, generator: Generator | None = None) -> Self:
         """Fills with uniform integers from `from`, or 0, up to but not including `to`, or as far as the dtype holds them all."""
@@ -701,9 +923,9 @@ class TensorMethods:
     def resize_as_(self, the_template: Tensor, *, memory_format: _memory_format | None = None) -> Self:
         """Changes the shape in place to that of another tensor."""
     def resolve_conj(self) -> Tensor:
-        """This tensor: conjugates are always computed at once."""
+        """This tensor, or a plain copy if it is a conjugate view."""
     def resolve_neg(self) -> Tensor:
-        """This tensor: negations are always computed at once."""
+        """This tensor, or a plain copy if it is a negative view."""
     def retain_grad(self) -> None:
         """Keep the gradient of a tensor that is not a leaf in its `grad`."""
     @property
@@ -749,6 +971,8 @@ class TensorMethods:
         """Adds values where `gather` would read them. The result is reproducible."""
     def select(self, dim: _int, index: _int) -> Tensor:
         """A view of one position along a dimension, without that dimension."""
+    def select_scatter(self, src: Tensor, dim: _int, index: _int) -> Tensor:
+        """A copy with `src` in the place of one position along a dimension."""
     @overload
     def set_(self) -> Self:
         """Makes this tensor empty, or a view of the storage of `source`."""
@@ -771,10 +995,20 @@ class TensorMethods:
         """-1, 0 or 1, by the sign of each element; 0 for NaN."""
     def sign_(self) -> Self:
         """-1, 0 or 1, by the sign of each element; 0 for NaN."""
+    def signbit(self) -> Tensor:
+        """Whether each element has its sign bit set, as -0.0 does."""
     def sin(self) -> Tensor:
         """The sine of each element, in radians."""
     def sin_(self) -> Self:
         """`sin`, in place."""
+    def sinh(self) -> Tensor:
+        """The hyperbolic sine of each element."""
+    def sinh_(self) -> Self:
+        """`sinh`, in place."""
+    def slice_inverse(self, src: Tensor, dim: _int = 0, start: _int | None = None, end: _int | None = None, step: _int = 1) -> Tensor:
+        """Given a slice of `src`, a view of the slice's storage with the shape, strides and offset of `src`."""
+    def slice_scatter(self, src: Tensor, dim: _int = 0, start: _int | None = None, end: _int | None = None, step: _int = 1) -> Tensor:
+        """A copy with `src` in the place of `start:end:step` along a dimension."""
     def softmax(self, dim: _int, dtype: _dtype | _type | None = None) -> Tensor:
         """The exponentials along a dimension, scaled so that they sum to 1. `dtype` converts the input first."""
     @overload
@@ -833,6 +1067,17 @@ class TensorMethods:
     def sub_(self, other: Tensor | _complex, alpha: Tensor | _complex = 1) -> Self:
         """`sub`, in place."""
     @overload
+    def subtract(self, other: Tensor | _complex, *, alpha: Tensor | _complex = 1) -> Tensor:
+        """Another name for `sub`."""
+    @overload
+    def subtract(self, other: Tensor | _complex, alpha: Tensor | _complex = 1) -> Tensor: ...
+    @overload
+    def subtract_(self, other: Tensor | _complex, *, alpha: Tensor | _complex = 1) -> Self:
+        """Another name for `sub`."""
+    @overload
+    def subtract_(self, other: Tensor | _complex, alpha: Tensor | _complex = 1) -> Self:
+        """`subtract`, in place."""
+    @overload
     def sum(self, *, dtype: _dtype | _type | None = None) -> Tensor:
         """The sum of all elements. Integers and bools are summed as int64."""
     @overload
@@ -857,10 +1102,21 @@ class TensorMethods:
         """The transpose of a matrix, as a view. Vectors and scalars are unchanged."""
     def take_along_dim(self, indices: Tensor, dim: _int | None = None) -> Tensor:
         """Like `gather`, but the other dimensions broadcast, and an index may count from the end."""
+    def tan(self) -> Tensor:
+        """The tangent of each element, in radians."""
+    def tan_(self) -> Self:
+        """`tan`, in place."""
     def tanh(self) -> Tensor:
         """The hyperbolic tangent of each element."""
     def tanh_(self) -> Self:
         """`tanh`, in place."""
+    @overload
+    def tensor_split(self, sections: _int, dim: _int = 0) -> tuple[Tensor, ...]:
+        """Views of consecutive parts along a dimension: so many, as equal as can be, or those between listed positions."""
+    @overload
+    def tensor_split(self, indices: Sequence[_int], dim: _int = 0) -> tuple[Tensor, ...]: ...
+    @overload
+    def tensor_split(self, tensor_indices_or_sections: Tensor, dim: _int = 0) -> tuple[Tensor, ...]: ...
     @overload
     def tile(self, dims: Sequence[_int]) -> Tensor:
         """Like `repeat`, but leading dimensions may be left out."""
@@ -874,6 +1130,8 @@ class TensorMethods:
         """The elements as nested lists of Python numbers; for a 0-d tensor, the number."""
     def topk(self, k: _int, dim: _int = -1, largest: _bool = True, sorted: _bool = True) -> _returns.topk:
         """The `k` greatest or least elements along a dimension, in order, and their indices. Of ties, the first are taken."""
+    def trace(self) -> Tensor:
+        """The sum of the main diagonal of a matrix."""
     def transpose(self, dim0: _int, dim1: _int) -> Tensor:
         """A view with two dimensions swapped."""
     def transpose_(self, dim0: _int, dim1: _int) -> Self:
@@ -906,6 +1164,12 @@ class TensorMethods:
         """A view of the windows of `size` positions, `step` apart, along a dimension."""
     def uniform_(self, __from: _float | Tensor = 0.0, to: _float | Tensor = 1.0, *, generator: Generator | None = None) -> Self:
         """Fills with uniform numbers from `from` up to but not including `to`."""
+    def unsafe_chunk(self, chunks: _int, dim: _int = 0) -> tuple[Tensor, ...]:
+        """Like `chunk`, but the tape does not know the parts for views, so either they or the input may be written to, not both."""
+    def unsafe_split(self, split_size: _int, dim: _int = 0) -> tuple[Tensor, ...]:
+        """Like `split`, but the tape does not know the parts for views, so either they or the input may be written to, not both."""
+    def unsafe_split_with_sizes(self, split_sizes: Sequence[_int], dim: _int = 0) -> tuple[Tensor, ...]:
+        """Like `split_with_sizes`, but the tape does not know the parts for views."""
     def unsqueeze(self, dim: _int) -> Tensor:
         """A view with a new dimension of size 1."""
     def unsqueeze_(self, dim: _int) -> Self:
@@ -932,7 +1196,18 @@ class TensorMethods:
     def view(self, dtype: _dtype | _type) -> Tensor: ...
     def view_as(self, other: Tensor) -> Tensor:
         """A view with the shape of `other`."""
+    @overload
+    def vsplit(self, sections: _int) -> tuple[Tensor, ...]:
+        """Views of consecutive parts along the rows: so many of one size, or those between listed positions."""
+    @overload
+    def vsplit(self, indices: Sequence[_int]) -> tuple[Tensor, ...]: ...
+    @overload
+    def vsplit(self, *indices: _int) -> tuple[Tensor, ...]: ...
     def where(self, condition: Tensor, other: Tensor | _complex) -> Tensor:
         """`self` where the condition holds, and `other` elsewhere."""
+    def xlogy(self, other: Tensor | _complex) -> Tensor:
+        """self * log(other), or zero where `self` is zero and `other` is not NaN."""
+    def xlogy_(self, other: Tensor | _complex) -> Self:
+        """`xlogy`, in place."""
     def zero_(self) -> Self:
         """Sets every element to zero."""

@@ -3,9 +3,10 @@
 # fmt: off
 from builtins import bool as _bool, complex as _complex, float as _float, int as _int
 from collections.abc import Sequence
+from jittensor.core.random import Generator
 from jittensor.core.tensor import Tensor
 from typing import overload
-from jittensor.nn.functional.activation import hardtanh as hardtanh, leaky_relu as leaky_relu, relu as relu, relu6 as relu6, silu as silu, threshold as threshold
+from jittensor.nn.functional.activation import celu as celu, elu as elu, glu as glu, hardsigmoid as hardsigmoid, hardswish as hardswish, hardtanh as hardtanh, leaky_relu as leaky_relu, mish as mish, relu as relu, relu6 as relu6, rrelu as rrelu, selu as selu, silu as silu, softsign as softsign, tanhshrink as tanhshrink, threshold as threshold
 from jittensor.nn.functional.attention import multi_head_attention_forward as multi_head_attention_forward
 from jittensor.nn.functional.dropout import dropout as dropout
 from jittensor.nn.functional.embedding import embedding as embedding
@@ -24,6 +25,8 @@ def avg_pool2d(input: Tensor, kernel_size: _int | Sequence[_int], stride: _int |
     """The mean of each window of images."""
 def avg_pool3d(input: Tensor, kernel_size: _int | Sequence[_int], stride: _int | Sequence[_int] = ..., padding: _int | Sequence[_int] = ..., ceil_mode: _bool = False, count_include_pad: _bool = True, divisor_override: _int | None = None, *, out: Tensor | None = None) -> Tensor:
     """The mean of each window of volumes."""
+def celu_(input: Tensor, alpha: Tensor | _complex = 1.0) -> Tensor:
+    """`celu`, in place."""
 @overload
 def conv1d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _int | Sequence[_int] = ..., padding: _int | Sequence[_int] = ..., dilation: _int | Sequence[_int] = ..., groups: _int = 1) -> Tensor:
     """Slides filters over signals, without flipping them. The batch dimension is optional."""
@@ -48,26 +51,40 @@ def conv_transpose2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, 
     """The transpose of `conv2d`: each input element adds a scaled filter to the output."""
 def conv_transpose3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _int | Sequence[_int] = ..., padding: _int | Sequence[_int] = ..., output_padding: _int | Sequence[_int] = ..., groups: _int = 1, dilation: _int | Sequence[_int] = ...) -> Tensor:
     """The transpose of `conv3d`: each input element adds a scaled filter to the output."""
+def elu_(input: Tensor, alpha: Tensor | _complex = 1, scale: Tensor | _complex = 1, input_scale: Tensor | _complex = 1) -> Tensor:
+    """scale * x for a positive x, and otherwise scale * alpha * (exp(input_scale * x) - 1)."""
 def gelu(input: Tensor, *, approximate: str = 'none', out: Tensor | None = None) -> Tensor:
     """x times the normal distribution function at x, or with approximate=\"tanh\" an approximation of that."""
+def hardshrink(input: Tensor, lambd: Tensor | _complex = 0.5, *, out: Tensor | None = None) -> Tensor:
+    """Zero in place of each element whose size is at most `lambd`."""
 def hardtanh_(input: Tensor, min_val: Tensor | _complex = -1, max_val: Tensor | _complex = 1) -> Tensor:
     """Each element clamped between two limits, in its own dtype."""
 def leaky_relu_(input: Tensor, negative_slope: Tensor | _complex = 0.01) -> Tensor:
     """Each negative element times `negative_slope`, and the others unchanged."""
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`."""
+def logsigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """log(sigmoid(x)), without underflow."""
 def one_hot(input: Tensor, num_classes: _int = -1) -> Tensor:
     """For each class, a vector of zeros with a one at that position. By default, the greatest class gives the length."""
+def prelu(input: Tensor, weight: Tensor) -> Tensor:
+    """Each negative element times a weight, which is shared or belongs to its channel in dimension 1."""
 def relu_(input: Tensor) -> Tensor:
     """`relu`, in place."""
+def rrelu_(input: Tensor, lower: Tensor | _complex = 0.125, upper: Tensor | _complex = 0.3333333333333333, training: _bool = False, generator: Generator | None = None) -> Tensor:
+    """`rrelu`, in place."""
 def scaled_dot_product_attention(query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None = None, dropout_p: _float | Tensor = 0.0, is_causal: _bool = False, *, scale: _float | Tensor | None = None, enable_gqa: _bool = False, out: Tensor | None = None) -> Tensor:
     """`softmax(query @ key.mT * scale + attn_mask, -1) @ value`, where `scale` is `1 / sqrt(query.shape[-1])` by default.
     A bool mask is true where a query may see a key; with `is_causal`, query i sees keys 0 to i. A query that sees no key
     gives zeros. With `enable_gqa`, consecutive query heads (dimension -3) share a head of `key` and `value`."""
+def selu_(input: Tensor) -> Tensor:
+    """`selu`, in place."""
 def sigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The logistic function, 1 / (1 + exp(-x))."""
 def softplus(input: Tensor, beta: Tensor | _complex = 1, threshold: Tensor | _complex = 20, *, out: Tensor | None = None) -> Tensor:
     """log(1 + exp(beta * x)) / beta, or x where beta * x exceeds `threshold`."""
+def softshrink(input: Tensor, lambd: Tensor | _complex = 0.5, *, out: Tensor | None = None) -> Tensor:
+    """Each element moved towards zero by `lambd`, but not past it."""
 def tanh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The hyperbolic tangent of each element."""
 def threshold_(input: Tensor, threshold: Tensor | _complex, value: Tensor | _complex) -> Tensor:
