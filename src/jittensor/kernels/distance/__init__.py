@@ -1,0 +1,1 @@
+"""Norms of matrices, and distances between vectors."""
