@@ -138,9 +138,14 @@ def _take_nonzero(state: State, x: Any, position: Any, given: State) -> State:
     return (where(x != like(0, x), state[0] + 1, state[0]),)
 
 
+def _take_not_nan(state: State, x: Any, position: Any, given: State) -> State:
+    return (where(x == x, state[0] + 1, state[0]),)
+
+
 ANY = Reduction(_false, _take_either, _either, _unchanged)
 ALL = Reduction(_true, _take_both, _both, _unchanged)
 COUNT_NONZERO = Reduction(_no_count, _take_nonzero, _add, _unchanged)
+COUNT_NOT_NAN = Reduction(_no_count, _take_not_nan, _add, _unchanged)
 
 # Extremes. NaN beats every number.
 

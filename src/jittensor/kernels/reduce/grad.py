@@ -112,18 +112,18 @@ def _aminmax_tangents(self_tangent: Tensor, self: Tensor, dim: Dims, result: Ten
 derivative("aminmax", self=_aminmax, forward=_aminmax_tangents)
 
 
-def _to_position(grad: Tensor, self_spec: Spec, dim: int, keepdim: bool, indices: Tensor) -> Tensor:
+def to_position(grad: Tensor, self_spec: Spec, dim: int, keepdim: bool, indices: Tensor) -> Tensor:
     if self_spec.ndim and not keepdim:
         grad, indices = _unsqueeze.call(grad, dim), _unsqueeze.call(indices, dim)
     return grad.new_zeros(self_spec.shape).scatter_(dim, indices, grad)
 
 
-def _at_position(self_tangent: Tensor, dim: int, keepdim: bool, indices: Tensor) -> Tensor:
+def at_position(self_tangent: Tensor, dim: int, keepdim: bool, indices: Tensor) -> Tensor:
     kept = indices.unsqueeze(dim) if self_tangent.ndim and not keepdim else indices
     return self_tangent.gather(dim, kept).view(indices.shape)
 
 
-derivative("max.dim min.dim", self=_to_position, forward=_at_position)
+derivative("max.dim min.dim", self=to_position, forward=at_position)
 
 
 def _variance_slopes(self: Tensor, dim: Dims, correction: float | None) -> Tensor:

@@ -37,9 +37,9 @@ from jittensor.dispatch.plan import Buffer, Plan
 from jittensor.kernels.pointwise.layout import plane_offset
 from jittensor.kernels.sort.portable import key_type, sort_key
 
-_WIDTH = VECTOR_BYTES // 4
-_MOST_RANKED = 8 * _WIDTH
-_WIDEST_DIGIT = 11
+WIDTH = VECTOR_BYTES // 4
+_MOST_RANKED = 8 * WIDTH
+WIDEST_DIGIT = 11
 _LOW_HALF = (1 << 32) - 1
 
 
@@ -63,19 +63,19 @@ class Workspace(NamedTuple):
     gathered_row: Any
 
 
-def _load_keys(keys: Any, index: int) -> Any:
-    return convert(vload(keys, index, _WIDTH), dtype_of(keys))
+def load_keys(keys: Any, index: int) -> Any:
+    return convert(vload(keys, index, WIDTH), dtype_of(keys))
 
 
-def _rank(work: Any, count: int) -> None:
+def rank_keys(work: Any, count: int) -> None:
     keys = work.keys
-    for first in rolled(0, count, _WIDTH):
-        own, ranks = _load_keys(keys, first), splat(convert(0, int32), _WIDTH)
-        end = min(count, first + _WIDTH)
+    for first in rolled(0, count, WIDTH):
+        own, ranks = load_keys(keys, first), splat(convert(0, int32), WIDTH)
+        end = min(count, first + WIDTH)
         for other in rolled(first):
             ranks = where(convert(keys[other], dtype_of(keys)) <= own, ranks + 1, ranks)
         for other in rolled(first, end):
-            key, is_later = convert(keys[other], dtype_of(keys)), iota(_WIDTH, int32) > convert(other - first, int32)
+            key, is_later = convert(keys[other], dtype_of(keys)), iota(WIDTH, int32) > convert(other - first, int32)
             ranks = where((key < own) | ((key == own) & is_later), ranks + 1, ranks)
         for other in rolled(end, count):
             ranks = where(convert(keys[other], dtype_of(keys)) < own, ranks + 1, ranks)
@@ -92,17 +92,17 @@ def _running_sums(x: Any, distance: int) -> Any:
 
 def _distribute(target: Any, source: Any, count: int, counts: Any, shift: int, bits: int) -> None:
     """A stable sort of words by one digit."""
-    shift, digits = shift & 63, max(_WIDTH, 1 << bits)
+    shift, digits = shift & 63, max(WIDTH, 1 << bits)
     mask = (1 << bits) - 1
     memset(counts, 0, digits)
     for index in rolled(count):
         counts[shift_right_logical(source[index], shift) & mask] += 1
     before = convert(0, int32)
-    for digit in rolled(0, digits, _WIDTH):
-        sizes = _load_keys(counts, digit)
+    for digit in rolled(0, digits, WIDTH):
+        sizes = load_keys(counts, digit)
         ends = _running_sums(sizes, 1) + before
         vstore(counts, digit, ends - sizes)
-        before = lane(ends, _WIDTH - 1)
+        before = lane(ends, WIDTH - 1)
     for index in rolled(count):
         word = source[index]
         digit = shift_right_logical(word, shift) & mask
@@ -121,7 +121,7 @@ def _radix_sort(work: Any, count: int) -> None:
         work.order[index] = index
     # Only the bits in which the keys differ are sorted, 32 at a time from the lowest.
     low, high = trailing_zeros(differences), 64 - leading_zeros(differences)
-    widest = min(_WIDEST_DIGIT, max(8, 62 - leading_zeros(count)))
+    widest = min(WIDEST_DIGIT, max(8, 62 - leading_zeros(count)))
     while low < high:
         for index in range(count):
             candidate = index if dtype_of(keys) is int32 else work.order[index]
@@ -136,8 +136,8 @@ def _radix_sort(work: Any, count: int) -> None:
         low += 32
 
 
-def _keys_at(row: Any, position: int, length: int, flip: int, keys: Any) -> Any:
-    return sort_key(vload_first(row, position, length - position, 0, _WIDTH), row, keys) ^ convert(flip, dtype_of(keys))
+def keys_at(row: Any, position: int, length: int, flip: int, keys: Any) -> Any:
+    return sort_key(vload_first(row, position, length - position, 0, WIDTH), row, keys) ^ convert(flip, dtype_of(keys))
 
 
 def _keep_best(work: Any, k: int) -> None:
@@ -152,13 +152,13 @@ def _admit(work: Any, row: Any, position: int, length: int, flip: int, k: int, r
     """Add candidates after the k best until there is no room. Gives the next position, and how many are held."""
     held, bar = k, convert(work.keys[k - 1], dtype_of(work.keys))
     while (position < length) & (held < room):
-        keys = _keys_at(row, position, length, flip, work.keys)
-        winners = mask_bits((keys < bar) & first_lanes(length - position, _WIDTH))
+        keys = keys_at(row, position, length, flip, work.keys)
+        winners = mask_bits((keys < bar) & first_lanes(length - position, WIDTH))
         while winners:
             winner = trailing_zeros(winners)
             work.keys[held], work.positions[held] = lane(keys, winner), position + winner
             held, winners = held + 1, winners & (winners - 1)
-        position += _WIDTH
+        position += WIDTH
     return position, held
 
 
@@ -183,13 +183,13 @@ def sort_rows(
             for position in rolled(length):
                 work.gathered_row[position] = row[position * x.step]
         row = where(x.step != 1, work.gathered_row, row)
-        for first in rolled(0, room, _WIDTH):
-            vstore(work.keys, first, _keys_at(row, first, length, flip, work.keys))
-            vstore(work.positions, first, iota(_WIDTH, int32) + convert(first, int32))
+        for first in rolled(0, room, WIDTH):
+            vstore(work.keys, first, keys_at(row, first, length, flip, work.keys))
+            vstore(work.positions, first, iota(WIDTH, int32) + convert(first, int32))
         position = held = room
         while True:
             if held <= _MOST_RANKED:
-                _rank(work, held)
+                rank_keys(work, held)
             else:
                 _radix_sort(work, held)
             if position >= length:
@@ -214,14 +214,14 @@ def _launch(plan: Plan, out: tuple[Buffer, Buffer], self: Buffer, dim: int, desc
     sizes, strides = merge_dims(*[each[:dim] + each[dim + 1 :] for each in (self.shape, self.strides, values.strides)])
     step = self.strides[dim] if length > 1 else 1
     room = length if length <= 6 * k + 32 else 2 * k + 16
-    size = room + _WIDTH
+    size = room + WIDTH
     work = Workspace(
         keys=Scratch(key_type(self.dtype), size),
         positions=Scratch(int32, size),
         order=Scratch(int32, size),
         words=Scratch(int64, size),
         spare_words=Scratch(int64, size),
-        counts=Scratch(int32, 1 << _WIDEST_DIGIT if size > _MOST_RANKED else _WIDTH),
+        counts=Scratch(int32, 1 << WIDEST_DIGIT if size > _MOST_RANKED else WIDTH),
         gathered_row=Scratch(self.dtype, 1 if step == 1 else length),
     )
     rows = Rows(self, step, strides[0][::-1]), Rows(values, values.strides[dim], strides[1][::-1])

@@ -4,7 +4,7 @@ from jittensor.core import dtypes
 from jittensor.core.shapes import wrap_dim
 from jittensor.core.spec import Spec
 from jittensor.dispatch.planning import keeps_dtype
-from jittensor.kernels.reduce.meta import require_order
+from jittensor.kernels.reduce.meta import kept_shape, require_order
 
 # Kernels keep a position in 32 bits.
 LONGEST_ROW = (1 << 31) - 1
@@ -34,3 +34,41 @@ def topk(self: Spec, k: int, dim: int, largest: bool, sorted: bool) -> tuple[Spe
         raise RuntimeError("bool is not supported")
     shape = [k if each == dim else size for each, size in enumerate(self.shape)]
     return self.new(shape), self.new(shape, dtypes.int64)
+
+
+@keeps_dtype
+def mode(self: Spec, dim: int, keepdim: bool) -> tuple[Spec, Spec]:
+    if not _length(self, dim):
+        raise IndexError("expected the reduced dimension to have non-zero size")
+    dim = wrap_dim(dim, self.ndim)
+    shape = kept_shape(self.shape, (dim,)) if keepdim else self.shape[:dim] + self.shape[dim + 1 :]
+    return self.new(shape), self.new(shape, dtypes.int64)
+
+
+@keeps_dtype
+def median(self: Spec, dim: int, keepdim: bool) -> tuple[Spec, Spec]:
+    if self.dtype is dtypes.bool:
+        raise NotImplementedError("not implemented for bool")
+    return mode(self, dim, keepdim)
+
+
+def whole_median(self: Spec) -> Spec:
+    return median(self.new((max(1, self.numel),)), 0, False)[0]
+
+
+@keeps_dtype
+def kthvalue(self: Spec, k: int, dim: int, keepdim: bool) -> tuple[Spec, Spec]:
+    results, length = median(self, dim, keepdim), _length(self, dim)
+    if not 1 <= k <= length:
+        raise RuntimeError(f"k must be from 1 to the dimension's size, {length}, but is {k}")
+    return results
+
+
+def positions_of_ranks(self: Spec, ranks: Spec) -> Spec:
+    if not (self.ndim and ranks.ndim and _length(self, -1)) or self.shape[:-1] != ranks.shape[:-1]:
+        raise RuntimeError("expected some ranks for each row, and no empty row")
+    return ranks.new(dtype=dtypes.int64)
+
+
+def checked_fractions(q: Spec) -> Spec:
+    return q.new()
