@@ -25,6 +25,7 @@ from jittensor.codegen.vocabulary import (
     lowest,
     on_gpu,
     sqrt,
+    to_bits,
     where,
 )
 from jittensor.core.dtypes import complex128, float64, int64
@@ -103,7 +104,7 @@ NANSUM = Reduction(_zero, _take_number, _add, _unchanged)
 MEAN = Reduction(_zero, _take_term, _add, _average)
 PRODUCT = Reduction(_one, _take_factor, _multiply, _unchanged)
 
-# Truth.
+# Truth and counts.
 
 
 def _false(x: Any, position: Any) -> State:
@@ -146,6 +147,39 @@ ANY = Reduction(_false, _take_either, _either, _unchanged)
 ALL = Reduction(_true, _take_both, _both, _unchanged)
 COUNT_NONZERO = Reduction(_no_count, _take_nonzero, _add, _unchanged)
 COUNT_NOT_NAN = Reduction(_no_count, _take_not_nan, _add, _unchanged)
+
+
+def _no_numbers(x: Any, position: Any) -> State:
+    return _zero(x, position) + _no_count(x, position)
+
+
+def _take_counted_number(state: State, x: Any, position: Any, given: State) -> State:
+    return _take_number(state, x, position, given) + _take_not_nan(state[1:], x, position, given)
+
+
+def _add_pairs(a: State, b: State) -> State:
+    return a[0] + b[0], a[1] + b[1]
+
+
+def _average_of_numbers(state: State, count: int, given: State) -> State:
+    return (_divided(state[0], state[1]),)
+
+
+def _no_bits(x: Any, position: Any) -> State:
+    return (like(0, cast(position, int64)),)
+
+
+def _toggle(a: State, b: State) -> State:
+    return (a[0] ^ b[0],)
+
+
+def _take_bits(state: State, x: Any, position: Any, given: State) -> State:
+    return (state[0] ^ (to_bits(x) if is_float(x) else x),)
+
+
+NANMEAN = Reduction(_no_numbers, _take_counted_number, _add_pairs, _average_of_numbers)
+# Of elements of 64 bits.
+HASH = Reduction(_no_bits, _take_bits, _toggle, _unchanged)
 
 # Extremes. NaN beats every number.
 
@@ -244,10 +278,6 @@ def _take_moments(state: State, x: Any, position: Any, given: State) -> State:
     return state[0] + distance, _add_square(state[1], distance)
 
 
-def _add_moments(a: State, b: State) -> State:
-    return a[0] + b[0], a[1] + b[1]
-
-
 def _variance_and_mean(state: State, count: int, given: State) -> State:
     shift = _divided(state[0], count)
     excess = _add_square(like(0, state[1]), shift) * count
@@ -261,7 +291,7 @@ def _deviation_and_mean(state: State, count: int, given: State) -> State:
 
 
 # A backend drops the values for which it has no result, so these also serve `var` and `std`.
-VARIANCE_AND_MEAN = Reduction(_no_moments, _take_moments, _add_moments, _variance_and_mean)
+VARIANCE_AND_MEAN = Reduction(_no_moments, _take_moments, _add_pairs, _variance_and_mean)
 DEVIATION_AND_MEAN = VARIANCE_AND_MEAN._replace(finish=_deviation_and_mean)
 
 # The same with no wider type, by Welford's and Chan's updates: a count, the mean distance from the centre, and the sum

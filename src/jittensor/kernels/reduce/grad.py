@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jittensor.autograd.rules import LINEAR, derivative, not_differentiable
+from jittensor.core.dtypes import compute_type
 from jittensor.core.spec import Spec
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator
@@ -27,6 +28,11 @@ def _spread(grad: Tensor, self_spec: Spec, dim: Dims) -> Tensor:
 
 def _shared(grad: Tensor, self_spec: Spec, dim: Dims) -> Tensor:
     return _spread(grad / reduced_count(self_spec.shape, dim), self_spec, dim)
+
+
+def _divided_by_count(x: Tensor, mask: Tensor, dim: Dims) -> Tensor:
+    """A half type could not hold the count."""
+    return (x.to(compute_type(x.dtype)) / mask.sum(dim, True)).to(x.dtype)
 
 
 def _summed(terms: Tensor, dim: Dims, result: Tensor) -> Tensor:
@@ -69,6 +75,20 @@ derivative(
 not_differentiable("equal allclose")
 
 
+def _nanmean(grad: Tensor, self: Tensor, dim: Dims) -> Tensor:
+    is_number = self == self
+    return _divided_by_count(_kept(grad, self._spec, dim), is_number, dim) * is_number
+
+
+def _nanmean_tangent(self_tangent: Tensor, self: Tensor, dim: Dims, result: Tensor) -> Tensor:
+    is_number = self == self
+    total = (self_tangent * is_number).sum(dim, True, dtype=compute_type(result.dtype))
+    return _divided_by_count(total, is_number, dim).to(result.dtype).view(result.shape)
+
+
+derivative("nanmean", self=_nanmean, forward=_nanmean_tangent)
+
+
 def _other_factors(self: Tensor, result: Tensor, dim: Dims) -> Tensor:
     """Without a division, so that zeros are no special case at any order."""
     x = self.to(result.dtype)
@@ -76,16 +96,16 @@ def _other_factors(self: Tensor, result: Tensor, dim: Dims) -> Tensor:
     return (products_before(x, along, False) * products_before(x, along, True)).view(self.shape)
 
 
-def _shares(is_extreme: Tensor, like: Tensor, dim: Dims) -> Tensor:
-    return is_extreme.to(like.dtype) / is_extreme.sum(dim, True)
+def shares_of(is_extreme: Tensor, like: Tensor, dim: Dims) -> Tensor:
+    return is_extreme * _divided_by_count(like.new_ones(()), is_extreme, dim)
 
 
 def _tie_shares(self: Tensor, result: Tensor, dim: Dims) -> Tensor:
-    return _shares(self == result, self, dim)
+    return shares_of(self == result, self, dim)
 
 
 def _tie_or_nan_shares(self: Tensor, result: Tensor, dim: Dims) -> Tensor:
-    return _shares((self == result) | (self != self), self, dim)
+    return shares_of((self == result) | (self != self), self, dim)
 
 
 _by_slopes("prod.dim_int", _other_factors, whole="prod")

@@ -70,13 +70,32 @@ def whole_mean(self: Spec, dtype: dtype | None) -> Spec:
     return mean(self, None, False, dtype)
 
 
+def nanmean(self: Spec, dim: Dims, keepdim: bool, dtype: dtype | None) -> Spec:
+    _require_inexact(self.dtype)
+    return mean(self, dim, keepdim, dtype)
+
+
+def _require_elements(self: Spec, dim: Dims) -> None:
+    if not reduced_count(self.shape, dim):
+        if dim in (None, ()):
+            raise RuntimeError("the tensor is empty: name a dimension of non-zero size to reduce")
+        raise IndexError("expected each reduced dimension to have non-zero size")
+
+
+@keeps_dtype
+def hash_tensor(self: Spec, dim: Dims, keepdim: bool, mode: int) -> Spec:
+    _require_elements(self, dim)
+    if mode:
+        raise RuntimeError(f"the only mode is 0, but got {mode}")
+    if self.dtype.is_complex:
+        raise NotImplementedError(f"not implemented for {self.dtype.name}")
+    return _result(self, dim, keepdim, dtypes.uint64)
+
+
 @keeps_dtype
 def extreme(self: Spec, dim: Dims = None, keepdim: bool = False) -> Spec:
     result = _result(self, dim, keepdim, self.dtype)
-    if not reduced_count(self.shape, dim):
-        if dim in (None, ()):
-            raise RuntimeError("an empty tensor has no extreme: name a dimension of non-zero size to reduce")
-        raise IndexError("expected each reduced dimension to have non-zero size")
+    _require_elements(self, dim)
     require_order(self.dtype)
     if self.dtype is dtypes.uint64:
         raise NotImplementedError("not implemented for uint64")

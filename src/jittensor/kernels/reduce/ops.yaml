@@ -392,3 +392,21 @@
   dispatch:
     CompositeExplicitAutograd: composite.allclose
   tags: data_dependent_output
+
+# The means over some dimensions of the elements that are not NaN.
+- func: nanmean(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
+  variants: function, method
+  dispatch:
+    CPU, CUDA: planners.nanmean
+    Meta: meta.nanmean
+
+- func: nanmean.out(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None, Tensor(a!) out) -> Tensor(a!)
+
+# The exclusive or of the elements over some dimensions, each taken as the bits of a float64 or an int64.
+- func: hash_tensor(Tensor self, int[1] dim=[], *, bool keepdim=False, int mode=0) -> Tensor
+  variants: function, method
+  dispatch:
+    CPU, CUDA: planners.hash_tensor
+    Meta: meta.hash_tensor
+
+- func: hash_tensor.out(Tensor self, int[1] dim=[], *, bool keepdim=False, int mode=0, Tensor(a!) out) -> Tensor(a!)

@@ -146,10 +146,15 @@ def vector_norm(
         reduce_elements(plan, definitions.NORMS[1 if is_size else special], out, self, dim, element=dtype)
 
 
+def hash_tensor(plan: Plan, out: Buffer, self: Buffer, dim: Dims, keepdim: bool, mode: int) -> None:
+    element = dtypes.float64 if self.dtype.is_floating_point else dtypes.int64
+    reduce_elements(plan, definitions.HASH, out, self, dim, element=element)
+
+
 sum = _total(definitions.SUM, definitions.ANY)
 nansum = _total(definitions.NANSUM, definitions.ANY)
 prod = _total(definitions.PRODUCT, definitions.ALL)
-mean = _total(definitions.MEAN)
+mean, nanmean = _total(definitions.MEAN), _total(definitions.NANMEAN)
 whole_sum, whole_prod, whole_mean = _whole(sum), _whole(prod), _whole(mean)
 amax, amin, aminmax = _plain(definitions.MAX), _plain(definitions.MIN), _plain(definitions.MIN_AND_MAX)
 located_max, located_min = (

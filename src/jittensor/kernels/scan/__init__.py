@@ -1,1 +1,1 @@
-"""Running sums and products."""
+"""Running sums, products and extremes."""

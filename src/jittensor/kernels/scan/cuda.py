@@ -305,5 +305,14 @@ def launch_scan(plan: Plan, scan: Scan, out: Buffer, dim: int, reverse: bool, *s
     shared = Scratch(dtypes.int64, MOST_MEMBERS * words * THREADS), words * THREADS
     for sums_up, count in ((True, parts - 1), (False, parts)):
         form = Form(Const(width), Const(chunks), columns == 1, reverse, Const(scan.initial), sums_up)
-        arguments = (TREES[scan], form, team, lines, Splits(span, blocks, slots, spacing), *shared, out, *operands)
+        arguments = (
+            TREES[scan.advance],
+            form,
+            team,
+            lines,
+            Splits(span, blocks, slots, spacing),
+            *shared,
+            out,
+            *operands,
+        )
         plan.launch_blocks(scan_lines, blocks * count, THREADS, *arguments)

@@ -1,10 +1,15 @@
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from jittensor.autograd.rules import LINEAR, derivative, joint
+from jittensor.core import dtypes
+from jittensor.core.spec import Spec
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, private
+
+_VERY_NEGATIVE = {dtypes.float32: -3.4e38, dtypes.float64: -1.79e308}
 
 
 def _delayed(x: Tensor, dim: int, reverse: bool, fill: int) -> Tensor:
@@ -51,6 +56,38 @@ def _recurrence_tangent(
     return private.recurrence(factors, terms, dim, reverse)
 
 
+def _exponential_shares(self: Tensor, dim: int, result: Tensor, reverse: bool) -> tuple[Tensor, Tensor]:
+    """The share of each element in its running sum of exponentials, and the factors that carry it along a scan."""
+    wide = dtypes.compute_type(result.dtype)
+    # Where nothing has been summed yet, any finite logarithm gives shares of zero.
+    logarithms = aten.where(result == -math.inf, _VERY_NEGATIVE[wide.to_real()], result.to(wide))
+    if not (self.ndim and self.numel()):
+        return (self - logarithms).exp(), aten.zeros_like(logarithms)
+    steps = logarithms.narrow(dim, 0, self.shape[dim] - 1) - logarithms.narrow(dim, 1, self.shape[dim] - 1)
+    end = aten.zeros_like(logarithms.narrow(dim, 0, 1))
+    return (self - logarithms).exp(), aten.cat((steps, end) if reverse else (end, steps), dim).exp()
+
+
+def _log_sum(grad: Tensor, self: Tensor, dim: int, result: Tensor) -> Tensor:
+    shares, factors = _exponential_shares(self, dim, result, True)
+    return private.recurrence(_conj(factors), grad.to(factors.dtype), dim, True) * _conj(shares)
+
+
+def _log_sum_tangent(self_tangent: Tensor, self: Tensor, dim: int, result: Tensor) -> Tensor:
+    shares, factors = _exponential_shares(self, dim, result, False)
+    return private.recurrence(factors, shares * self_tangent, dim, False).to(result.dtype)
+
+
+def _to_extremes(grad: Tensor, self_spec: Spec, dim: int, indices: Tensor) -> Tensor:
+    """One element can take a whole line's terms, which are too many for a half type."""
+    wide = grad.to(dtypes.compute_type(grad.dtype))
+    return wide.new_zeros(self_spec.shape).scatter_add_(dim, indices, wide)
+
+
+derivative("logcumsumexp", self=_log_sum, forward=_log_sum_tangent)
+derivative(
+    "cummax cummin", self=_to_extremes, forward=lambda self_tangent, dim, indices: self_tangent.gather(dim, indices)
+)
 derivative("cumsum", self=lambda grad, dim: private.running_sum(grad, dim, True), forward=LINEAR)
 derivative(
     "jittensor::running_sum",

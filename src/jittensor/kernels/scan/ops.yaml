@@ -40,3 +40,30 @@
   dispatch:
     CPU, CUDA: planners.recurrence
     Meta: meta.recurrence
+
+# The greatest of the first 1, 2, ... elements along a dimension, and the last index of each. NaN wins.
+- func: cummax(Tensor self, int dim) -> (Tensor values, Tensor indices)
+  variants: function, method
+  dispatch:
+    CPU, CUDA: planners.cummax
+    Meta: meta.running_extreme
+
+- func: cummax.out(Tensor self, int dim, *, Tensor(a!) values, Tensor(b!) indices) -> (Tensor(a!) values, Tensor(b!) indices)
+
+# The least of the first 1, 2, ... elements along a dimension, and the last index of each. NaN wins.
+- func: cummin(Tensor self, int dim) -> (Tensor values, Tensor indices)
+  variants: function, method
+  dispatch:
+    CPU, CUDA: planners.cummin
+    Meta: meta.running_extreme
+
+- func: cummin.out(Tensor self, int dim, *, Tensor(a!) values, Tensor(b!) indices) -> (Tensor(a!) values, Tensor(b!) indices)
+
+# The logarithms of the running sums of exponentials along a dimension, computed without overflow.
+- func: logcumsumexp(Tensor self, int dim) -> Tensor
+  variants: function, method
+  dispatch:
+    CPU, CUDA: planners.logcumsumexp
+    Meta: meta.logcumsumexp
+
+- func: logcumsumexp.out(Tensor self, int dim, *, Tensor(a!) out) -> Tensor(a!)

@@ -5,6 +5,7 @@ The product of a stretch may overflow though no running product does, so it keep
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -14,8 +15,10 @@ from jittensor.codegen.vocabulary import (
     from_bits,
     is_complex,
     is_float32,
+    highest,
     is_integer,
     like,
+    lowest,
     to_bits,
 )
 from jittensor.core.dtypes import int32, int64
@@ -104,8 +107,28 @@ def _compose(a: State, b: State) -> State:
     return _multiply(a, b) + _term(_product(_multiply(_factor(a[2]), b)) + b[2])
 
 
+def _least(x: Any) -> Any:
+    return like(-math.inf, x) if is_complex(x) else lowest(x)
+
+
+def _plain(identity: Callable[[Any], Any], advance: Callable[[Any, Any], Any]) -> Tree:
+    """For a scan whose running value is all the state that it needs."""
+
+    def empty(x: Any) -> State:
+        return (identity(x),)
+
+    def join(a: State, b: State) -> State:
+        return (advance(a[0], b[0]),)
+
+    return Tree(empty, _term, join, _last)
+
+
+# By the function that advances the scan.
 TREES = {
-    definitions.SUM: Tree(_no_terms, _term, _add, _last),
-    definitions.PRODUCT: Tree(_no_factors, _factor, _multiply, _product),
-    definitions.RECURRENCE: Tree(_no_steps, _step, _compose, _last),
+    definitions.later_max: _plain(_least, definitions.later_max),
+    definitions.later_min: _plain(highest, definitions.later_min),
+    definitions.add_exponentials: _plain(_least, definitions.add_exponentials),
+    definitions.SUM.advance: Tree(_no_terms, _term, _add, _last),
+    definitions.PRODUCT.advance: Tree(_no_factors, _factor, _multiply, _product),
+    definitions.RECURRENCE.advance: Tree(_no_steps, _step, _compose, _last),
 }

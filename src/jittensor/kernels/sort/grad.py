@@ -2,12 +2,11 @@ from __future__ import annotations
 
 from jittensor.autograd.rules import derivative
 from jittensor.core.tensor import Tensor
-from jittensor.kernels.reduce.grad import at_position, to_position
+from jittensor.kernels.reduce.grad import at_position, shares_of, to_position
 
 
 def _tie_shares(self: Tensor, result: Tensor) -> Tensor:
-    is_tied = (self == result) | (self.isnan() & result.isnan())
-    return is_tied.to(self.dtype) / is_tied.sum()
+    return shares_of((self == result) | (self.isnan() & result.isnan()), self, None)
 
 
 derivative(

@@ -1,0 +1,1 @@
+"""Looking values up in a tensor, and finding its distinct values."""

@@ -1,0 +1,1 @@
+"""Histograms, covariances, finite differences and quadrature."""

@@ -1,0 +1,3 @@
+from jittensor.autograd.rules import not_differentiable
+
+not_differentiable("histc")
