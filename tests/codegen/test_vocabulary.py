@@ -12,7 +12,7 @@ from jittensor.core import dtypes
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::numpy.exceptions.ComplexWarning")
 
-NUMPY_DTYPES = [name for name in dtypes.BY_NAME if name != "bfloat16"]
+NUMPY_DTYPES = [name for name in dtypes.ORDINARY if name != "bfloat16"]
 FLOATS = [0.0, -0.0, 1.0, -1.0, 0.5, 2.5, -3.5, 7.25, 1e-40, 1e30, math.inf, -math.inf, math.nan]
 INTEGERS = [0, 1, -1, 2, -3, 7, 63, 64, -100, 2**63 - 1, -(2**63)]
 

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import jittensor as jt
-from jittensor.core.dtypes import BY_NAME
+from jittensor.core.dtypes import ORDINARY
 from jittensor.runtime.cuda import session
 from jittensor.utils.dlpack import from_dlpack, to_dlpack
 
@@ -21,9 +21,9 @@ def same_memory(a, b):
     return (a.data_ptr(), a.stride()) == (b.data_ptr(), b.stride()) or not a.numel()
 
 
-@pytest.mark.parametrize("name", BY_NAME)
+@pytest.mark.parametrize("name", ORDINARY)
 def test_every_dtype_reaches_pytorch_and_comes_back(name):
-    x = jt.tensor([0, 1, 1], dtype=BY_NAME[name])
+    x = jt.tensor([0, 1, 1], dtype=ORDINARY[name])
     theirs = torch.from_dlpack(x)
     back = jt.from_dlpack(theirs)
     assert theirs.dtype == getattr(torch, name) and back.dtype is x.dtype and theirs.tolist() == x.tolist()

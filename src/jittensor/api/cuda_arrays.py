@@ -16,7 +16,7 @@ _KINDS = {"bool": "b", "uint": "u", "int": "i", "float": "f", "complex": "c", "b
 _ORDER = "<" if sys.byteorder == "little" else ">"
 _TYPE_STRINGS = {
     dtype: f"{_ORDER if dtype.itemsize > 1 else '|'}{_KINDS[name.rstrip('0123456789')]}{dtype.itemsize}"
-    for name, dtype in dtypes.BY_NAME.items()
+    for name, dtype in dtypes.ORDINARY.items()
 }
 _DTYPES = {order + text[1:]: dtype for dtype, text in _TYPE_STRINGS.items() for order in (_ORDER, "|", "=")}
 
@@ -27,6 +27,8 @@ def describe(tensor: Tensor) -> dict[str, Any]:
     spec = tensor._spec
     if spec.flips:
         raise RuntimeError(f"__cuda_array_interface__: {UNRESOLVED}")
+    if spec.dtype not in _TYPE_STRINGS:
+        raise TypeError(f"__cuda_array_interface__: it has no name for {spec.dtype.name}")
     lend(tensor._storage)
     return {
         "version": 3,

@@ -18,7 +18,8 @@ _CPU, _CUDA, _PINNED, _MANAGED = 1, 2, 3, 13
 _READ_ONLY, _IS_COPIED = 1, 2
 _NO_STREAM, _PER_THREAD_STREAM = -1, 2
 _KINDS = {"int": 0, "uint": 1, "float": 2, "bfloat": 4, "complex": 5, "bool": 6}
-_CODES = {dtype: (_KINDS[name.rstrip("0123456789")], 8 * dtype.itemsize, 1) for name, dtype in dtypes.BY_NAME.items()}
+_CODES = {dtype: (_KINDS[name.rstrip("0123456789")], 8 * dtype.itemsize, 1) for name, dtype in dtypes.ORDINARY.items()}
+_CODES |= {dtypes.complex32: (5, 32, 1)} | {dtype: (code, 8, 1) for code, dtype in enumerate(dtypes.FLOAT8, 10)}
 _DTYPES = {code: dtype for dtype, code in _CODES.items()}
 
 

@@ -7,9 +7,6 @@ import math
 from jittensor.core import dtypes
 from jittensor.core.state import get_default_dtype
 
-# The bits of the fraction, and the greatest exponent.
-_FORMATS = {"float16": (10, 15), "bfloat16": (7, 127), "float32": (23, 127), "float64": (52, 1023)}
-
 
 class _Limits:
     def __eq__(self, other: object) -> bool:
@@ -30,14 +27,15 @@ class finfo(_Limits):
         if not isinstance(type, dtypes.dtype) or type.category < dtypes.FLOATING:
             raise TypeError(f"finfo: expected a floating point or complex dtype, got {type!r}")
         real = type.to_real()
-        fraction_bits, exponent = _FORMATS[real.name]
+        fraction_bits, bias, largest = dtypes.FLOAT_FORMATS[real]
         eps = 2.0**-fraction_bits
         self.bits = 8 * real.itemsize
         self.resolution = 10.0 ** -math.floor(fraction_bits * math.log10(2))
-        self.min = -(2 - eps) * 2.0**exponent
-        self.max = -self.min
+        # The type without a sign has neither a zero nor subnormal numbers.
+        tiny = 2.0 ** (real.is_signed - bias)
+        self.min, self.max = -largest if real.is_signed else tiny, largest
         self.eps = eps
-        self.smallest_normal = self.tiny = 2.0 ** (1 - exponent)
+        self.smallest_normal = self.tiny = tiny
         self.dtype = real.name
 
 

@@ -20,6 +20,7 @@ CASTS = {
 def tolist(self: Tensor) -> Any:
     """The elements as nested lists of Python numbers; for a 0-d tensor, the number."""
     flat = resolved(self.detach()).cpu().contiguous()
+    flat = flat.float() if flat.dtype in dtypes.FLOAT8 else flat
     items = read_numbers(flat._storage, flat._offset, flat.dtype, flat.numel())
     for dim in reversed(range(flat.ndim)):
         size = flat.shape[dim]

@@ -23,11 +23,11 @@ def is_array(value: Any) -> bool:
 
 
 def dtype_from_numpy(name: str, numpy_dtype: Any) -> dtypes.dtype:
-    if numpy_dtype.name not in dtypes.BY_NAME:
+    if numpy_dtype.name not in dtypes.ORDINARY:
         raise TypeError(
-            f"{name}: can't convert a NumPy array of {numpy_dtype}; the types are {', '.join(dtypes.BY_NAME)}"
+            f"{name}: can't convert a NumPy array of {numpy_dtype}; the types are {', '.join(dtypes.ORDINARY)}"
         )
-    return dtypes.BY_NAME[numpy_dtype.name]
+    return dtypes.ORDINARY[numpy_dtype.name]
 
 
 def why_unshareable(array: NDArray[Any]) -> str | None:
@@ -87,8 +87,8 @@ def numpy(self: Tensor, *, force: bool = False) -> NDArray[Any]:
         raise RuntimeError(f"numpy: {UNRESOLVED}")
     if not self.is_cpu:
         raise TypeError(f"numpy: the tensor is on {self.device}; use tensor.cpu() first")
-    if self.dtype is dtypes.bfloat16:
-        raise TypeError("numpy: NumPy has no bfloat16; use tensor.float() first")
+    if self.dtype is dtypes.bfloat16 or self.dtype.name not in dtypes.ORDINARY:
+        raise TypeError(f"numpy: NumPy has no {self.dtype.name}; convert the tensor to a wider type first")
     return np.asarray(_Lent(self, np.dtype(self.dtype.name).str))
 
 

@@ -58,7 +58,7 @@ def type(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
         return self.to(dtype, non_blocking)
     wanted = _name(dtype.dtype, "cpu") if isinstance(dtype, _TensorType) else dtype
     for device_type in ("cpu", "cuda", "meta"):
-        for each in dtypes.BY_NAME.values():
+        for each in dtypes.ORDINARY.values():
             if _name(each, device_type) == wanted:
                 return self.to(self.device if self.device.type == device_type else device_type, each, non_blocking)
     raise ValueError(f"type: invalid type {dtype!r}")

@@ -8,7 +8,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core.errors import TypingError
 
-from jittensor.codegen import target, values
+from jittensor.codegen import float8, target, values
 from jittensor.codegen.values import (
     F32,
     I16,
@@ -29,7 +29,8 @@ from jittensor.codegen.values import (
 )
 from jittensor.core import dtypes
 
-_HALVES = (dtypes.float16, dtypes.bfloat16)
+# The inexact types that are computed in a wider one.
+_NARROW = (dtypes.float16, dtypes.bfloat16, *dtypes.LIMITED)
 
 
 def _converts_float16() -> bool:
@@ -144,7 +145,7 @@ def _float16_bits(builder: Builder, single: Any, width: int) -> Any:
     size = builder.and_(bits, literal(words, 0x7FFFFFFF))
     # Adding 0.5 leaves a subnormal half's bits, rounded, at the bottom of the sum.
     small = builder.bitcast(builder.fadd(builder.bitcast(size, floats), literal(floats, 0.5)), words)
-    result = _round_off(builder, builder.sub(size, literal(words, 112 << 23)), 13)
+    result = float8.round_off(builder, builder.sub(size, literal(words, 112 << 23)), 13)
     for comparison, bound, special in (
         ("<", 113 << 23, builder.and_(small, literal(words, 0xFFFF))),
         (">=", 143 << 23, literal(words, 0x7C00)),
@@ -153,13 +154,6 @@ def _float16_bits(builder: Builder, single: Any, width: int) -> Any:
         result = builder.select(builder.icmp_unsigned(comparison, size, literal(words, bound)), special, result)
     sign = builder.and_(builder.lshr(bits, literal(words, 16)), literal(words, 0x8000))
     return builder.trunc(builder.or_(result, sign), widen(I16, width))
-
-
-def _round_off(builder: Builder, bits: Any, count: int) -> Any:
-    """Shift right, rounding to nearest with ties to even."""
-    odd = builder.and_(builder.lshr(bits, literal(bits.type, count)), literal(bits.type, 1))
-    bias = builder.add(odd, literal(bits.type, (1 << count - 1) - 1))
-    return builder.lshr(builder.add(bits, bias), literal(bits.type, count))
 
 
 def _from_float16_bits(builder: Builder, raw: Any, width: int) -> Any:
@@ -177,11 +171,18 @@ def _from_float16_bits(builder: Builder, raw: Any, width: int) -> Any:
 def to_stored(builder: Builder, value: Value, dtype: dtypes.dtype) -> Any:
     """Any number, in the form in which memory holds `dtype`."""
     width = as_number(value.type).width
-    raw = coerce(builder, value, number(dtypes.float32 if dtype in _HALVES else dtype, width)).ir
+    raw = coerce(builder, value, number(dtypes.compute_type(dtype) if dtype in _NARROW else dtype, width)).ir
+    if dtype is dtypes.complex32:
+        halves = [_float16_bits(builder, builder.extract_value(raw, part), 1) for part in (0, 1)]
+        return builder.insert_value(
+            builder.insert_value(undefined(values.stored_type(dtype)), halves[0], 0), halves[1], 1
+        )
+    if dtype in dtypes.FLOAT8:
+        return float8.encode(builder, raw, dtype, width)
     if dtype is dtypes.float16:
         return _float16_bits(builder, raw, width)
     if dtype is dtypes.bfloat16:
-        rounded = _round_off(builder, builder.bitcast(raw, widen(I32, width)), 16)
+        rounded = float8.round_off(builder, builder.bitcast(raw, widen(I32, width)), 16)
         rounded = builder.select(builder.fcmp_unordered("uno", raw, raw), literal(rounded.type, 0x7FC0), rounded)
         return builder.trunc(rounded, widen(I16, width))
     return builder.zext(raw, widen(values.I8, width)) if dtype is dtypes.bool else raw
@@ -190,6 +191,11 @@ def to_stored(builder: Builder, value: Value, dtype: dtypes.dtype) -> Any:
 def from_stored(builder: Builder, raw: Any, dtype: dtypes.dtype, width: int) -> Value:
     """Elements from memory, in their compute type."""
     result = number(dtypes.compute_type(dtype), width)
+    if dtype is dtypes.complex32:
+        singles = [_from_float16_bits(builder, builder.extract_value(raw, part), 1) for part in (0, 1)]
+        return make_complex(builder, result, *singles)
+    if dtype in dtypes.FLOAT8:
+        return Value(result, float8.decode(builder, raw, dtype, width))
     if dtype is dtypes.float16:
         return Value(result, _from_float16_bits(builder, raw, width))
     if dtype is dtypes.bfloat16:
@@ -223,7 +229,7 @@ def _cast(builder: Builder, x: Value, dtype: Value) -> Value:
 
 @implements("convert")
 def _convert(builder: Builder, x: Value, dtype: Value) -> Value:
-    if stored_dtype(dtype) in _HALVES:
+    if stored_dtype(dtype) in _NARROW:
         return _cast(builder, x, dtype)
     return coerce(builder, x, number(stored_dtype(dtype), as_number(x.type).width))
 
@@ -249,7 +255,7 @@ def _bitcast(builder: Builder, x: Value, dtype: Value) -> Value:
     if source.dtype.itemsize != result.itemsize or {source.dtype.category, result.category} - {1, 2}:
         raise TypingError(f"cannot take the bits of {source} as {result.name}")
     raw = builder.bitcast(coerce(builder, x, source).ir, widen(values.stored_type(result), source.width))
-    if result in _HALVES:
+    if result in _NARROW:
         return from_stored(builder, raw, result, source.width)
     return Value(number(result, source.width), raw)
 

@@ -30,7 +30,7 @@ class dtype:
         """The narrowest complex type that holds this floating type."""
         if self.category < FLOATING:
             raise RuntimeError(f"to_complex: {self} has no complex counterpart")
-        return self if self.is_complex else complex128 if self is float64 else complex64
+        return self if self.is_complex else {float16: complex32, float64: complex128}.get(self, complex64)
 
     def __repr__(self) -> str:
         # PyTorch's own text, which programs parse and store.
@@ -55,10 +55,41 @@ float32 = dtype("float32", 4, FLOATING)
 float64 = dtype("float64", 8, FLOATING)
 complex64 = dtype("complex64", 8, COMPLEX)
 complex128 = dtype("complex128", 16, COMPLEX)
+# Every kernel takes the types above, as far as their category allows.
+ORDINARY = dict(BY_NAME)
+
+complex32 = dtype("complex32", 4, COMPLEX)
+float8_e4m3fn = dtype("float8_e4m3fn", 1, FLOATING)
+float8_e4m3fnuz = dtype("float8_e4m3fnuz", 1, FLOATING)
+float8_e5m2 = dtype("float8_e5m2", 1, FLOATING)
+float8_e5m2fnuz = dtype("float8_e5m2fnuz", 1, FLOATING)
+float8_e8m0fnu = dtype("float8_e8m0fnu", 1, FLOATING, is_signed=False)
+FLOAT8 = (float8_e4m3fn, float8_e4m3fnuz, float8_e5m2, float8_e5m2fnuz, float8_e8m0fnu)
+# Only some families take these: see `dispatch/planning.py`.
+LIMITED = frozenset((complex32, *FLOAT8))
+
+# The types of quantized tensors, which no kernel sees, and those of their integers.
+qint8 = dtype("qint8", 1, INTEGER)
+quint8 = dtype("quint8", 1, INTEGER, is_signed=False)
+qint32 = dtype("qint32", 4, INTEGER)
+QUANTIZED = {qint8: int8, quint8: uint8, qint32: int32}
+
+# The bits of the fraction, the bias of the exponent, and the largest finite number.
+FLOAT_FORMATS = {
+    float16: (10, 15, 65504.0),
+    bfloat16: (7, 127, (2 - 2.0**-7) * 2.0**127),
+    float32: (23, 127, (2 - 2.0**-23) * 2.0**127),
+    float64: (52, 1023, (2 - 2.0**-52) * 2.0**1023),
+    float8_e4m3fn: (3, 7, 448.0),
+    float8_e4m3fnuz: (3, 8, 240.0),
+    float8_e5m2: (2, 15, 57344.0),
+    float8_e5m2fnuz: (2, 16, 57344.0),
+    float8_e8m0fnu: (0, 127, 2.0**127),
+}
 
 ALIASES = {
     "short": int16, "int": int32, "long": int64, "half": float16, "float": float32, "double": float64,
-    "cfloat": complex64, "cdouble": complex128,
+    "chalf": complex32, "cfloat": complex64, "cdouble": complex128,
 }  # fmt: skip
 # Kernels that only move data take one of these, so that they compile once for each element size.
 BITS_OF_SIZE = {1: uint8, 2: int16, 4: int32, 8: int64, 16: complex128}
@@ -72,4 +103,6 @@ def integer_range(of: dtype) -> tuple[int, int]:
 
 def compute_type(of: dtype) -> dtype:
     """The type in which kernels do arithmetic on elements of a type."""
+    if of is complex32:
+        return complex64
     return int64 if of.category == INTEGER else float32 if of.is_floating_point and of.itemsize < 4 else of

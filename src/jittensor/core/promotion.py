@@ -19,6 +19,8 @@ def promote_types(type1: dtype, type2: dtype) -> dtype:
     low, high = sorted((type1, type2), key=lambda each: (each.category, each.itemsize, each.is_signed))
     if low is high or low.category == BOOLEAN:
         return high
+    if low in dtypes.FLOAT8 or high in dtypes.FLOAT8 or low in dtypes.QUANTIZED or high in dtypes.QUANTIZED:
+        raise RuntimeError(f"promotion is not supported between {type1.name} and {type2.name}")
     if high.category == INTEGER:
         if any(not each.is_signed and each is not dtypes.uint8 for each in (low, high)):
             raise RuntimeError(f"promotion is not supported between {type1.name} and {type2.name}")
@@ -26,7 +28,7 @@ def promote_types(type1: dtype, type2: dtype) -> dtype:
     if low.category == INTEGER:
         return high
     if high.category == COMPLEX:
-        return dtypes.complex128 if low is dtypes.float64 else high
+        return promote_types(low.to_real(), high.to_real()).to_complex()
     return dtypes.float32 if low.itemsize == high.itemsize else high
 
 

@@ -10,9 +10,9 @@ from jittensor.core.storage import UntypedStorage, read_bytes
 
 _CODES = {
     "bool": "?", "uint8": "B", "uint16": "H", "uint32": "I", "uint64": "Q", "int8": "b", "int16": "h", "int32": "i",
-    "int64": "q", "float16": "e", "float32": "f", "float64": "d", "complex64": "f", "complex128": "d",
+    "int64": "q", "float16": "e", "float32": "f", "float64": "d", "complex32": "e", "complex64": "f",
+    "complex128": "d",
 }  # fmt: skip
-_LARGEST = {"float16": 65504.0, "bfloat16": 3.3895313892515355e38, "float32": 3.4028234663852886e38}
 
 
 def read_numbers(storage: UntypedStorage, offset: int, dtype: dtypes.dtype, count: int) -> list[Any]:
@@ -37,7 +37,7 @@ def fit_number(value: Any, dtype: dtypes.dtype) -> Any:
         if not value.imag and lowest <= number <= highest:
             return int(number)
     elif dtype.is_complex or not value.imag:
-        largest = _LARGEST.get(dtype.to_real().name, float("inf"))
+        largest = dtypes.FLOAT_FORMATS[dtype.to_real()][2]
         if not any(largest < abs(part) < float("inf") for part in (value.real, value.imag)):
             return complex(number) if dtype.is_complex else float(number)
     raise RuntimeError(f"value {value!r} cannot be converted to type {dtype.name} without overflow")

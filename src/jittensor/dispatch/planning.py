@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
@@ -121,6 +122,7 @@ class _Step:
         common = None if self.crosses_devices else keys.common_device(self.operands)
         specs = self.meta(*self._mapped(_spec_of, self.operator.tensor_positions))
         targets = leaves(specs) + self.written
+        self._check_dtypes(self.operands + targets)
         device = self._device(common, targets)
         if self.is_outermost:
             self.plan.device = device
@@ -132,6 +134,13 @@ class _Step:
                 with self.plan.on(device):
                     kernel(self.plan, *([] if specs is None else [out]), *self._values_on(device))
         return self._results(out)
+
+    def _check_dtypes(self, specs: list[Spec]) -> None:
+        """A family says in its `__init__.py` if its kernels take complex32 and float8 too."""
+        for dtype in {spec.dtype for spec in specs if spec.dtype.name not in dtypes.ORDINARY}:
+            family = sys.modules[f"jittensor.kernels.{self.operator.entry.family}"]
+            if dtype not in dtypes.LIMITED or not getattr(family, "TAKES_LIMITED_DTYPES", False):
+                raise NotImplementedError(f"not implemented for {dtype.name}")
 
     def _specs_at(self, positions: list[int]) -> list[Spec]:
         return [buffer.spec for position in positions for buffer in leaves(self.values[position])]

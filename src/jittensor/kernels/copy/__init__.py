@@ -1,1 +1,3 @@
 """Copying, converting and filling."""
+
+TAKES_LIMITED_DTYPES = True

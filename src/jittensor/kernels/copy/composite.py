@@ -78,7 +78,9 @@ def type_as(self: Tensor, other: Tensor) -> Tensor:
 def first_element(self: Tensor) -> Any:
     if self.is_meta or not self._spec.numel:
         raise RuntimeError("the tensor has no data")
-    stored = resolved(self.as_strided((), ())) if self._spec.flips else self
+    stored = self
+    if self._spec.flips or self._spec.dtype in dtypes.FLOAT8:
+        stored = resolved(self.as_strided((), ())).to(dtypes.compute_type(self._spec.dtype))
     return read_numbers(stored._storage, stored._offset, stored._spec.dtype, 1)[0]
 
 

@@ -1,1 +1,3 @@
 """New tensors: empty, filled and ranges."""
+
+TAKES_LIMITED_DTYPES = True

@@ -263,8 +263,8 @@ def addcdiv(x: Any, dividend: Any, divisor: Any, value: Any) -> Any:
 
 
 def _parts_type(real: Operand, imag: Operand) -> dtype:
-    if real.dtype is not imag.dtype or real.dtype not in (dtypes.float32, dtypes.float64):
-        raise RuntimeError("expected both parts to be float32, or both float64")
+    if real.dtype is not imag.dtype or real.dtype not in (dtypes.float16, dtypes.float32, dtypes.float64):
+        raise RuntimeError("expected both parts to be of one type: float16, float32 or float64")
     return real.dtype
 
 

@@ -177,7 +177,7 @@ class Pointwise:
         if not isinstance(operand, Scalar):
             return operand
         scalar = operand.to(of)
-        rounds = scalar.dtype is not of and (self.rounds_scalars or of.category == INTEGER)
+        rounds = scalar.dtype is not of and of not in dtypes.LIMITED and (self.rounds_scalars or of.category == INTEGER)
         return scalar.map(partial(_round_to, of)) if rounds else scalar
 
 

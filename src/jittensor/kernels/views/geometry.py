@@ -140,8 +140,8 @@ def as_real(spec: Spec) -> Spec:
 
 @cached
 def as_complex(spec: Spec) -> Spec:
-    if spec.dtype not in (dtypes.float32, dtypes.float64):
-        raise RuntimeError("it is only supported for float32 and float64 tensors")
+    if spec.dtype not in (dtypes.float16, dtypes.float32, dtypes.float64):
+        raise RuntimeError("it is only supported for float16, float32 and float64 tensors")
     if spec.shape[-1:] != (2,) or spec.strides[-1] != 1:
         raise RuntimeError("the last dimension must have size 2 and stride 1")
     if any(step % 2 and size > 1 for size, step in zip(spec.shape[:-1], spec.strides, strict=False)):
