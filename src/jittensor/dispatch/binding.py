@@ -118,6 +118,10 @@ def _mismatch(candidates: list[Operator], classes: tuple[type, ...], keywords: l
     )
 
 
+def _tensor_lists(operator: Operator) -> int:
+    return sum([each.type.is_list and each.type.base == "Tensor" for each in operator.schema.arguments])
+
+
 def _adapter(
     candidates: list[Operator], classes: tuple[type, ...], keywords: list[str], variant: str | None
 ) -> Function | None:
@@ -133,6 +137,11 @@ def _adapter(
                     f"try: return {call}",
                     "except ConversionError as error: raise TypeError(f'{name}: {error}') from None",
                 ]
+                # A list's class does not tell numbers from tensors, so an overload that takes tensors comes second.
+                others = [each for each in candidates if _tensor_lists(each) > _tensor_lists(operator)]
+                if others and (second := _adapter(others, classes, keywords, variant)):
+                    values = ", ".join([variable for variable, _ in given])
+                    body[1] = f"except ConversionError: return {constant(match.names, second)}({values})"
                 return define(operator.name, [variable for variable, _ in given], body, match.names)
     return None
 
