@@ -29,3 +29,25 @@ factory(
     "arange infers", lambda t: (t.arange(3), t.arange(0.5, 2), t.arange(0, 1, 0.1), t.arange(2, 2)), dtypes=["float32"]
 )
 factory("linspace", lambda t, x: [t.linspace(1, 9, steps, **like(x)) for steps in (0, 1, 2, 5)], T(), dtypes=NUMBERS)
+factory(
+    "logspace",
+    lambda t, x: [t.logspace(0, 3, steps, 2.0, **like(x)) for steps in (0, 1, 2, 4)],
+    T(),
+    dtypes=NUMBERS,
+)
+factory("logspace of tensors", lambda t, x: t.logspace(x, 1, 5, device=x.device), T(), dtypes=["float32"])
+factory(
+    "range", lambda t, x: (t.range(1, 5, **like(x)), t.range(9, 2, -3, **like(x))), T(), dtypes=["float32", "int64"]
+)
+factory("empty_permuted", lambda t, x: t.empty_permuted((2, 3, 4), (1, 2, 0), **like(x)).stride(), T())
+factory(
+    "tril_indices and triu_indices",
+    lambda t, x: [
+        f(*shape, offset, **like(x))
+        for f in (t.tril_indices, t.triu_indices)
+        for shape in ((3, 7), (40, 2), (1, 1), (0, 2))
+        for offset in (-50, -2, 0, 1, 5)
+    ],
+    T(),
+    dtypes=["int64", "int32"],
+)

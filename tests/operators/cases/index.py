@@ -1,4 +1,4 @@
-from tests.operators.table import ALL, REALS, T, case, index
+from tests.operators.table import ALL, NUMBERS, REALS, T, case, index
 
 ORDER = T(values=[4, 0, 2], dtype="int64")
 ORDERS = T(values=[[2, 0, 1], [0, 3, 4]], dtype="int64")
@@ -124,3 +124,57 @@ case(
 )
 case("one_hot", lambda t, i: t.nn.functional.one_hot(i, 7), index(5, 3, 4), grad=0)
 case("one_hot counts classes", lambda t, i: t.nn.functional.one_hot(i), index(5, 3, 4), grad=0, meta=False)
+case("take", lambda t, x, i: x.take(i - 6), T(3, 4), index(12, 2, 9), dtypes=ALL)
+case("put", lambda t, x, i, v: x.put(i * 2 - 3, v), T(3, 4), ORDER, T(1, 3), dtypes=ALL)
+case("put adds", lambda t, x, i, v: x.put(i, v, True), T(3, 4), index(12, 4, 5), T(4, 5), dtypes=ALL, tolerance=4)
+for reduce, dtypes in {"sum": ALL, "prod": ALL, "mean": NUMBERS, "amax": (*REALS, "bool"), "amin": REALS}.items():
+    case(
+        f"scatter_reduce {reduce}",
+        lambda t, x, i, v, reduce=reduce: [
+            x.scatter_reduce(0, j, v, reduce, include_self=keeps)
+            for keeps in (True, False)
+            for j in (i, i[:, :1].expand(i.shape))
+        ],
+        T(6, 19),
+        index(5, 9, 19),
+        T(9, 19),
+        dtypes=dtypes,
+        tolerance=4,
+    )
+    if reduce != "sum":
+        case(
+            f"index_reduce {reduce}",
+            lambda t, x, i, v, reduce=reduce: [x.index_reduce(-1, i, v, reduce, include_self=k) for k in (True, False)],
+            T(2, 5),
+            index(4, 7),
+            T(2, 7),
+            dtypes=REALS,
+            tolerance=4,
+        )
+case("argwhere", lambda t, m: m.argwhere(), MASK, grad=0, meta=False)
+case(
+    "nonzero_static",
+    lambda t, x, m: [(x * m).nonzero_static(size=size, fill_value=-3) for size in (0, 2, 30)],
+    T(2, 3, 4),
+    MASK,
+    dtypes=ALL,
+    grad=0,
+)
+case("unravel_index", lambda t, i: t.unravel_index(i - 5, (2, 3, 4)), index(40, 2, 9), grad=0, dtypes=["int64"])
+case(
+    "_unsafe_masked_index",
+    lambda t, x, m, i: t._unsafe_masked_index(x, m, [i * 3 - 9], 1),
+    T(5, 4),
+    MASK,
+    ORDER,
+    dtypes=ALL,
+    grad=0,
+)
+case(
+    "_unsafe_masked_index_put_accumulate",
+    lambda t, x, m, i, v: t._unsafe_masked_index_put_accumulate(x, m, [i * 2], v),
+    T(5, 4),
+    MASK,
+    ORDER,
+    T(3, 4),
+)

@@ -8,6 +8,7 @@ from jittensor.core.spec import Spec
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
 from jittensor.kernels.arrange.diagonals import blocks_of
+from jittensor.kernels.views.grad import _join
 
 
 def _cat(grad: Tensor, tensors_spec: Sequence[Spec], dim: int) -> list[Tensor]:
@@ -43,3 +44,4 @@ derivative(
     tensors=lambda grad, tensors_spec: list(blocks_of(grad, [spec.shape for spec in tensors_spec])),
     forward=LINEAR,
 )
+derivative("unsafe_split_with_sizes", self=_join, forward=LINEAR)

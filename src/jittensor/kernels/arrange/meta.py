@@ -2,10 +2,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
+from math import comb
 
 from jittensor.core import devices, dtypes
 from jittensor.core.promotion import promote_types
-from jittensor.core.shapes import Shape, wrap_dim, wrap_dims
+from jittensor.core.shapes import MAX_DIMS, Shape, wrap_dim, wrap_dims
 from jittensor.core.spec import Spec
 from jittensor.dispatch import Scalar
 from jittensor.dispatch.planning import keeps_dtype
@@ -97,3 +98,11 @@ def constant_pad_nd(self: Spec, pad: Shape, value: Scalar) -> Spec:
             raise RuntimeError(f"the padding ({before}, {after}) removes more than a dimension of size {size} has")
         shape.append(size + before + after)
     return self.new(shape).like(memory_format=self.suggested_format)
+
+
+def list_combinations(self: Spec, r: int, with_replacement: bool) -> Spec:
+    if self.ndim != 1:
+        raise RuntimeError("expected a vector")
+    if not 0 <= r <= MAX_DIMS:
+        raise RuntimeError(f"r must be from 0 to {MAX_DIMS}, got {r}")
+    return self.new((comb(self.numel + (r - 1) * with_replacement, r), r) if r else (0,), dtypes.int64)

@@ -81,15 +81,27 @@ def arange_between(start: float, end: float, *options: Any) -> Tensor:
     return operator("arange.start_step").call(start, end, 1, *options)
 
 
-def linspace_of_tensors(start: Any, end: Any, steps: int, *options: Any) -> Tensor:
+def closed_range(start: float, end: float, *options: Any) -> Tensor:
+    return operator("range.step").call(start, end, 1, *options)
+
+
+def _between_tensors(name: str, start: Any, end: Any, *arguments: Any) -> Tensor:
     if any(isinstance(bound, Tensor) and bound.ndim for bound in (start, end)):
         raise RuntimeError("it only supports 0-dimensional start and end tensors")
-    dtype, layout, device, pin_memory = options
+    *others, device, pin_memory = arguments
     if any(isinstance(bound, Tensor) and bound.is_meta for bound in (start, end)):
         if device not in (None, devices.META):
             raise RuntimeError("a bound on the meta device has no value")
         device = devices.META
-    return operator("linspace").call(_number(start), _number(end), steps, dtype, layout, device, pin_memory)
+    return operator(name).call(_number(start), _number(end), *others, device, pin_memory)
+
+
+def linspace_of_tensors(*arguments: Any) -> Tensor:
+    return _between_tensors("linspace", *arguments)
+
+
+def logspace_of_tensors(*arguments: Any) -> Tensor:
+    return _between_tensors("logspace", *arguments)
 
 
 def _number(bound: Any) -> Any:

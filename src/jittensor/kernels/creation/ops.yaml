@@ -150,3 +150,59 @@
   dispatch:
     CompositeExplicitAutograd: composite.eye
   autogen: eye.m_out
+
+# An uninitialised tensor whose dimensions lie in memory in the order `physical_layout`, outermost first.
+- func: empty_permuted(SymInt[] size, int[] physical_layout, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  dispatch:
+    CPU, CUDA: portable.leave_empty
+    Meta: meta.empty_permuted
+  autogen: empty_permuted.out
+
+# The numbers from `start` up to and including `end`, `step` apart. PyTorch deprecates it in favour of `arange`.
+- func: range.step(Scalar start, Scalar end, Scalar step=1, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  dispatch:
+    CPU, CUDA: portable.arange
+    Meta: meta.closed_range
+  autogen: range.out
+
+- func: range(Scalar start, Scalar end, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  dispatch:
+    CompositeExplicitAutograd: composite.closed_range
+
+- func: range.out_(Scalar start, Scalar end, *, Tensor(a!) out) -> Tensor(a!)
+
+# `base` to the power of each of `steps` evenly spaced numbers from `start` to `end`, both included.
+- func: logspace(Scalar start, Scalar end, int steps, float base=10.0, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  dispatch:
+    CPU, CUDA: portable.logspace
+    Meta: meta.logspace
+  autogen: logspace.out
+
+- func: logspace.Tensor_Tensor(Tensor start, Tensor end, int steps, float base=10.0, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  dispatch:
+    CompositeExplicitAutograd: composite.logspace_of_tensors
+  autogen: logspace.Tensor_Tensor_out
+
+- func: logspace.Tensor_Scalar(Tensor start, Scalar end, int steps, float base=10.0, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  dispatch:
+    CompositeExplicitAutograd: composite.logspace_of_tensors
+  autogen: logspace.Tensor_Scalar_out
+
+- func: logspace.Scalar_Tensor(Scalar start, Tensor end, int steps, float base=10.0, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  dispatch:
+    CompositeExplicitAutograd: composite.logspace_of_tensors
+  autogen: logspace.Scalar_Tensor_out
+
+# The rows, and then the columns, of the elements of a matrix on and below a diagonal, in row-major order.
+- func: tril_indices(int row, int col, int offset=0, *, ScalarType? dtype=long, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  dispatch:
+    CPU, CUDA: triangles.tril_indices
+    Meta: meta.tril_indices
+  autogen: tril_indices.out
+
+# The rows, and then the columns, of the elements of a matrix on and above a diagonal, in row-major order.
+- func: triu_indices(int row, int col, int offset=0, *, ScalarType? dtype=long, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor
+  dispatch:
+    CPU, CUDA: triangles.triu_indices
+    Meta: meta.triu_indices
+  autogen: triu_indices.out

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from math import prod
 
 from jittensor.core import devices, dtypes
@@ -9,7 +10,7 @@ from jittensor.core.tensor import Tensor, allocate, on_storage
 from jittensor.dispatch import aten, operator
 from jittensor.dispatch.operators import Operator
 from jittensor.dispatch.planning import keeps_dtype
-from jittensor.kernels.index.meta import embedding
+from jittensor.kernels.index.meta import INDEX_TYPES, embedding
 
 Indices = Sequence[Tensor | None]
 _MASKS = (dtypes.bool, dtypes.uint8)
@@ -18,24 +19,41 @@ _count_blocks, _list_nonzero = operator("jittensor::count_blocks"), operator("ji
 _select_set, _select = operator("jittensor::select_set_"), operator("select.int")
 
 
+def _counted(mask: Tensor) -> tuple[Tensor, Tensor]:
+    """The mask as contiguous bools, and how many are set before each block."""
+    if mask._spec.dtype is not dtypes.bool or not mask._spec.is_contiguous:
+        mask = mask.to(dtypes.bool).contiguous()
+    return mask, _count_blocks.call(mask)
+
+
+def _fill_rows(result: Tensor, step: Operator, mask: Tensor, starts: Tensor, *sources: Tensor) -> Tensor:
+    spec = result._spec
+    if spec.numel:
+        step.call(on_storage(spec.new(()), result._storage), mask, starts, spec.shape[0], *sources)
+        result._storage.version = 0
+    return result
+
+
 def _from_mask(step: Operator, mask: Tensor, row: Shape, dtype: dtypes.dtype, *sources: Tensor) -> Tensor:
     """A result with a row for each element that is set, which `step` fills."""
     if mask.is_meta:
         raise NotImplementedError("the size of its result depends on data, which a meta tensor lacks")
-    if mask._spec.dtype is not dtypes.bool or not mask._spec.is_contiguous:
-        mask = mask.to(dtypes.bool).contiguous()
-    starts = _count_blocks.call(mask)
-    count = _select.call(starts, 0, -1).item()
-    result = allocate(mask._spec.new((count, *row), dtype))
-    if result._spec.numel:
-        step.call(on_storage(result._spec.new(()), result._storage), mask, starts, count, *sources)
-        result._storage.version = 0
-    return result
+    mask, starts = _counted(mask)
+    result = allocate(mask._spec.new((_select.call(starts, 0, -1).item(), *row), dtype))
+    return _fill_rows(result, step, mask, starts, *sources)
 
 
 @keeps_dtype
 def nonzero(self: Tensor) -> Tensor:
     return _from_mask(_list_nonzero, self, (self._spec.ndim,), dtypes.int64)
+
+
+@keeps_dtype
+def nonzero_static(self: Tensor, size: int, fill_value: int) -> Tensor:
+    if size < 0:
+        raise RuntimeError(f"size must be non-negative, got {size}")
+    result = self.new_full((size, self.ndim), fill_value, dtype=dtypes.int64)
+    return _fill_rows(result, _list_nonzero, *_counted(self))
 
 
 def coordinates(condition: Tensor) -> tuple[Tensor, ...]:
@@ -86,6 +104,29 @@ def index_put_(self: Tensor, indices: Indices, values: Tensor, accumulate: bool)
         return self.masked_fill_(aligned, values.clone() if values._storage is self._storage else values)
     _put_at.call(*_without_masks(self, indices), values, accumulate)
     return self
+
+
+def _clamped(self: Tensor, mask: Tensor, indices: Indices) -> Indices:
+    """Indices that are in bounds, if any can be. A negative one still counts from the end."""
+    if mask.dtype is not dtypes.bool or any(x is not None and x.dtype not in INDEX_TYPES for x in indices):
+        raise RuntimeError("the mask must be bool, and the indices int64 or int32")
+    if len(indices) > self.ndim:
+        raise IndexError(f"too many indices for a tensor of dimension {self.ndim}")
+    pairs = zip(indices, self.shape, strict=False)
+    return [None if index is None else index.long().clamp(-size, size - 1) for index, size in pairs]
+
+
+def masked_index(self: Tensor, mask: Tensor, indices: Indices, fill: complex) -> Tensor:
+    indices = _clamped(self, mask, indices)
+    if not self.numel():
+        sizes = zip_longest(indices, self.shape)
+        self = self.new_zeros([size if index is None else max(size, 1) for index, size in sizes])
+    return aten.index(self, indices).masked_fill(~mask, fill)
+
+
+def masked_index_add(self: Tensor, mask: Tensor, indices: Indices, values: Tensor) -> Tensor:
+    indices = _clamped(self, mask, indices)
+    return self.index_put(indices, values.masked_fill(~mask, 0), True) if self.numel() else self.clone()
 
 
 @keeps_dtype

@@ -2,11 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from jittensor.autograd.rules import LINEAR, derivative
+from jittensor.autograd.rules import LINEAR, derivative, joint
 from jittensor.core import dtypes
 from jittensor.core.spec import Spec
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
+from jittensor.kernels.index.partials import partials_of, scaled
 
 
 def _refuse_sparse(is_sparse: bool, name: str) -> None:
@@ -54,12 +55,69 @@ def _unscattered(grad: Tensor, dim: int, index: Tensor) -> Tensor:
 
 
 def _scattered(grad: Tensor, dim: int, index: Tensor, src_spec: Spec) -> Tensor:
-    picked = grad.gather(dim, index)
+    return _padded_to(grad.gather(dim, index), src_spec)
+
+
+def _padded_to(picked: Tensor, src_spec: Spec) -> Tensor:
+    """The gradient of a source, from that of the corner of it that the indices cover."""
     if picked.numel() in (0, src_spec.numel):
-        return picked.reshape(src_spec.shape) if picked.numel() else grad.new_zeros(src_spec.shape)
+        return picked.reshape(src_spec.shape) if picked.numel() else picked.new_zeros(src_spec.shape)
     picked = picked.view(picked.shape or (1,))
     unused = [size - used for size, used in zip(src_spec.shape, picked.shape, strict=True)]
     return aten.constant_pad_nd(picked, [side for size in reversed(unused) for side in (0, size)])
+
+
+def _corner(src: Tensor, index: Tensor) -> Tensor:
+    return src if src.shape == index.shape else src[tuple(map(slice, index.shape))]
+
+
+def _reduction(
+    grad: Tensor,
+    self: Tensor,
+    dim: int,
+    index: Tensor,
+    src: Tensor,
+    reduce: str,
+    include_self: bool,
+    result: Tensor,
+    needs: tuple[bool, bool],
+) -> tuple[Tensor | None, Tensor | None]:
+    if not index.numel():
+        return grad, aten.zeros_like(src)
+    shape, src_spec = self.shape, src._spec
+    grad, self, index, src, result = map(aten.atleast_1d, (grad, self, index, src, result))
+    partials = partials_of(self, dim % self.ndim, index, _corner(src, index), reduce, include_self, result)
+    return (
+        scaled(grad, partials.own, True).view(shape) if needs[0] else None,
+        _padded_to(partials.pull_terms(grad, dim, index), src_spec) if needs[1] else None,
+    )
+
+
+def _reduction_tangent(
+    self_tangent: Tensor,
+    src_tangent: Tensor,
+    self: Tensor,
+    dim: int,
+    index: Tensor,
+    src: Tensor,
+    reduce: str,
+    include_self: bool,
+    result: Tensor,
+) -> Tensor:
+    if not index.numel():
+        return self_tangent
+    shape = self.shape
+    self, index, src, src_tangent, result = map(aten.atleast_1d, (self, index, src, src_tangent, result))
+    own, shared, each = partials_of(self, dim % self.ndim, index, _corner(src, index), reduce, include_self, result)
+    terms = aten.zeros_like(self).scatter_add_(dim, index, scaled(_corner(src_tangent, index), each))
+    return (scaled(self_tangent, own) + scaled(terms, shared)).view(shape)
+
+
+def _per_element(index: Tensor, dim: int, source: Tensor) -> Tensor:
+    """The indices with which `scatter_reduce` does what `index_reduce` does."""
+    return index.view([size if other == dim % source.ndim else 1 for other, size in enumerate(source.shape)]).expand(
+        source.shape
+    )
 
 
 def _embedding(
@@ -107,3 +165,38 @@ derivative(
 )
 derivative("embedding", weight=_embedding, indices=None, forward=LINEAR)
 derivative("embedding_dense_backward", grad_output=_embedding_dense_backward, indices=None, forward=LINEAR)
+derivative(
+    "take",
+    self=lambda grad, self_spec, index: grad.new_zeros(self_spec.shape).put_(index, grad, True),
+    index=None,
+    forward=LINEAR,
+)
+derivative(
+    "put",
+    self=lambda grad, index, accumulate: grad if accumulate else grad.put(index, grad.new_zeros(()).expand_as(index)),
+    index=None,
+    source=lambda grad, index, source_spec: grad.take(index).reshape(source_spec.shape),
+    forward=LINEAR,
+)
+joint("scatter_reduce.two", "self src", _reduction, constants="index", forward=_reduction_tangent)
+joint(
+    "index_reduce",
+    "self source",
+    lambda grad, self, dim, index, source, reduce, include_self, result, needs: _reduction(
+        grad, self, dim, _per_element(index, dim, source), source, reduce, include_self, result, needs
+    ),
+    constants="index",
+    forward=lambda self_tangent, source_tangent, self, dim, index, source, reduce, include_self, result: (
+        _reduction_tangent(
+            self_tangent,
+            source_tangent,
+            self,
+            dim,
+            _per_element(index, dim, source),
+            source,
+            reduce,
+            include_self,
+            result,
+        )
+    ),
+)

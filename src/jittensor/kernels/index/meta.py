@@ -8,10 +8,13 @@ from jittensor.core.shapes import Shape, broadcast_shapes, broadcast_strides, wr
 from jittensor.core.spec import Spec
 from jittensor.dispatch import Scalar
 from jittensor.dispatch.planning import keeps_dtype
+from jittensor.kernels.pointwise.engine import ALL, NUMBERS, ORDERED, require
 
 INDEX_TYPES = (dtypes.int64, dtypes.int32)
 # Nonzero elements are counted in blocks of this many.
 BLOCK = 4096
+# The reduction for each name that PyTorch takes.
+REDUCTIONS = {"max": "amax", "min": "amin"} | {name: name for name in ("sum", "prod", "mean", "amax", "amin")}
 
 
 def _check_index_type(index: Spec, error: type[Exception] = RuntimeError) -> None:
@@ -73,6 +76,21 @@ def put_at_(self: Spec, indices: Sequence[Spec | None], values: Spec, accumulate
     _check_same_type(self, values)
 
 
+@keeps_dtype
+def take(self: Spec, index: Spec) -> Spec:
+    if index.dtype is not dtypes.int64:
+        raise RuntimeError(f"indices must be int64, not {index.dtype.name}")
+    _check_reachable(self.numel, index, IndexError)
+    return self.new(index.shape)
+
+
+def put_(self: Spec, index: Spec, source: Spec, accumulate: bool) -> None:
+    take(self, index)
+    _check_same_type(self, source)
+    if source.numel != index.numel:
+        raise IndexError("the source must have one element for each index")
+
+
 def _slices(self: Spec, dim: int, index: Spec, error: type[Exception] = IndexError) -> Shape:
     """The shape of the slices that a vector of indices picks."""
     dim = wrap_dim(dim, self.ndim)
@@ -96,7 +114,7 @@ def index_select(self: Spec, dim: int, index: Spec) -> Spec:
 
 
 @keeps_dtype
-def index_add_(self: Spec, dim: int, index: Spec, source: Spec, alpha: Scalar) -> None:
+def index_add_(self: Spec, dim: int, index: Spec, source: Spec, alpha: Scalar | None) -> None:
     shape = _slices(self, dim, index)
     _check_same_type(self, source)
     if source.shape != shape or not (shape or index.numel == 1):
@@ -153,6 +171,24 @@ def scatter_(self: Spec, dim: int, index: Spec, src: Spec | Scalar, reduce: str 
         shape, wanted = src.shape or (1,), index.shape or (1,)
         if index.numel and (len(shape) != len(wanted) or any(map(int.__gt__, wanted, shape))):
             raise RuntimeError("the index must have as many dimensions as the source, and be no larger")
+
+
+def _check_reduction(self: Spec, reduce: str, known: tuple[str, ...]) -> None:
+    if REDUCTIONS.get(reduce) not in known:
+        raise RuntimeError(f"reduce must be one of {', '.join(known)}, not {reduce!r}")
+    require(self.dtype, {"amax": ORDERED, "amin": ORDERED, "mean": NUMBERS}.get(REDUCTIONS[reduce], ALL))
+
+
+@keeps_dtype
+def scatter_reduce_(self: Spec, dim: int, index: Spec, src: Spec, reduce: str, include_self: bool) -> None:
+    scatter_(self, dim, index, src)
+    _check_reduction(self, reduce, ("sum", "prod", "mean", "amax", "amin"))
+
+
+@keeps_dtype
+def index_reduce_(self: Spec, dim: int, index: Spec, source: Spec, reduce: str, include_self: bool) -> None:
+    index_add_(self, dim, index, source, None)
+    _check_reduction(self, reduce, ("prod", "mean", "amax", "amin"))
 
 
 def embedding(weight: Spec, indices: Spec, padding_idx: int, scale_grad_by_freq: bool, sparse: bool) -> Spec:

@@ -111,6 +111,50 @@
     Meta: meta.scatter_
   autogen: scatter_add, scatter_add.out
 
+# Combines values where `gather` would read them, by `sum`, `prod`, `mean`, `amax` or `amin`. The result is reproducible.
+# Without `include_self`, an element that an index names does not count its old value. Ties share a gradient equally.
+- func: scatter_reduce_.two(Tensor(a!) self, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor(a!)
+  variants: method
+  dispatch:
+    CPU, CUDA: reductions.scatter_reduce_
+    Meta: meta.scatter_reduce_
+  autogen: scatter_reduce.two, scatter_reduce.two_out
+
+# Combines each slice of `source` with the slice that its index names, by `prod`, `mean`, `amax` or `amin`.
+# Without `include_self`, a slice that an index names does not count its old value. Ties share a gradient equally.
+- func: index_reduce_(Tensor(a!) self, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True) -> Tensor(a!)
+  variants: method
+  dispatch:
+    CPU, CUDA: reductions.index_reduce_
+    Meta: meta.index_reduce_
+  autogen: index_reduce, index_reduce.out
+
+# The elements at some positions in row-major order, in the shape of `index`. A position may count from the end.
+- func: take(Tensor self, Tensor index) -> Tensor
+  variants: method, function
+  dispatch:
+    CPU, CUDA: portable.take_positions
+    Meta: meta.take
+  autogen: take.out
+
+# Writes or adds values where `take` would read them. Where positions repeat, the last wins, or all add up.
+- func: put_(Tensor(a!) self, Tensor index, Tensor source, bool accumulate=False) -> Tensor(a!)
+  variants: method
+  dispatch:
+    CPU, CUDA: portable.put_positions_
+    Meta: meta.put_
+  autogen: put, put.out
+
+# `self[indices]` where the mask is true, and `fill` elsewhere. An index out of bounds picks the nearest element.
+- func: _unsafe_masked_index(Tensor self, Tensor mask, Tensor?[] indices, Scalar fill) -> Tensor
+  dispatch:
+    CompositeImplicitAutograd: composite.masked_index
+
+# A copy with values added to `self[indices]` where the mask is true. An index out of bounds picks the nearest element.
+- func: _unsafe_masked_index_put_accumulate(Tensor self, Tensor mask, Tensor?[] indices, Tensor values) -> Tensor
+  dispatch:
+    CompositeImplicitAutograd: composite.masked_index_add
+
 # Like `gather`, but the other dimensions broadcast, and an index may count from the end.
 - func: take_along_dim(Tensor self, Tensor indices, int? dim=None) -> Tensor
   variants: method, function
@@ -125,6 +169,20 @@
     CompositeExplicitAutograd: composite.nonzero
   autogen: nonzero.out
   tags: [dynamic_output_shape, core]
+
+# Another name for `nonzero`.
+- func: argwhere(Tensor self) -> Tensor
+  variants: method, function
+  dispatch:
+    CompositeImplicitAutograd: aten.nonzero
+  tags: dynamic_output_shape
+
+# The first `size` rows of `nonzero`, and rows of `fill_value` if there are fewer. The host does not wait for the count.
+- func: nonzero_static(Tensor self, *, SymInt size, int fill_value=-1) -> Tensor
+  variants: method, function
+  dispatch:
+    CompositeExplicitAutograd: composite.nonzero_static
+  autogen: nonzero_static.out
 
 # Given only a condition: for each dimension, the coordinates of the elements that are not zero.
 - func: where(Tensor condition) -> Tensor[]

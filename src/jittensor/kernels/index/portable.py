@@ -8,7 +8,7 @@ from jittensor.core import dtypes
 from jittensor.core.shapes import wrap_dim
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.index.meta import BLOCK
-from jittensor.kernels.index.selections import advanced, elements, slices, with_a_dimension
+from jittensor.kernels.index.selections import advanced, elements, positions, slices, with_a_dimension
 from jittensor.kernels.index.transfer import LONGEST_SERIAL_LINE, add, assign, multiply, put, take
 from jittensor.kernels.pointwise.engine import map_elements
 
@@ -26,6 +26,19 @@ def take_at(plan: Plan, out: Buffer, self: Buffer, indices: Sequence[Buffer | No
 
 def put_at_(plan: Plan, self: Buffer, indices: Sequence[Buffer | None], values: Buffer, accumulate: bool) -> None:
     put(plan, advanced(plan, self, indices), values, add if accumulate else assign)
+
+
+def take_positions(plan: Plan, out: Buffer, self: Buffer, index: Buffer) -> None:
+    if (flat := self.view((self.numel,))) is None:
+        take(plan, out, positions(plan, self, index))
+    else:
+        take_at(plan, out, flat, (index,))
+
+
+def put_positions_(plan: Plan, self: Buffer, index: Buffer, source: Buffer, accumulate: bool) -> None:
+    if index.numel:
+        index, source = plan.reshape(index, (index.numel,)), plan.reshape(source, (index.numel,))
+        put(plan, positions(plan, self, index), source, add if accumulate else assign)
 
 
 def index_select(plan: Plan, out: Buffer, self: Buffer, dim: int, index: Buffer) -> None:

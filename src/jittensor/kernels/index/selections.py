@@ -11,7 +11,7 @@ from jittensor.core import dtypes
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan
 from jittensor.dispatch.plan import Failure
-from jittensor.kernels.arrange.walk import visit
+from jittensor.kernels.arrange.walk import Grid, grid_of, locate, visit
 from jittensor.kernels.index.meta import BLOCK, arrangement
 from jittensor.kernels.pointwise.layout import distinct
 
@@ -106,14 +106,14 @@ def slices(plan: Plan, x: Buffer, dim: int, index: Buffer, error: type[Exception
     return Selection(x, base, spread, Extent(x.shape[dim], x.strides[dim]), failure, index)
 
 
-def elements(plan: Plan, x: Buffer, dim: int, index: Buffer) -> Selection:
+def elements(plan: Plan, x: Buffer, dim: int, index: Buffer, error: type[Exception] = RuntimeError) -> Selection:
     """An element for each index: at the index's own position, but for `dim`."""
     x, index = with_a_dimension(x), with_a_dimension(index)
     dim %= x.ndim
     dense = plan.converted(distinct(index), dtypes.int64)
     dense = dense if dense.spec.is_dense else plan.contiguous(dense)
     base = x.as_strided(index.shape, _replaced(x.strides, dim, (0,)))
-    failure = _out_of_bounds(plan, dim, x.shape[dim], RuntimeError)
+    failure = _out_of_bounds(plan, dim, x.shape[dim], error)
     return Selection(x, base, dense.expand(index.shape), Extent(x.shape[dim], x.strides[dim]), failure, dense)
 
 
@@ -141,3 +141,17 @@ def advanced(plan: Plan, x: Buffer, indices: Sequence[Buffer | None]) -> Selecti
     spread = offsets.as_strided(shape, found.insert((0,) * x.ndim, offsets.strides))
     size = 1 + sum([(x.shape[dim] - 1) * (x.strides[dim] // unit) for dim, _ in given])
     return Selection(x, base, spread, Extent(size, unit), failure, None)
+
+
+def _locate_position(item: int, offsets: Out, positions: In, grid: Grid, extent: Extent, status: Any) -> None:
+    offsets[item] = locate(checked_offset(positions[item], extent, status), grid)[0]
+
+
+def positions(plan: Plan, x: Buffer, index: Buffer) -> Selection:
+    """The elements at some positions in row-major order, which may count from the end."""
+    if (flat := x.view((x.numel,))) is not None:
+        return advanced(plan, flat, (index,))
+    offsets, failure = plan.empty(index.shape, dtypes.int64), _out_of_bounds(plan, 0, x.numel, IndexError)
+    arguments = (offsets, plan.contiguous(index), grid_of(x.shape, [x.strides]), Extent(x.numel, 1, True), failure)
+    plan.for_each(_locate_position, index.numel, 5.0 * x.ndim, *arguments)
+    return Selection(x, x.as_strided(index.shape, (0,) * index.ndim), offsets, Extent(x.spec.extent, 1), failure, None)

@@ -64,21 +64,5 @@ def dsplit(self: Tensor, cuts: int | Shape) -> Parts:
     return _evenly_or_at(self, cuts, 2, 3)
 
 
-def _unsafe_like(self: Tensor, parts: Parts, dim: int) -> Parts:
-    return self.unsafe_split_with_sizes([part.shape[dim] for part in parts], dim)
-
-
-def unsafe_chunk(self: Tensor, chunks: int, dim: int) -> Parts:
-    return _unsafe_like(self, self.detach().chunk(chunks, dim), dim)
-
-
-def unsafe_split(self: Tensor, split_size: int, dim: int) -> Parts:
-    return _unsafe_like(self, self.detach().split(split_size, dim), dim)
-
-
-def unsafe_split_with_sizes(self: Tensor, split_sizes: Shape, dim: int) -> Parts:
-    return tuple([part.data for part in self.split_with_sizes(split_sizes, dim)])
-
-
 def slice_inverse(self: Tensor, src: Tensor, *slicing: Any) -> Tensor:
     return self.as_strided(src.shape, src.stride(), src.storage_offset())

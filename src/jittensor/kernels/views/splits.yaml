@@ -47,24 +47,6 @@
   dispatch:
     CompositeImplicitAutograd: splits.dsplit
 
-# Like `chunk`, but the tape does not know the parts for views, so either they or the input may be written to, not both.
-- func: unsafe_chunk(Tensor self, int chunks, int dim=0) -> Tensor[]
-  variants: function, method
-  dispatch:
-    CompositeImplicitAutograd: splits.unsafe_chunk
-
-# Like `split`, but the tape does not know the parts for views, so either they or the input may be written to, not both.
-- func: unsafe_split.Tensor(Tensor self, SymInt split_size, int dim=0) -> Tensor[]
-  variants: function, method
-  dispatch:
-    CompositeImplicitAutograd: splits.unsafe_split
-
-# Like `split_with_sizes`, but the tape does not know the parts for views.
-- func: unsafe_split_with_sizes(Tensor self, SymInt[] split_sizes, int dim=0) -> Tensor[]
-  variants: function, method
-  dispatch:
-    CompositeExplicitAutograd: splits.unsafe_split_with_sizes
-
 # Given a slice of `src`, a view of the slice's storage with the shape, strides and offset of `src`.
 - func: slice_inverse(Tensor(a) self, Tensor src, int dim=0, SymInt? start=None, SymInt? end=None, SymInt step=1) -> Tensor(a)
   variants: function, method
