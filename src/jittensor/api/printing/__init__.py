@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
 from jittensor.core import dtypes
+from jittensor.core.parts import parts_of
 from jittensor.core.state import get_default_dtype
 from jittensor.core.tensor import Tensor
 
@@ -47,6 +49,8 @@ def set_printoptions(
 
 def format_tensor(tensor: Tensor) -> str:
     """What `repr` gives. Only the elements that are shown are read."""
+    if tensor._spec.prefix:
+        return importlib.import_module(f"{__name__}.{parts_of(tensor).kind}").format_tensor(tensor)
     cls = type(tensor)
     opening = "tensor(" if cls is Tensor or vars(cls).get("_prints_as_tensor") else f"{cls.__name__}("
     indent = len(opening)
