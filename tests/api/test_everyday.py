@@ -84,3 +84,11 @@ def test_refused_as_in_pytorch(name, library):
     error, call = REFUSED[name]
     with pytest.raises(error):
         call(library)
+
+
+def test_python_functions_of_elements():
+    results = []
+    for t in (jittensor, torch):
+        x, y = t.arange(6.0).view(2, 3).T, t.tensor([1.0, -1.0])
+        results.append(x.apply_(abs).map_(y, lambda a, b: a * b).map2_(y, y, lambda *terms: sum(terms)))
+    assert_same(*results)

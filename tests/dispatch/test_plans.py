@@ -63,7 +63,7 @@ def test_an_overlapping_strided_input_is_read_before_it_is_written():
 
 def test_a_missing_kernel_names_the_keys():
     sparse = allocate(Spec.of((2,), jt.float32, layout=devices.sparse_coo))
-    with pytest.raises(NotImplementedError, match=r"exp has no kernel for SparseCPU, only for .*CPU.*Meta"):
+    with pytest.raises(NotImplementedError, match=r"exp: it has no kernel for SparseCPU, only for .*CPU.*Meta"):
         sparse.exp()
 
 

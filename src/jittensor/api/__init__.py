@@ -9,6 +9,7 @@ from jittensor.api import (  # noqa: F401
     construction,
     copying,
     decompositions,
+    elementwise,
     grids,
     indexing,
     norm,

@@ -7,6 +7,7 @@ from typing import Any
 
 from jittensor.core import devices
 from jittensor.core.extend import method
+from jittensor.core.parts import Parts, composed
 from jittensor.core.spec import Spec
 from jittensor.core.storage import UntypedStorage
 from jittensor.core.tensor import Tensor, check_in_storage, detached, on_storage
@@ -29,20 +30,34 @@ def to(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
 
 
 def rebuild(
-    cls: type[Tensor], storage: UntypedStorage, geometry: tuple[Any, ...], requires_grad: bool, state: dict[str, Any]
+    cls: type[Tensor],
+    storage: UntypedStorage | Parts,
+    geometry: tuple[Any, ...],
+    requires_grad: bool,
+    state: dict[str, Any],
 ) -> Tensor:
     """Pickles refer to this function by name, so its name and parameters must stay."""
-    shape, strides, storage_offset, dtype, flips = geometry
-    spec = Spec.of(shape, dtype, storage.device, strides).flipped(flips)
-    check_in_storage(spec, storage_offset * dtype.itemsize, storage)
-    tensor = detached(on_storage(spec, storage, storage_offset * dtype.itemsize), cls)
+    shape, strides, storage_offset, dtype, layout, flips = geometry
+    if isinstance(storage, Parts):
+        tensor = detached(composed(Spec.of(shape, dtype, storage.values.device, strides, layout), storage), cls)
+    else:
+        spec = Spec.of(shape, dtype, storage.device, strides).flipped(flips)
+        check_in_storage(spec, storage_offset * dtype.itemsize, storage)
+        tensor = detached(on_storage(spec, storage, storage_offset * dtype.itemsize), cls)
     tensor.__dict__.update(state)
     return tensor.requires_grad_(requires_grad)
 
 
 @method
 def __reduce_ex__(self: Tensor, protocol: int) -> tuple[Any, ...]:
-    geometry = (self._spec.shape, self._spec.strides, self.storage_offset(), self.dtype, self._spec.flips)
+    geometry = (
+        self._spec.shape,
+        self._spec.strides,
+        self.storage_offset(),
+        self.dtype,
+        self._spec.layout,
+        self._spec.flips,
+    )
     state = {name: value for name, value in self.__dict__.items() if name not in ("_grad", "_idle_node")}
     return rebuild, (type(self), self._storage, geometry, self.requires_grad, state)
 

@@ -41,7 +41,7 @@ EXPORTS = {
     ),
     "jittensor.api.contractions": "cdist chain_matmul einsum tensordot",
     "jittensor.api.decompositions": "lobpcg lu pca_lowrank svd_lowrank",
-    "jittensor.api.grids": "block_diag cartesian_prod meshgrid segment_reduce unravel_index",
+    "jittensor.api.grids": "_segment_reduce block_diag cartesian_prod meshgrid segment_reduce unravel_index",
     "jittensor.api.spectra": "istft stft",
     "jittensor.api.uniques": "unique unique_consecutive",
     "jittensor.api.dlpack": "from_dlpack to_dlpack",

@@ -57,7 +57,10 @@ def accumulate(leaf: Node, pending: dict[Node, Any]) -> None:
     shown = (gradient,) if hooks is not None and hooks.after else ()
     with _lock:
         if tensor._grad is not None:
-            tensor._grad = tensor._grad + gradient if create_graph else tensor._grad.add_(gradient)
+            is_new = create_graph or tensor._grad._spec.prefix
+            tensor._grad = tensor._grad + gradient if is_new else tensor._grad.add_(gradient)
+        elif gradient._spec.prefix or tensor._spec.prefix:
+            tensor._grad = gradient.clone()
         else:
             # Dropping the engine's own reference shows whether anything else can see this memory.
             gradient = gradient if create_graph else detached(gradient)

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from jittensor.cli import cuda
 from jittensor.cli.errors import CommandError, counted
 from jittensor.codegen import cache, target
-from jittensor.dispatch import table
+from jittensor.dispatch import layouts, table
 from jittensor.dispatch.operators import Operator
 from jittensor.runtime.threads import get_num_threads
 from jittensor.version import __version__
@@ -67,7 +67,7 @@ def operators(patterns: str, against: str | None) -> None:
         return
     for operator in matching_operators(patterns):
         origin = f" (through {operator.source.name})" if operator.source else ""
-        print(f"{operator.schema}\n    {', '.join(operator.backends)}{origin}")
+        print(f"{operator.schema}\n    {', '.join([*operator.backends, *layouts.declared_keys(operator)])}{origin}")
 
 
 def _coverage(patterns: str, path: str) -> None:

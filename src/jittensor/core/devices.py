@@ -92,6 +92,12 @@ sparse_csc = layout("sparse_csc")
 sparse_bsr = layout("sparse_bsr")
 sparse_bsc = layout("sparse_bsc")
 jagged = layout("jagged")
+# How the dispatch keys of a layout's tensors begin.
+KEY_PREFIXES = {
+    sparse_coo: "Sparse",
+    **dict.fromkeys((sparse_csr, sparse_csc, sparse_bsr, sparse_bsc), "SparseCsr"),
+    jagged: "NestedTensor",
+}
 
 contiguous_format = memory_format("contiguous_format")
 preserve_format = memory_format("preserve_format")

@@ -13,6 +13,8 @@ _LIMIT = 1 << 63
 # The bits of `Spec.flips`: a tensor's values are the conjugates, or the negatives, of what its memory holds.
 CONJUGATE, NEGATIVE = 1, 2
 UNRESOLVED = "the tensor is a conjugate or negative view; call resolve_conj() or resolve_neg() first"
+# The prefixes seen so far. While there is none, a call need not look at its operands' layouts.
+COMPOSED: set[str] = set()
 _interned: dict[tuple[object, ...], Spec] = {}
 
 
@@ -24,8 +26,8 @@ class Spec:
     """
 
     __slots__ = (
-        "device", "dtype", "extent", "flips", "is_contiguous", "is_dense", "layout", "ndim", "numel", "shape", "size",
-        "strides",
+        "device", "dtype", "extent", "flips", "is_contiguous", "is_dense", "layout", "ndim", "numel", "prefix",
+        "shape", "size", "strides",
     )  # fmt: skip
 
     def __init__(
@@ -48,6 +50,10 @@ class Spec:
         self.shape, self.strides, self.dtype, self.device, self.layout = shape, strides, dtype, device, layout
         self.size = tuple.__new__(Size, shape)
         self.ndim, self.flips = len(shape), flips
+        # Of its dispatch keys. It is empty unless the tensor is composed of dense ones.
+        self.prefix = "Quantized" if dtype in dtypes.QUANTIZED else devices.KEY_PREFIXES.get(layout, "")
+        if self.prefix:
+            COMPOSED.add(self.prefix)
         self.numel = prod(shape)
         # How many elements of storage lie from the first element to the last.
         self.extent = self.numel and 1 + sum([(size - 1) * step for size, step in zip(shape, strides, strict=True)])
@@ -141,4 +147,7 @@ class Spec:
         return False
 
     def __repr__(self) -> str:
-        return f"{self.dtype.name}{list(self.shape)}" + ("" if self.device is devices.CPU else f" on {self.device}")
+        kind = "" if self.layout is devices.strided else f"{self.layout.name} "
+        return f"{kind}{self.dtype.name}{list(self.shape)}" + (
+            "" if self.device is devices.CPU else f" on {self.device}"
+        )

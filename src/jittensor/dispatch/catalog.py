@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import marshal
 import os
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from jittensor.dispatch import keys
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__))
 KERNELS = os.path.join(PACKAGE, "kernels")
+_BACKEND = ".backend.yaml"
 
 
 class Entry(NamedTuple):
@@ -45,18 +47,58 @@ class Entry(NamedTuple):
 def entries() -> dict[str, dict[str, Entry]]:
     """Every overload, by name and then by overload, in the order of declaration."""
     table: dict[str, dict[str, Entry]] = {}
-    reader = disk_cache.digest(*map(_read, [__file__, keys.__file__, *_files(os.path.join(PACKAGE, "schema"), ".py")]))
-    for family in _files(KERNELS, ""):
-        for file in _files(family, ".yaml") if os.path.isdir(family) else ():
-            key = disk_cache.digest(reader.encode(), _read(file))
-            if (data := disk_cache.read(key)) is None:
-                disk_cache.write(key, data := marshal.dumps(read_records(file)))
-            for record in marshal.loads(data):
-                entry = Entry._make((*record, file))
-                first = table.setdefault(entry.name, {}).setdefault(entry.overload, entry)
-                if first is not entry:
-                    raise declaration_error(entry, f"it is declared at {first.location} too")
+    for file in _yaml_files():
+        for record in () if file.endswith(_BACKEND) else _cached(read_records, file):
+            entry = Entry._make((*record, file))
+            first = table.setdefault(entry.name, {}).setdefault(entry.overload, entry)
+            if first is not entry:
+                raise declaration_error(entry, f"it is declared at {first.location} too")
     return table
+
+
+@cache
+def backend_kernels() -> dict[str, dict[str, tuple[str, str]]]:
+    """The family and kernel that `*.backend.yaml` files give to overloads declared elsewhere, by overload and key."""
+    table: dict[str, dict[str, tuple[str, str]]] = {}
+    for file in _yaml_files():
+        for full_name, key, kernel in _cached(_read_backend, file) if file.endswith(_BACKEND) else ():
+            name, _, overload = full_name.partition(".")
+            if overload not in entries().get(name, ()) or key not in keys.ALL or key in table.get(full_name, ()):
+                from jittensor.schema.signature import SchemaError
+
+                raise SchemaError(f"{file}: {full_name} under {key} is unknown, or has a kernel already")
+            table.setdefault(full_name, {})[key] = os.path.basename(os.path.dirname(file)), kernel
+    return table
+
+
+def _read_backend(file: str) -> list[tuple[Any, ...]]:
+    import yaml
+
+    return [
+        (name, prefix + device, kernel)
+        for group in yaml.load(_read(file), yaml.CSafeLoader)
+        for prefix in group["keys"].split()
+        for device in keys.DENSE
+        for kernel, names in group["kernels"].items()
+        for name in names.split()
+    ]
+
+
+def _yaml_files() -> list[str]:
+    return [file for family in _files(KERNELS, "") if os.path.isdir(family) for file in _files(family, ".yaml")]
+
+
+@cache
+def _reader_digest() -> bytes:
+    sources = [__file__, keys.__file__, *_files(os.path.join(PACKAGE, "schema"), ".py")]
+    return disk_cache.digest(*map(_read, sources)).encode()
+
+
+def _cached(read: Callable[[str], list[tuple[Any, ...]]], file: str) -> list[tuple[Any, ...]]:
+    key = disk_cache.digest(_reader_digest(), _read(file))
+    if (data := disk_cache.read(key)) is None:
+        disk_cache.write(key, data := marshal.dumps(read(file)))
+    return marshal.loads(data)
 
 
 def declaration_error(entry: Entry, problem: str) -> Exception:

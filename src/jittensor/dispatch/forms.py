@@ -54,7 +54,7 @@ def kernels_of(operator: Operator, source: Operator) -> dict[str, Kernel]:
     if source.alias_of is not None and (twin := _same_form(operator, source.alias_of)) is not None:
         return {keys.IMPLICIT: twin.call}
     if source.schema.is_inplace:
-        functional = _functional(source)
+        functional = functional_by(source)
         if operator.schema.is_out:
             return {keys.IMPLICIT: _out(operator, source, functional)}
         return {keys.IMPLICIT if source.is_implicit else keys.EXPLICIT: functional}
@@ -65,7 +65,7 @@ def kernels_of(operator: Operator, source: Operator) -> dict[str, Kernel]:
     if "pointwise" in source.entry.tags and keys.META in source.backends:
         planned = [key for key in source.backends if key in keys.DENSE]
         return {key: _inplace_meta(source) if key == keys.META else _inplace_planner(source, key) for key in planned}
-    return {keys.IMPLICIT if source.is_implicit else keys.EXPLICIT: _inplace(source)}
+    return {keys.IMPLICIT if source.is_implicit else keys.EXPLICIT: inplace_by(source)}
 
 
 def _same_form(operator: Operator, functional: Operator) -> Operator | None:
@@ -80,6 +80,10 @@ def _copy(target: Tensor, source: Tensor) -> Tensor:
     return table.operator("copy_").call(target, source, False)
 
 
+def _assign(target: Tensor, source: Tensor) -> Tensor:
+    return table.operator("jittensor::assign_").call(target, source)
+
+
 def _clone(source: Tensor) -> Tensor:
     return table.operator("clone").call(source, None)
 
@@ -91,11 +95,11 @@ def _check_fits(result: Spec, target: Spec, cast_error: type[Exception] = Runtim
         raise cast_error(f"result type {result.dtype.name} can't be cast to the output type {target.dtype.name}")
 
 
-def _functional(inplace: Operator) -> Kernel:
+def functional_by(inplace: Operator) -> Kernel:
     return lambda self, *others: inplace.call(_clone(self), *others)
 
 
-def _inplace(functional: Operator) -> Kernel:
+def inplace_by(functional: Operator) -> Kernel:
     typed = [place for place, argument in enumerate(functional.schema.arguments[1:]) if argument.name == "dtype"]
 
     def kernel(self: Tensor, *others: Any) -> Tensor:
@@ -106,7 +110,7 @@ def _inplace(functional: Operator) -> Kernel:
         is_taped = thread.grad_enabled and any(each.requires_grad for each in _tensors((self, *others)))
         result = functional.call(_clone(self) if is_taped else self, *others)
         _check_fits(result._spec, self._spec)
-        return _copy(self, result)
+        return _assign(self, result) if self._spec.prefix else _copy(self, result)
 
     return kernel
 
@@ -183,6 +187,9 @@ def _write_out(target: Tensor, result: Tensor, cast_error: type[Exception] = Run
     if target.device is not result.device:
         raise RuntimeError(f"expected out on {result.device}, but it is on {target.device}")
     _check_fits(result._spec, target._spec.new(result.shape), cast_error)
+    if target._spec.prefix:
+        _assign(target, result)
+        return
     if target._spec.is_expanded:
         raise RuntimeError("more than one element of out refers to a single memory location")
     if target.shape != result.shape:

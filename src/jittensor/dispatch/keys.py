@@ -14,14 +14,6 @@ IMPLICIT = "CompositeImplicitAutograd"
 EXPLICIT = "CompositeExplicitAutograd"
 
 _DEVICES = {"cpu": "CPU", "cuda": "CUDA", "meta": META}
-_LAYOUT_PREFIXES = {
-    devices.sparse_coo: "Sparse",
-    devices.sparse_csr: "SparseCsr",
-    devices.sparse_csc: "SparseCsr",
-    devices.sparse_bsr: "SparseCsr",
-    devices.sparse_bsc: "SparseCsr",
-    devices.jagged: "NestedTensor",
-}
 # In order of precedence, for operands of mixed layouts.
 _PREFIXES = ("NestedTensor", "SparseCsr", "Sparse", "Quantized", "")
 
@@ -30,8 +22,9 @@ DENSE = tuple(_DEVICES.values())
 ALL = (*[prefix + device for prefix in reversed(_PREFIXES) for device in DENSE], IMPLICIT, EXPLICIT)
 
 
-def layout_prefix(operands: Iterable[Spec]) -> str:
-    present = {_LAYOUT_PREFIXES.get(spec.layout, "") for spec in operands} | {""}
+def layout_prefix(operands: Iterable[Spec], layouts: Iterable[devices.layout]) -> str:
+    """For a call's operands, or else for the layouts that it asks for."""
+    present = {spec.prefix for spec in operands} - {""} or {devices.KEY_PREFIXES.get(each, "") for each in layouts}
     return next(prefix for prefix in _PREFIXES if prefix in present)
 
 

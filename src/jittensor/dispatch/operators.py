@@ -7,8 +7,10 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar
 
+from jittensor.core.devices import strided
+from jittensor.core.spec import COMPOSED
 from jittensor.core.state import thread
-from jittensor.dispatch import forms, keys, modes, table
+from jittensor.dispatch import catalog, forms, keys, layouts, modes, table
 from jittensor.dispatch.catalog import Entry, declaration_error
 from jittensor.dispatch.errors import USER_ERRORS, name_operator
 from jittensor.dispatch.generated import as_tuple, constant, define, indent
@@ -31,6 +33,7 @@ class Operator:
         self.tensor_positions = [position for position, each in numbered if each.type.base == "Tensor"]
         self.written_positions = [position for position in self.tensor_positions if numbered[position][1].is_write]
         self.plans = PlanCache(self)
+        self.layout_kernels: dict[str, Kernel] = {}
 
     def __repr__(self) -> str:
         return f"<operator {self.name}>"
@@ -69,16 +72,18 @@ class Operator:
         if found is None:
             raise NotImplementedError(f"{self.name} has no kernel for {key}, only for {', '.join(self.backends)}")
         if isinstance(found, str):
-            found = self._import(found)
+            found = (
+                self.alias_of.call
+                if self.alias_of and key == keys.IMPLICIT
+                else self.import_kernel(self.entry.family, found)
+            )
             # Kernels made by a family's helper carry their meta function with them.
             self._kernels[key] = found = getattr(found, "meta", found) if key == keys.META else found
         return found
 
-    def _import(self, path: str) -> Kernel:
-        if self.alias_of is not None:
-            return self.alias_of.call
+    def import_kernel(self, family: str, path: str) -> Kernel:
         module_name, _, function = path.rpartition(".")
-        module_name = f"jittensor.kernels.{self.entry.family}.{module_name}"
+        module_name = f"jittensor.kernels.{family}.{module_name}"
         try:
             module = importlib.import_module(module_name)
         except ModuleNotFoundError as error:
@@ -94,6 +99,7 @@ class Operator:
         """Takes every argument by position, already in the form that `conversions` gives."""
         arguments = ", ".join(self.parameters)
         lines = [f"if ENTERED and thread.modes: return enter_mode(operator, {as_tuple(self.parameters)})"]
+        lines += self._layout_lines()
         pairs = zip(self.schema.arguments, self.parameters, strict=True)
         tests = [_on_tape(argument.type, name) for argument, name in pairs if argument.type.base == "Tensor"]
         if tests and not self.is_implicit:
@@ -103,7 +109,11 @@ class Operator:
     @cached_property
     def below_tape(self) -> Kernel:
         """Like `call`, past the modes and the tape."""
-        return self._define([])
+        return self._define(self._layout_lines() if self.is_implicit else [])
+
+    def _layout_lines(self) -> list[str]:
+        test = layouts.test_for_layouts(self)
+        return [f"if {test}: return by_layout(operator, {as_tuple(self.parameters)})"] if test else []
 
     @cached_property
     def record(self) -> Kernel:
@@ -112,8 +122,9 @@ class Operator:
     def _define(self, lines: list[str]) -> Kernel:
         names = {"ENTERED": modes.ENTERED, "enter_mode": modes.enter_mode, "thread": thread, "operator": self}
         arguments, packed = ", ".join(self.parameters), as_tuple(self.parameters)
-        if self.backends in ((keys.IMPLICIT,), (keys.EXPLICIT,)):
-            names |= {"kernel": self.kernel(self.backends[0]), "ERRORS": USER_ERRORS, "name_operator": name_operator}
+        names |= {"COMPOSED": COMPOSED, "strided": strided, "by_layout": layouts.call}
+        if (for_dense := self._keys_for_dense()) in ([keys.IMPLICIT], [keys.EXPLICIT]):
+            names |= {"kernel": self.kernel(for_dense[0]), "ERRORS": USER_ERRORS, "name_operator": name_operator}
             handler = indent([f"name_operator(error, operator.schema, {packed})", "raise"])
             lines += [f"try: result = kernel({arguments})", "except ERRORS as error:", *handler]
             # As with errors, the call that the user made replaces those inside it.
@@ -126,14 +137,19 @@ class Operator:
             lines += [f"key = {key_expression(self)}", f"return (runners.get(key) or add(key, {packed}))({arguments})"]
         return define(self.name, self.parameters, lines, names)
 
+    def _keys_for_dense(self) -> list[str]:
+        return [key for key in self.backends if key in (*keys.DENSE, keys.IMPLICIT, keys.EXPLICIT)]
+
     def check(self) -> None:
         """Raise, with the file and line, if a kernel that the declaration names or needs is missing."""
         for key in self.backends:
             self.kernel(key)
+        for family, path in catalog.backend_kernels().get(self.name, {}).values():
+            self.import_kernel(family, path)
         if keys.META not in self.backends and any(key in keys.DENSE for key in self.backends):
             raise declaration_error(self.entry, "a kernel that makes a plan needs a Meta kernel")
-        if self.is_implicit and len(self.backends) > 1:
-            raise declaration_error(self.entry, f"{keys.IMPLICIT} must be the only key")
+        if self.is_implicit and len(self._keys_for_dense()) > 1:
+            raise declaration_error(self.entry, f"{keys.IMPLICIT} must be the only key for dense tensors")
 
 
 def _on_tape(type: Type, name: str) -> str:

@@ -75,13 +75,10 @@ class PlanCache:
     def _choose(self, arguments: tuple[Any, ...]) -> tuple[Runner, list[tuple[Scalar, Any]]]:
         operator = self.operator
         specs = [tensor._spec for position in operator.tensor_positions for tensor in leaves(arguments[position])]
-        prefix = keys.layout_prefix(specs)
-        if prefix or keys.EXPLICIT in operator.backends:
-            key = prefix + keys.device_key(keys.common_device(specs))
-            if key not in operator.backends and keys.EXPLICIT in operator.backends:
-                key = keys.EXPLICIT
-            if key not in keys.DENSE:
-                return operator.kernel(key), []
+        if keys.EXPLICIT in operator.backends and keys.device_key(keys.common_device(specs)) not in operator.backends:
+            return operator.kernel(keys.EXPLICIT), []
+        if keys.META not in operator.backends:
+            raise NotImplementedError(f"it takes no dense tensor, but only {', '.join(operator.backends)}")
         if any(spec.flips for spec in specs):
             return runner_for_flipped(operator), []
         plan = make_plan(operator, arguments)

@@ -1,0 +1,3 @@
+- keys: Sparse SparseCsr NestedTensor Quantized
+  kernels:
+    values.detach: detach
