@@ -14,8 +14,7 @@ from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator, private
 from jittensor.dispatch.operators import Operator
 from jittensor.dispatch.planning import keeps_dtype
-from jittensor.kernels.random.meta import FORMATS, check_weights, largest_finite
-from jittensor.kernels.random.portable import dropout_scale
+from jittensor.kernels.random.meta import FORMATS, check_weights, largest_finite, smallest_normal
 
 _empty, _empty_like = operator("empty.memory_format"), operator("empty_like")
 _uniform, _normal, _integers = operator("uniform_"), operator("normal_"), operator("jittensor::integers_")
@@ -160,17 +159,7 @@ def multinomial(self: Tensor, num_samples: int, replacement: bool, generator: Ge
     return private.race_categories(self, generator).topk(num_samples)[1]
 
 
-def _drops_nothing(self: Tensor, p: float, train: bool) -> bool:
-    if not 0 <= p <= 1:
-        raise RuntimeError(f"expected a probability between 0 and 1, but got {p}")
-    return not (train and p and self._spec.numel)
-
-
-def dropout(input: Tensor, p: float, train: bool) -> Tensor:
-    return input if _drops_nothing(input, p, train) else operator("native_dropout").call(input, p, True)[0]
-
-
-def dropout_(self: Tensor, p: float, train: bool) -> Tensor:
-    if _drops_nothing(self, p, train):
-        return self
-    return self.mul_(aten.empty_like(self, dtype=self.dtype.to_real()).bernoulli_(1 - p).mul_(dropout_scale(p)))
+def dirichlet(self: Tensor, generator: Generator | None) -> Tensor:
+    # By logarithms, since the gamma variables of small concentrations may all underflow.
+    shares = aten.softmax(private.log_gamma(self, generator), -1).to(self.dtype)
+    return shares.clamp_(smallest_normal(self.dtype), 1 - 2.0 ** -FORMATS[self.dtype][0])

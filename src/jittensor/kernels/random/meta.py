@@ -3,11 +3,11 @@ from __future__ import annotations
 from typing import Any
 
 from jittensor.core import dtypes
-from jittensor.core.shapes import Shape, broadcast_strides
+from jittensor.core.shapes import Shape, broadcast_shapes, broadcast_strides
 from jittensor.core.spec import Spec
 from jittensor.dispatch import Scalar
 from jittensor.kernels.creation.meta import created
-from jittensor.kernels.pointwise.engine import FLOATS, INEXACT, ORDERED, require, result_spec
+from jittensor.kernels.pointwise.engine import FLOATS, INEXACT, ORDERED, REALS, require, result_spec
 
 # The significant bits and the greatest exponent of each floating type.
 FORMATS = {dtypes.bfloat16: (8, 127), dtypes.float16: (11, 15), dtypes.float32: (24, 127), dtypes.float64: (53, 1023)}
@@ -16,6 +16,10 @@ FORMATS = {dtypes.bfloat16: (8, 127), dtypes.float16: (11, 15), dtypes.float32: 
 def largest_finite(dtype: dtypes.dtype) -> float:
     digits, exponent = FORMATS[dtype.to_real()]
     return (2 - 2.0 ** (1 - digits)) * 2.0**exponent
+
+
+def smallest_normal(dtype: dtypes.dtype) -> float:
+    return 2.0 ** (1 - FORMATS[dtype][1])
 
 
 def uniform_(self: Spec, low: Scalar, high: Scalar, generator: Scalar) -> None:
@@ -45,6 +49,39 @@ def drawn_from(size: Shape, generator: Scalar, *options: Any) -> Spec:
 def exponential_(self: Spec, rate: Scalar, generator: Scalar) -> None:
     require(self.dtype, FLOATS)
     rate.check(lambda rate: rate > 0, "expected lambda > 0, but got {}")
+
+
+def log_normal_(self: Spec, mean: Scalar, std: Scalar, generator: Scalar) -> None:
+    require(self.dtype, FLOATS)
+    std.check(lambda std: std > 0, "expected std > 0, but got {}")
+
+
+def cauchy_(self: Spec, median: Scalar, sigma: Scalar, generator: Scalar) -> None:
+    if not self.dtype.is_floating_point:
+        raise RuntimeError(f"the distribution is continuous, so the dtype must be floating, but is {self.dtype.name}")
+    sigma.check(lambda sigma: sigma > 0, "expected sigma > 0, but got {}")
+
+
+def geometric_(self: Spec, p: Scalar, generator: Scalar) -> None:
+    require(self.dtype, REALS)
+    p.check(lambda p: 0 < p < 1, "expected 0 < p < 1, but got {}")
+
+
+def drawn_for_each(self: Spec, generator: Scalar) -> Spec:
+    return self.new(dtype=require(self.dtype, FLOATS))
+
+
+def log_gamma(self: Spec, generator: Scalar) -> Spec:
+    require(self.dtype, FLOATS)
+    return self.new(dtype=dtypes.float64)
+
+
+def binomial(count: Spec, prob: Spec, generator: Scalar) -> Spec:
+    if not (count.dtype.is_floating_point and prob.dtype.is_floating_point):
+        raise ValueError("count and prob must be of a floating type")
+    if count.dtype is not prob.dtype:
+        raise RuntimeError(f"count is {count.dtype.name}, but prob is {prob.dtype.name}")
+    return count.new(broadcast_shapes(count.shape, prob.shape))
 
 
 def _check_probability(p: Scalar) -> None:

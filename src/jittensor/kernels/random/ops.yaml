@@ -22,6 +22,30 @@
     Meta: meta.exponential_
   tags: nondeterministic_seeded
 
+# Fills with numbers whose logarithms are normal, with that `mean` and `std`.
+- func: log_normal_(Tensor(a!) self, float mean=1, float std=2, *, Generator? generator=None) -> Tensor(a!)
+  variants: method
+  dispatch:
+    CPU, CUDA: portable.log_normal_
+    Meta: meta.log_normal_
+  tags: nondeterministic_seeded
+
+# Fills with Cauchy numbers of a `median` and the half width `sigma`.
+- func: cauchy_(Tensor(a!) self, float median=0, float sigma=1, *, Generator? generator=None) -> Tensor(a!)
+  variants: method
+  dispatch:
+    CPU, CUDA: portable.cauchy_
+    Meta: meta.cauchy_
+  tags: nondeterministic_seeded
+
+# Fills with the number of trials up to and including the first success, which has the probability `p`.
+- func: geometric_(Tensor(a!) self, float p, *, Generator? generator=None) -> Tensor(a!)
+  variants: method
+  dispatch:
+    CPU, CUDA: portable.geometric_
+    Meta: meta.geometric_
+  tags: nondeterministic_seeded
+
 # Fills with 1 at the probability `p`, and else with 0.
 - func: bernoulli_.Tensor(Tensor(a!) self, Tensor p, *, Generator? generator=None) -> Tensor(a!)
   variants: method
@@ -261,30 +285,53 @@
     CUDA: cuda.race_categories
     Meta: meta.race_categories
 
-# In training, zeroes each element at the probability `p` and divides the others by 1 - p.
-- func: dropout(Tensor input, float p, bool train) -> Tensor
+# Poisson counts, at the rate that each element gives.
+- func: poisson(Tensor self, Generator? generator=None) -> Tensor
   dispatch:
-    CompositeImplicitAutograd: composite.dropout
+    CPU, CUDA: rejection.poisson
+    Meta: meta.drawn_for_each
+  autogen: poisson.out
   tags: nondeterministic_seeded
 
-- func: dropout_(Tensor(a!) self, float p, bool train) -> Tensor(a!)
+# The successes in `count` trials, each of the probability `prob`.
+- func: binomial(Tensor count, Tensor prob, Generator? generator=None) -> Tensor
   dispatch:
-    CompositeImplicitAutograd: composite.dropout_
+    CPU, CUDA: rejection.binomial
+    Meta: meta.binomial
+  autogen: binomial.out
   tags: nondeterministic_seeded
 
-# Like `dropout`, with the mask of the elements kept.
-- func: native_dropout(Tensor input, float p, bool? train) -> (Tensor, Tensor)
+# Gamma numbers of scale 1, with the shape that each element gives.
+- func: _standard_gamma(Tensor self, Generator? generator=None) -> Tensor
   dispatch:
-    CPU: portable.native_dropout
-    CUDA: cuda.native_dropout
-    Meta: meta.native_dropout
-  autogen: native_dropout.out
-  tags: [nondeterministic_seeded, core]
+    CPU, CUDA: rejection.gamma
+    Meta: meta.drawn_for_each
+  autogen: _standard_gamma.out
+  tags: nondeterministic_seeded
 
-# The product of the gradient, the mask and the scale.
-- func: native_dropout_backward(Tensor grad_output, Tensor mask, float scale) -> Tensor
+# The derivative of the gamma sample `output` by its shape, at a fixed quantile.
+- func: _standard_gamma_grad(Tensor self, Tensor output) -> Tensor
   dispatch:
-    CPU, CUDA: portable.native_dropout_backward
-    Meta: meta.native_dropout_backward
-  autogen: native_dropout_backward.out
+    CPU, CUDA, Meta: pathwise.gamma_slope
+  autogen: _standard_gamma_grad.out
+  tags: pointwise
+
+# The logarithms of gamma numbers, in float64.
+- func: jittensor::log_gamma(Tensor self, Generator? generator) -> Tensor
+  dispatch:
+    CPU, CUDA: rejection.log_gamma
+    Meta: meta.log_gamma
+
+# Shares that sum to 1 along the last dimension, from the Dirichlet law of these concentrations.
+- func: _sample_dirichlet(Tensor self, Generator? generator=None) -> Tensor
+  dispatch:
+    CompositeExplicitAutograd: composite.dirichlet
+  autogen: _sample_dirichlet.out
+  tags: nondeterministic_seeded
+
+# The derivative of the Dirichlet share `x` by its own concentration `alpha`, over 1 - x.
+- func: _dirichlet_grad(Tensor x, Tensor alpha, Tensor total) -> Tensor
+  dispatch:
+    CPU, CUDA, Meta: pathwise.dirichlet_slope
+  autogen: _dirichlet_grad.out
   tags: pointwise

@@ -107,11 +107,17 @@ def _fill_groups(
         _store_rows(out, (item - column) * len(rows) + column, count, rows)
 
 
+def reserve_counters(plan: Plan, generator: Scalar, counters: int) -> tuple[Scalar, Scalar]:
+    """At each call, the seed and the first of that many fresh counters."""
+    device_index = plan.device.index
+    reserved = generator.map(lambda given: (given or default_of(device_index))._reserve(counters))
+    return reserved.map(itemgetter(0)), reserved.map(itemgetter(1))
+
+
 def reserve(plan: Plan, generator: Scalar, count: int, wide: bool) -> tuple[int, Scalar, Scalar]:
     """How many counters `count` elements take; and at each call, the seed and the first of them."""
-    counters, device_index = -(-count // (COLUMNS * (2 if wide else 4))) * COLUMNS, plan.device.index
-    reserved = generator.map(lambda given: (given or default_of(device_index))._reserve(counters))
-    return counters, reserved.map(itemgetter(0)), reserved.map(itemgetter(1))
+    counters = -(-count // (COLUMNS * (2 if wide else 4))) * COLUMNS
+    return counters, *reserve_counters(plan, generator, counters)
 
 
 def sample(

@@ -57,6 +57,25 @@ def exponential_(plan: Plan, self: Buffer, rate: Scalar, generator: Scalar) -> N
     sample(plan, self, generator, samplers.exponential, wide, rate.to(real))
 
 
+def log_normal_(plan: Plan, self: Buffer, mean: Scalar, std: Scalar, generator: Scalar) -> None:
+    real, wide = _real_type(self)
+    sample(plan, self, generator, samplers.log_normal, wide, mean.to(real), std.to(real))
+
+
+def cauchy_(plan: Plan, self: Buffer, median: Scalar, sigma: Scalar, generator: Scalar) -> None:
+    real, wide = _real_type(self)
+    sample(plan, self, generator, samplers.cauchy, wide, median.to(real), sigma.to(real))
+
+
+def geometric_(plan: Plan, self: Buffer, p: Scalar, generator: Scalar) -> None:
+    real, most = self.dtype, math.inf
+    if not real.is_floating_point:
+        # A count beyond the dtype becomes its largest value that is also a float64.
+        real, most = dtypes.float64, min(dtypes.integer_range(real)[1], 2**63 - 1024)
+    rate = p.map(lambda p: -math.log1p(-p)).to(real)
+    sample(plan, self, generator, samplers.geometric, real is dtypes.float64, rate, plan.constant(float(most)).to(real))
+
+
 def threshold_of(p: Scalar) -> Scalar:
     return p.map(lambda p: round(p * 2**32), dtype=dtypes.int64)
 

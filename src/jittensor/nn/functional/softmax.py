@@ -6,7 +6,7 @@ from jittensor.core import dtypes
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
 
-__all__ = ["log_softmax", "softmax", "softmin"]
+__all__ = ["gumbel_softmax", "log_softmax", "softmax", "softmin"]
 
 
 def _implicit_dim(name: str, input: Tensor, stacklevel: int) -> int:
@@ -29,3 +29,19 @@ def log_softmax(
 ) -> Tensor:
     """The logarithm of the softmax along `dim`, without its underflow."""
     return aten.log_softmax(input, _implicit_dim("log_softmax", input, _stacklevel) if dim is None else dim, dtype)
+
+
+def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1) -> Tensor:
+    """A random draw from `softmax(logits)`, relaxed at the temperature `tau` so that it has a gradient.
+
+    With `hard`, the result is one-hot, and has the gradient of the relaxed draw.
+    """
+    if eps != 1e-10:
+        warnings.warn("gumbel_softmax: eps is deprecated and has no effect", stacklevel=2)
+    # In half precision, the shortest times would round to zero.
+    times = logits.new_empty(logits.shape, dtype=dtypes.compute_type(logits.dtype)).exponential_()
+    relaxed = aten.softmax((logits - times.log_()) / tau, dim).to(logits.dtype)
+    if not hard:
+        return relaxed
+    one_hot = aten.zeros_like(relaxed).scatter_(dim, relaxed.argmax(dim, keepdim=True), 1.0)
+    return one_hot + (relaxed - relaxed.detach())
