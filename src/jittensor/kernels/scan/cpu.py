@@ -8,10 +8,13 @@ from typing import Any
 from jittensor.codegen.arguments import Const
 from jittensor.codegen.target import VECTOR_BYTES
 from jittensor.codegen.vocabulary import (
+    In,
     Out,
     cast,
     divide_unsigned,
     each,
+    fast_max,
+    fast_min,
     lane,
     like,
     local,
@@ -22,6 +25,7 @@ from jittensor.codegen.vocabulary import (
     vload_first,
     vstore,
     vstore_first,
+    where,
     width_of,
 )
 from jittensor.core import dtypes
@@ -87,6 +91,19 @@ def scan_columns(
                     vstore_first(out, index, total, left)
                     index += step
                 totals[vector] = total
+
+
+def extremes_of_row(row: int, values: Out, indices: Out, x: In, length: int, is_max: bool) -> None:
+    """Until the first NaN, each element waits only for one instruction on the previous extreme."""
+    values, indices, x = values + row * length, indices + row * length, x + row * length
+    best, index, position = x[0], 0, 0
+    while position < length and x[position] == x[position]:
+        best = fast_max(best, x[position]) if is_max else fast_min(best, x[position])
+        index = where(best == x[position], position, index)
+        values[position], indices[position], position = best, index, position + 1
+    for rest in rolled(position, length):
+        index = where(x[rest] == x[rest], index, rest)
+        values[rest], indices[rest] = x[index], index
 
 
 def launch_scan(plan: Plan, scan: Scan, out: Buffer, dim: int, reverse: bool, *sources: Buffer) -> None:

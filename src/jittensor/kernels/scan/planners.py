@@ -68,6 +68,10 @@ def _running_extreme(plan: Plan, out: tuple[Buffer, Buffer], self: Buffer, dim: 
     (values, indices), dim, x = out, wrap_dim(dim, self.ndim), self
     if self.dtype is dtypes.bool:
         x, values = x.as_bits(), values.as_bits()
+    if plan.device.type == "cpu" and math.prod(x.shape[dim + 1 :]) == 1:
+        operands = (values, indices, plan.contiguous(x), length := math.prod(x.shape[dim:]))
+        plan.for_each(cpu.extremes_of_row, x.numel // length, 0.7 * length, *operands, is_max)
+        return
     least, greatest = (-math.inf, math.inf) if x.dtype.is_floating_point else dtypes.integer_range(x.dtype)
     scan = Scan(least, definitions.later_max, True) if is_max else Scan(greatest, definitions.later_min, True)
     launch_scan(plan, scan, values, dim, False, x)

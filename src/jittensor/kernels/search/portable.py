@@ -2,10 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from jittensor.codegen.arguments import Const
-from jittensor.codegen.vocabulary import In, Out, divide_unsigned, local, rolled, unroll, where
+from jittensor.codegen.vocabulary import (
+    In,
+    Out,
+    convert,
+    divide_unsigned,
+    gather,
+    rolled,
+    splat,
+    vload_first,
+    vstore_first,
+    where,
+)
 from jittensor.core import dtypes
 from jittensor.core.promotion import result_type
 from jittensor.dispatch import Buffer, Plan, Scalar
@@ -14,9 +25,19 @@ from jittensor.kernels.scan.planners import count_up
 from jittensor.kernels.sort.portable import sort_key
 
 # On the CPU, searches that advance together hide each other's latency.
-_ABREAST = {"cpu": 8, "cuda": 1}
+_ABREAST = 16
 # The places that one item fills in a merge.
 _MERGED = {"cpu": 256, "cuda": 4}
+
+
+class Searches(NamedTuple):
+    """Each sequence of `length` is searched for so many `values`, in `items` groups of `abreast`."""
+
+    length: int
+    values: int
+    items: int
+    abreast: Any
+    position: Any
 
 
 def _is_below(element: Any, value: Any) -> Any:
@@ -27,57 +48,42 @@ def _is_not_above(element: Any, value: Any) -> Any:
     return element <= value
 
 
-def _position(sequence: In, length: int, passed: int, value: Any) -> int:
-    return where(value == value, passed, length)
+def _position(sequence: In, length: Any, passed: Any, values: Any) -> Any:
+    return where(values == values, passed, length)
 
 
-def _is_present(sequence: In, length: int, passed: int, value: Any) -> bool:
-    return sequence[min(passed, length - 1)] == value
+def _is_present(sequence: In, length: Any, passed: Any, values: Any) -> Any:
+    return gather(sequence, min(passed, length - 1)) == values
 
 
-def _is_absent(sequence: In, length: int, passed: int, value: Any) -> bool:
-    return not _is_present(sequence, length, passed, value)
+def _is_absent(sequence: In, length: Any, passed: Any, values: Any) -> Any:
+    return ~_is_present(sequence, length, passed, values)
 
 
-def _search(
-    item: int,
-    out: Out,
-    x: In,
-    sequences: In,
-    length: int,
-    count: int,
-    groups: int,
-    abreast: int,
-    passes: Any,
-    answer: Any,
-) -> None:
-    """Each sequence is searched for `count` values, in `groups` items. No branch depends on the data."""
-    row = divide_unsigned(item, groups) if item >= groups else 0
-    sequence, first, last = (
-        sequences + row * length,
-        row * count + (item - row * groups) * abreast,
-        (row + 1) * count - 1,
-    )
-    values, lows, left = local(x[first], abreast), local(dtypes.int64, abreast), length
-    for k in unroll(abreast):
-        values[k], lows[k] = x[min(first + k, last)], 0
+def _search(item: int, out: Out, x: In, sequences: In, searches: Any, passes: Any, answer: Any) -> None:
+    """No branch depends on the data."""
+    row = divide_unsigned(item, searches.items) if item >= searches.items else 0
+    sequence, skipped = sequences + row * searches.length, (item - row * searches.items) * searches.abreast
+    first, count = row * searches.values + skipped, searches.values - skipped
+    values = vload_first(x, first, count, 0, searches.abreast)
+    lows, length = splat(convert(0, searches.position), searches.abreast), convert(searches.length, searches.position)
+    left = length
     while left > 1:
         half = left >> 1
-        for k in unroll(abreast):
-            lows[k] += half & -int(passes(sequence[lows[k] + half - 1], values[k]))
-        left -= half
-    for k in unroll(abreast):
-        passed = lows[k] + int(passes(sequence[lows[k]], values[k]))
-        out[min(first + k, last)] = answer(sequence, length, passed, values[k])
+        lows, left = where(passes(gather(sequence + (half - 1), lows), values), lows + half, lows), left - half
+    passed = where(passes(gather(sequence, lows), values), lows + 1, lows)
+    vstore_first(out, first, answer(sequence, length, passed, values), count)
 
 
 def _launch_search(plan: Plan, out: Buffer, x: Buffer, sequences: Buffer, passes: Any, answer: Any) -> None:
-    length, abreast = sequences.shape[-1], _ABREAST[plan.device.type]
+    length = sequences.shape[-1]
     rows = sequences.numel // length
-    count = out.numel // rows
-    groups, cost = -(-count // abreast), abreast * (1.0 + length.bit_length())
-    shape = (length, count, groups, Const(abreast))
-    plan.for_each(_search, rows * groups, cost, out, x, sequences, *shape, passes, answer)
+    values = out.numel // rows
+    abreast = _ABREAST if plan.device.type == "cpu" and values > _ABREAST // 4 else 1
+    position = dtypes.int32 if length < 1 << 31 else dtypes.int64
+    searches = Searches(length, values, -(-values // abreast), Const(abreast), position)
+    cost = abreast * (1.0 + length.bit_length())
+    plan.for_each(_search, rows * searches.items, cost, out, x, sequences, searches, passes, answer)
 
 
 def _comparable(plan: Plan, *operands: Buffer | Scalar) -> list[Buffer]:

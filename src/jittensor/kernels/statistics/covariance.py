@@ -30,18 +30,24 @@ def _unweighted(x: Tensor, correction: int) -> Tensor:
     return centred @ centred.mH / max(0, freedom)
 
 
+def _freedom(weights: Tensor, total: Tensor, correction: int, aweights: Tensor | None) -> Tensor:
+    if aweights is None:
+        return total - correction
+    # For one observation the quotient is its weight, but for a rounding error that would pass for a divisor.
+    return total - correction * (aweights.sum() if weights.numel() == 1 else (weights * aweights).sum() / total)
+
+
 def _weighted(x: Tensor, correction: int, fweights: Tensor | None, aweights: Tensor | None) -> Tensor:
-    first, *other = [each.to(x.dtype.to_real()) for each in (fweights, aweights) if each is not None]
+    aweights = None if aweights is None else aweights.to(dtypes.compute_type(aweights.dtype))
+    first, *other = [each for each in (fweights, aweights) if each is not None]
     weights = first * other[0] if other else first
     total = weights.sum()
     if not x.is_meta and total == 0:
         raise RuntimeError("the weights sum to zero")
-    # In this order, the one observation's share is exactly 1 and leaves no rounding error for a divisor.
-    shares = weights / total
-    freedom = total - correction * (1 if aweights is None else (shares * aweights).sum())
+    freedom = _freedom(weights, total, correction, aweights)
     if not x.is_meta and freedom <= 0:
         _warn_of_no_freedom()
-    centred = x - (x * shares).sum(1, True)
+    centred = x - (x * (weights.to(x.dtype.to_real()) / total)).sum(1, True)
     return (centred * weights) @ centred.mH / freedom.clamp_min(0)
 
 
