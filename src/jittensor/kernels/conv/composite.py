@@ -67,6 +67,24 @@ def _transposed(rank: int) -> Callable[..., Tensor]:
     return kernel
 
 
+def _batch_first(input: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    if input.ndim != 3 or weight.ndim != 3:
+        raise RuntimeError("expected an input of (time, batch, channels) and a weight of (taps, inputs, outputs)")
+    return input.permute(1, 2, 0), weight.permute(2, 1, 0)
+
+
+def conv_tbc(self: Tensor, weight: Tensor, bias: Tensor, pad: int) -> Tensor:
+    return aten.conv1d(*_batch_first(self, weight), bias, 1, pad).permute(2, 0, 1).contiguous()
+
+
+def conv_tbc_backward(grad: Tensor, input: Tensor, weight: Tensor, bias: Tensor, pad: int) -> tuple[Tensor, ...]:
+    operands, options = _batch_first(input, weight), Options((1,), (pad,), (1,), False, (0,), 1)
+    of_input, of_weight, of_bias = aten.convolution_backward(
+        grad.permute(1, 2, 0), *operands, None, *options, [True] * 3
+    )
+    return of_input.permute(2, 0, 1), of_weight.permute(2, 1, 0), of_bias
+
+
 conv1d, conv2d, conv3d = map(_plain, (1, 2, 3))
 conv1d_padding, conv2d_padding, conv3d_padding = map(_named_padding, (1, 2, 3))
 conv_transpose1d, conv_transpose2d, conv_transpose3d = map(_transposed, (1, 2, 3))

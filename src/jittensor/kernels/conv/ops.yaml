@@ -60,3 +60,14 @@
 - func: conv_transpose3d.input(Tensor input, Tensor weight, Tensor? bias=None, SymInt[3] stride=1, SymInt[3] padding=0, SymInt[3] output_padding=0, SymInt groups=1, SymInt[3] dilation=1) -> Tensor
   dispatch:
     CompositeImplicitAutograd: composite.conv_transpose3d
+
+# `conv1d` of an input of (time, batch, channels), with a weight of (taps, input channels, output channels).
+- func: conv_tbc(Tensor self, Tensor weight, Tensor bias, int pad=0) -> Tensor
+  dispatch:
+    CompositeImplicitAutograd: composite.conv_tbc
+  autogen: conv_tbc.out
+
+# The gradients of `conv_tbc`'s input, weight and bias, from that of its result.
+- func: conv_tbc_backward(Tensor self, Tensor input, Tensor weight, Tensor bias, int pad) -> (Tensor, Tensor, Tensor)
+  dispatch:
+    CompositeImplicitAutograd: composite.conv_tbc_backward

@@ -3,6 +3,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
+from jittensor.core.devices import contiguous_format
 from jittensor.core.shapes import Shape
 from jittensor.core.state import thread
 from jittensor.core.tensor import Tensor
@@ -54,12 +55,21 @@ def _adaptive_avg_pool(rank: int, self: Tensor, output_size: Shape) -> Tensor:
     check_output_size(output_size, rank)
     check_input(self._spec, rank, -rank)
     if min(output_size) == max(output_size) == 1:
-        return self.mean(tuple(range(-rank, 0)), keepdim=True)
+        means = self.mean(tuple(range(-rank, 0)), keepdim=True)
+        if self.ndim == rank + 1 or self._spec.suggested_format is contiguous_format:
+            return means
+        # Strides are all that tells the next operator to stay channels-last.
+        return means.view(means.shape[0], *[1] * rank, means.shape[1]).movedim(-1, 1)
     return operator(f"_adaptive_avg_pool{rank}d").call(self, output_size)
 
 
 def adaptive_avg_pool1d(self: Tensor, output_size: Shape) -> Tensor:
     return _adaptive_avg_pool(2, _as_image(self), _for_image("output_size", output_size, 1)).squeeze(-2)
+
+
+def adaptive_max_pool1d(self: Tensor, output_size: Shape) -> tuple[Tensor, Tensor]:
+    values, indices = aten.adaptive_max_pool2d(_as_image(self), _for_image("output_size", output_size, 1))
+    return values.squeeze(-2), indices.squeeze(-2)
 
 
 max_pool1d = partial(_max_pool, 1)

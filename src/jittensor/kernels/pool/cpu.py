@@ -35,7 +35,7 @@ from jittensor.core.shapes import Shape, dense_strides
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.pool import portable
 from jittensor.kernels.pool.portable import Divisor, Windows, coordinates, divided, means, volume
-from jittensor.kernels.pool.windows import Window, adaptive, covered, in_three_dimensions, sliding, weight
+from jittensor.kernels.pool.windows import Window, adaptive, covered, extents, in_three_dimensions, sliding, weight
 
 _CHANNELS_LAST = (0, 2, 3, 4, 1)
 # Positions are held in 32 bits.
@@ -61,6 +61,7 @@ class Mode(NamedTuple):
     averages: bool
     finds: bool
     is_planar: bool
+    is_adaptive: bool  # along the outer axes
 
 
 def _load_inside(x: In, first: int, size: int, fill: Any) -> Any:
@@ -122,7 +123,8 @@ def _pool_vector(x: In, lines: Lines, at: Shape, rows: tuple[int, int], start: i
         return _take_plane(
             state, plane, rows, start, at[0] * lines.positions[0] + at[1] * lines.positions[1], lines, mode
         )
-    outer, middle = covered(lines.windows[0], at[0], False), covered(lines.windows[1], at[1], False)
+    outer = covered(lines.windows[0], at[0], mode.is_adaptive)
+    middle = covered(lines.windows[1], at[1], mode.is_adaptive)
     for a in rolled(outer[0], outer[1], lines.windows[0].dilation):
         for b in rolled(middle[0], middle[1], lines.windows[1].dilation):
             plane, position = x + (a * lines.of[1] + b * lines.of[2]), a * lines.positions[0] + b * lines.positions[1]
@@ -130,10 +132,10 @@ def _pool_vector(x: In, lines: Lines, at: Shape, rows: tuple[int, int], start: i
     return state
 
 
-def _divisors(windows: Windows, at: Shape, first: int, rule: Divisor, width: int) -> Any:
+def _divisors(windows: Windows, at: Shape, first: int, rule: Divisor, width: int, is_adaptive: bool) -> Any:
     if rule.fixed:
         return splat(rule.fixed, width)
-    outer, inner = portable.divisor_at(windows, at, rule, False), windows[3]
+    outer, inner = portable.divisor_at(windows, at, rule, is_adaptive), windows[3]
     starts = iota(width) * inner.stride + first
     if rule.counts_padding:
         return minimum(inner.size + inner.padding - starts, inner.taps) * outer
@@ -146,13 +148,13 @@ def _pool(start: int, stop: int, out: Out, indices: Any, x: In, lines: Lines, ru
     counts = (0, windows[0].outputs, windows[1].outputs, windows[2].outputs)
     image, a, b, c = coordinates(start, counts)
     for _ in rolled(start, stop):
-        rows = covered(windows[2], c, False)
+        rows = covered(windows[2], c, mode.is_adaptive)
         target = image * lines.to[0] + a * lines.to[1] + b * lines.to[2] + c * lines.to[3]
         for column in rolled(0, windows[3].outputs, width):
             first, left = column * mode.stride - windows[3].padding, windows[3].outputs - column
             result, found = _pool_vector(x + image * lines.of[0], lines, (a, b), rows, first, mode)
             if mode.averages:
-                result = divided(result, _divisors(windows, (a, b, c), first, rule, width))
+                result = divided(result, _divisors(windows, (a, b, c), first, rule, width, mode.is_adaptive))
             _store(out, target + column, result, left)
             if mode.finds:
                 _store(indices, target + column, convert(found, int64), left)
@@ -166,13 +168,26 @@ def _pool(start: int, stop: int, out: Out, indices: Any, x: In, lines: Lines, ru
 
 
 def _launch_lines(
-    plan: Plan, out: Buffer, indices: Buffer | None, input: Buffer, windows: Windows, rule: Divisor | None
+    plan: Plan,
+    out: Buffer,
+    indices: Buffer | None,
+    input: Buffer,
+    windows: Windows,
+    rule: Divisor | None,
+    is_adaptive: bool = False,
 ) -> bool:
     """Plan the vector kernel, if it suits."""
     channels, positions = Window(out.shape[1], out.shape[1]), dense_strides(input.shape[2:])
+    taps = prod(extents(windows, is_adaptive))
+    if is_adaptive and not any(each.size % each.outputs for each in windows):
+        steps = [each.size // each.outputs for each in windows]
+        windows = tuple([each._replace(taps=step, stride=step) for each, step in zip(windows, steps, strict=True)])
+        is_adaptive = False
     if out.shape[1] > 1 and out.strides[1] == input.strides[1] == 1:
         out, input = out.permute(_CHANNELS_LAST), input.permute(_CHANNELS_LAST)
         windows, positions = (*windows, channels), (*positions, 0)
+    elif is_adaptive:
+        return False
     else:
         windows, positions = (channels, *windows), (0, *positions)
     inner = windows[3]
@@ -186,10 +201,10 @@ def _launch_lines(
         or max(input.numel // out.shape[0], inner.taps * inner.dilation) > _LARGEST_CHANNEL
     ):
         return False
-    cost = -(-inner.outputs // lanes(out.dtype)) * (5.0 + prod([min(window.taps, window.size) for window in windows]))
+    cost = -(-inner.outputs // lanes(out.dtype)) * (5.0 + taps)
     lines = Lines(windows, out.strides, input.strides, positions)
-    is_planar = all(window.taps == window.stride == 1 for window in windows[:2])
-    mode = Mode(Const(inner.stride), rule is not None, indices is not None, is_planar)
+    is_planar = not is_adaptive and all(window.taps == window.stride == 1 for window in windows[:2])
+    mode = Mode(Const(inner.stride), rule is not None, indices is not None, is_planar, is_adaptive)
     plan.launch(_pool, out.numel // inner.outputs, cost, out, indices, input, lines, rule, mode)
     return True
 
@@ -203,6 +218,12 @@ def _max_pool(rank: int, plan: Plan, results: tuple[Buffer, Buffer | None], self
 
 def max_pool(plan: Plan, out: Buffer, self: Buffer, rank: int, *options: Any) -> None:
     _max_pool(rank, plan, (out, None), self, *options)
+
+
+def adaptive_max_pool(plan: Plan, results: tuple[Buffer, Buffer], self: Buffer, output_size: Shape) -> None:
+    out, indices, input, windows = portable.adaptive_operands(*results, self, len(output_size))
+    if not _launch_lines(plan, out, indices, input, windows, None, True):
+        portable.max_pool(plan, out, indices, input, windows, True)
 
 
 def _scatter_channels(
@@ -235,6 +256,13 @@ def _max_pool_backward(rank: int, plan: Plan, out: Buffer, grad: Buffer, self: B
         # Adding in place would round at every step.
         windows = in_three_dimensions(sliding(self.spec, rank, *arguments[:-1]))
         portable.max_pool_backward(plan, out, grad, indices, windows)
+    else:
+        _add_at_indices(plan, out, grad, indices)
+
+
+def _add_at_indices(plan: Plan, out: Buffer, grad: Buffer, indices: Buffer) -> None:
+    if out.dtype.itemsize < 4:
+        portable.add_at_indices(plan, out, grad, indices)
         return
     size, count, channels = prod(out.shape[2:]), prod(grad.shape[2:]), 1 if out.is_contiguous else out.shape[1]
     grad, indices = _interleaved(plan, grad, channels), _interleaved(plan, indices, channels)
@@ -257,6 +285,12 @@ def _avg_pool(rank: int, plan: Plan, out: Buffer, self: Buffer, *options: Any) -
     out, input, rules = volume(out, rank), volume(self, rank), means(rank, self, *options)
     if not _launch_lines(plan, out, None, input, *rules):
         portable.avg_pool(plan, out, input, *rules)
+
+
+def adaptive_avg_pool(plan: Plan, out: Buffer, self: Buffer, output_size: Shape) -> None:
+    out, _, input, windows = portable.adaptive_operands(out, None, self, len(output_size))
+    if not _launch_lines(plan, out, None, input, windows, Divisor(), True):
+        portable.avg_pool(plan, out, input, windows, Divisor(), True)
 
 
 def _share_channels(
@@ -331,3 +365,5 @@ avg_pool2d_backward = partial(_avg_pool_backward, 2)
 avg_pool3d_backward = partial(_avg_pool_backward, 3)
 adaptive_avg_pool2d_backward = partial(_adaptive_avg_pool_backward, 2)
 adaptive_avg_pool3d_backward = partial(_adaptive_avg_pool_backward, 3)
+backward_by_indices2d = partial(portable.by_indices, _add_at_indices, 2)
+backward_by_indices3d = partial(portable.by_indices, _add_at_indices, 3)

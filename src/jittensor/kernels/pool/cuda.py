@@ -14,7 +14,7 @@ from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.pool import portable
 from jittensor.kernels.pool.portable import Divisor, Windows, divided, divisor_at, means, position_of, volume
 from jittensor.kernels.pool.sites import Sites, is_interleaved, lay_sites, locate, origins, pixel_offset, write
-from jittensor.kernels.pool.windows import adaptive, covered, in_three_dimensions, sliding
+from jittensor.kernels.pool.windows import adaptive, covered, extents, in_three_dimensions, sliding
 
 _WARPS = 4
 _LARGE_WINDOW = 64
@@ -89,7 +89,7 @@ def _launch_warps(
     is_adaptive: bool = False,
 ) -> bool:
     """Whether the windows are large enough for it."""
-    spans = [-(-each.size // each.outputs) if is_adaptive else min(each.taps, each.size) for each in windows]
+    spans = extents(windows, is_adaptive)
     # Threads read well if their neighbours have the next channel, or a window that overlaps theirs.
     is_coalesced = is_interleaved(input) or (windows[2].stride == 1 and windows[2].outputs > 1 and not is_adaptive)
     if prod(spans) < _LARGE_WINDOW or (is_coalesced and out.numel > _FEW_RESULTS):
@@ -136,9 +136,14 @@ def _avg_pool_backward(rank: int, plan: Plan, out: Buffer, grad: Buffer, self: B
 
 
 def adaptive_avg_pool(plan: Plan, out: Buffer, self: Buffer, output_size: Shape) -> None:
-    rank = len(output_size)
-    windows = in_three_dimensions(adaptive(self.shape[-rank:], output_size))
-    _average(plan, volume(out, rank), volume(self, rank), windows, Divisor(), True)
+    out, _, input, windows = portable.adaptive_operands(out, None, self, len(output_size))
+    _average(plan, out, input, windows, Divisor(), True)
+
+
+def adaptive_max_pool(plan: Plan, results: tuple[Buffer, Buffer], self: Buffer, output_size: Shape) -> None:
+    out, indices, input, windows = portable.adaptive_operands(*results, self, len(output_size))
+    if not _launch_warps(plan, out, indices, input, windows, None, True):
+        portable.max_pool(plan, out, indices, input, windows, True)
 
 
 def _adaptive_avg_pool_backward(rank: int, plan: Plan, out: Buffer, grad: Buffer, self: Buffer) -> None:
@@ -159,3 +164,5 @@ avg_pool2d_backward = partial(_avg_pool_backward, 2)
 avg_pool3d_backward = partial(_avg_pool_backward, 3)
 adaptive_avg_pool2d_backward = partial(_adaptive_avg_pool_backward, 2)
 adaptive_avg_pool3d_backward = partial(_adaptive_avg_pool_backward, 3)
+backward_by_indices2d = partial(portable.by_indices, portable.add_at_indices, 2)
+backward_by_indices3d = partial(portable.by_indices, portable.add_at_indices, 3)

@@ -15,6 +15,7 @@ def _picked(source: Tensor, indices: Tensor, rank: int) -> Tensor:
 def _max_pool(rank: int) -> None:
     name = f"max_pool{rank}d_with_indices"
     backward = operator(f"{name}_backward")
+    adaptive, fractional = [operator(f"{kind}_max_pool{rank}d_backward") for kind in ("adaptive", "fractional")]
     derivative(
         name,
         self=lambda grad, self, kernel_size, stride, padding, dilation, ceil_mode, result1: backward.call(
@@ -23,9 +24,28 @@ def _max_pool(rank: int) -> None:
         forward=lambda self_tangent, result1: _picked(self_tangent, result1, rank),
     )
     derivative(
-        backward.name,
+        f"adaptive_max_pool{rank}d",
+        self=lambda grad, self, result1: adaptive.call(grad, self, result1),
+        forward=lambda self_tangent, result1: _picked(self_tangent, result1, rank),
+    )
+    derivative(
+        f"fractional_max_pool{rank}d",
+        self=lambda grad, self, kernel_size, output_size, result1: fractional.call(
+            grad, self, kernel_size, output_size, result1
+        ),
+        random_samples=None,
+        forward=lambda self_tangent, result1: _picked(self_tangent, result1, rank),
+    )
+    derivative(
+        f"{backward.name} {adaptive.name} {fractional.name}",
         grad_output=lambda grad, indices: _picked(grad, indices, rank),
         self=None,
+        indices=None,
+        forward=LINEAR,
+    )
+    derivative(
+        f"max_unpool{rank}d",
+        self=lambda grad, indices: grad.flatten(-rank).gather(-1, indices.flatten(-rank)).reshape(indices.shape),
         indices=None,
         forward=LINEAR,
     )

@@ -138,7 +138,7 @@
 # `adaptive_avg_pool2d` without its shortcut for an output of one element.
 - func: _adaptive_avg_pool2d(Tensor self, SymInt[2] output_size) -> Tensor
   dispatch:
-    CPU: portable.adaptive_avg_pool
+    CPU: cpu.adaptive_avg_pool
     CUDA: cuda.adaptive_avg_pool
     Meta: meta.adaptive_avg_pool2d
   autogen: _adaptive_avg_pool2d.out
@@ -166,7 +166,7 @@
 # `adaptive_avg_pool3d` without its shortcut for an output of one element.
 - func: _adaptive_avg_pool3d(Tensor self, SymInt[3] output_size) -> Tensor
   dispatch:
-    CPU: portable.adaptive_avg_pool
+    CPU: cpu.adaptive_avg_pool
     CUDA: cuda.adaptive_avg_pool
     Meta: meta.adaptive_avg_pool3d
   autogen: _adaptive_avg_pool3d.out

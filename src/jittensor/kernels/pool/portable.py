@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import prod
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from jittensor.codegen.vocabulary import (
     Out,
     divide_truncating,
     divide_unsigned,
+    each,
     is_float,
     isnan,
     like,
@@ -22,6 +24,7 @@ from jittensor.codegen.vocabulary import (
     vmin,
     where,
 )
+from jittensor.core.dtypes import float32
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan
 from jittensor.dispatch.plan import Failure
@@ -35,7 +38,16 @@ from jittensor.kernels.pool.sites import (
     with_constant_depth,
     write,
 )
-from jittensor.kernels.pool.windows import Window, adaptive, covered, covering, in_three_dimensions, sliding, weight
+from jittensor.kernels.pool.windows import (
+    Window,
+    adaptive,
+    covered,
+    covering,
+    extents,
+    in_three_dimensions,
+    sliding,
+    weight,
+)
 
 Windows = tuple[Window, ...]
 
@@ -97,11 +109,18 @@ def position_of(windows: Windows, depth: int, row: int, column: int) -> int:
     return (depth * windows[1].size + row) * windows[2].size + column
 
 
-def _max_pool(index: int, sites: Sites, out: Out, indices: Any, to: Shape, x: In, of: Shape, windows: Windows) -> None:
+def _max_pool(
+    index: int, sites: Sites, out: Out, indices: Any, to: Shape, x: In, of: Shape, windows: Windows, is_adaptive: bool
+) -> None:
     at = locate(sites, index)
-    front, back = covered(windows[0], at[2], False)
-    top, bottom = covered(windows[1], at[3], False)
-    left, right = covered(windows[2], at[4], False)
+    spans = each(covered, windows, at[2:], is_adaptive)
+    write_maximum(sites, at, out, indices, to, x, of, windows, spans)
+
+
+def write_maximum(
+    sites: Sites, at: Shape, out: Out, indices: Any, to: Shape, x: In, of: Shape, windows: Windows, spans: Any
+) -> None:
+    (front, back), (top, bottom), (left, right) = spans
     first = position_of(windows, front, top, left) if front < back and top < bottom and left < right else -1
     offsets, best, position = origins(sites, at, of), splat(lowest(x), sites.lanes), splat(first, sites.lanes)
     for depth in rolled(front, back, windows[0].dilation):
@@ -118,11 +137,14 @@ def _max_pool(index: int, sites: Sites, out: Out, indices: Any, to: Shape, x: In
         write(sites, indices, at, to, position)
 
 
-def max_pool(plan: Plan, out: Buffer, indices: Buffer | None, input: Buffer, windows: Windows) -> None:
+def max_pool(
+    plan: Plan, out: Buffer, indices: Buffer | None, input: Buffer, windows: Windows, is_adaptive: bool = False
+) -> None:
     """This and the planners below take five dimensions and three windows."""
-    cost = 10.0 + 2 * prod([min(window.taps, window.size) for window in windows])
+    cost = 10.0 + 2 * prod(extents(windows, is_adaptive))
     count, sites = sites_of(plan, out)
-    plan.for_each(_max_pool, count, cost, sites, out, indices, out.strides, input, input.strides, axes(windows))
+    operands = (sites, out, indices, out.strides, input, input.strides)
+    plan.for_each(_max_pool, count, cost, *operands, axes(windows), is_adaptive)
 
 
 def bad_index(plan: Plan, size: int) -> Failure:
@@ -227,7 +249,23 @@ def avg_pool_backward(
     plan.for_each(_avg_pool_backward, count, 15.0 + 3 * _overlap(windows), *operands, axes(windows), rule, is_adaptive)
 
 
-def adaptive_avg_pool(plan: Plan, out: Buffer, self: Buffer, output_size: Shape) -> None:
-    rank = len(output_size)
-    windows = in_three_dimensions(adaptive(self.shape[-rank:], output_size))
-    avg_pool(plan, volume(out, rank), volume(self, rank), windows, Divisor(), True)
+def adaptive_operands(out: Buffer, indices: Buffer | None, input: Buffer, rank: int) -> tuple[Any, ...]:
+    """The result, its indices and the input in five dimensions, and the windows."""
+    windows = in_three_dimensions(adaptive(input.shape[-rank:], out.shape[-rank:]))
+    return volume(out, rank), indices and volume(indices, rank), volume(input, rank), windows
+
+
+def add_at_indices(plan: Plan, out: Buffer, grad: Buffer, indices: Buffer) -> None:
+    """The gradient of any max pooling, wherever its indices lie."""
+    sums = out if out.dtype.itemsize >= 4 else plan.allocate(out.spec.like(float32))
+    plan.fill(sums, 0)
+    operands = (sums, indices, plan.converted(grad, sums.dtype))
+    target, *others = [plan.reshape(each, (*each.shape[:2], prod(each.shape[2:]))) for each in operands]
+    plan.run("scatter_add_", target, 2, *others)
+    if sums is not out:
+        plan.copy(out, sums)
+
+
+def by_indices(add: Callable[..., None], rank: int, plan: Plan, out: Buffer, grad: Buffer, *arguments: Any) -> None:
+    """The planner of a backward operator whose last argument is the indices."""
+    add(plan, volume(out, rank), volume(grad, rank), volume(arguments[-1], rank))

@@ -23,7 +23,7 @@ class Window(NamedTuple):
     dilation: int = 1
 
 
-def _per_dimension(name: str, values: Shape, rank: int, least: int) -> Shape:
+def per_dimension(name: str, values: Shape, rank: int, least: int) -> Shape:
     if len(values) not in (1, rank):
         raise RuntimeError(f"{name} must be one integer or a list of {rank}, but got {list(values)}")
     if min(values) < least or max(values) >= LIMIT:
@@ -42,10 +42,10 @@ def sliding(
 ) -> tuple[Window, ...]:
     """The checked windows of the last `rank` dimensions."""
     lists = (
-        _per_dimension("kernel_size", kernel_size, rank, 1),
-        _per_dimension("stride", stride or kernel_size, rank, 1),
-        _per_dimension("padding", padding, rank, 0),
-        _per_dimension("dilation", dilation, rank, 1),
+        per_dimension("kernel_size", kernel_size, rank, 1),
+        per_dimension("stride", stride or kernel_size, rank, 1),
+        per_dimension("padding", padding, rank, 0),
+        per_dimension("dilation", dilation, rank, 1),
     )
     check_input(input, rank, -rank - 1)
     windows = []
@@ -63,6 +63,11 @@ def sliding(
 
 def adaptive(input: Shape, output: Shape) -> tuple[Window, ...]:
     return tuple(map(Window, input, output))
+
+
+def extents(windows: tuple[Window, ...], is_adaptive: bool) -> list[int]:
+    """About how many elements a window has along each axis."""
+    return [-(-each.size // each.outputs) if is_adaptive else min(each.taps, each.size) for each in windows]
 
 
 def in_three_dimensions(windows: tuple[Window, ...]) -> tuple[Window, ...]:

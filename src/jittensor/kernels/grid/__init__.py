@@ -1,0 +1,1 @@
+"""Images and volumes sampled at the points of a grid."""
