@@ -14,7 +14,7 @@ def _conj(x: Tensor) -> Tensor:
     return x.conj() if x._spec.dtype.is_complex else x
 
 
-def _scaled(x: Tensor, factor: complex) -> Tensor:
+def scaled(x: Tensor, factor: complex) -> Tensor:
     return x if factor == 1 else x * (factor.conjugate() if x.is_complex() else factor)
 
 
@@ -85,27 +85,27 @@ derivative(
 )
 derivative(
     "addmm",
-    self=lambda grad, beta: _scaled(grad, beta),
-    mat1=lambda grad, mat1_spec, mat2, alpha: _scaled(_left(grad, mat1_spec, mat2), alpha),
-    mat2=lambda grad, mat1, mat2_spec, alpha: _scaled(_right(grad, mat1, mat2_spec), alpha),
+    self=lambda grad, beta: scaled(grad, beta),
+    mat1=lambda grad, mat1_spec, mat2, alpha: scaled(_left(grad, mat1_spec, mat2), alpha),
+    mat2=lambda grad, mat1, mat2_spec, alpha: scaled(_right(grad, mat1, mat2_spec), alpha),
     forward=lambda self_tangent, mat1, mat2, mat1_tangent, mat2_tangent, beta, alpha: _sum_tangent(
         self_tangent, mat1, mat2, mat1_tangent, mat2_tangent, beta, alpha
     ),
 )
 derivative(
     "baddbmm",
-    self=lambda grad, beta: _scaled(grad, beta),
-    batch1=lambda grad, batch1_spec, batch2, alpha: _scaled(_left(grad, batch1_spec, batch2), alpha),
-    batch2=lambda grad, batch1, batch2_spec, alpha: _scaled(_right(grad, batch1, batch2_spec), alpha),
+    self=lambda grad, beta: scaled(grad, beta),
+    batch1=lambda grad, batch1_spec, batch2, alpha: scaled(_left(grad, batch1_spec, batch2), alpha),
+    batch2=lambda grad, batch1, batch2_spec, alpha: scaled(_right(grad, batch1, batch2_spec), alpha),
     forward=lambda self_tangent, batch1, batch2, batch1_tangent, batch2_tangent, beta, alpha: _sum_tangent(
         self_tangent, batch1, batch2, batch1_tangent, batch2_tangent, beta, alpha
     ),
 )
 derivative(
     "addmv",
-    self=lambda grad, beta: _scaled(grad, beta),
-    mat=lambda grad, mat_spec, vec, alpha: _scaled(_left(grad, mat_spec, vec), alpha),
-    vec=lambda grad, mat, vec_spec, alpha: _scaled(_right(grad, mat, vec_spec), alpha),
+    self=lambda grad, beta: scaled(grad, beta),
+    mat=lambda grad, mat_spec, vec, alpha: scaled(_left(grad, mat_spec, vec), alpha),
+    vec=lambda grad, mat, vec_spec, alpha: scaled(_right(grad, mat, vec_spec), alpha),
     forward=lambda self_tangent, mat, vec, mat_tangent, vec_tangent, beta, alpha: _sum_tangent(
         self_tangent, mat, vec, mat_tangent, vec_tangent, beta, alpha
     ),

@@ -14,7 +14,7 @@ def _check_ranks(first: Spec, first_rank: int, second: Spec, second_rank: int) -
         )
 
 
-def _check_same_dtype(first: Spec, second: Spec) -> None:
+def check_same_dtype(first: Spec, second: Spec) -> None:
     if first.dtype is not second.dtype:
         raise RuntimeError(f"expected operands of the same dtype, got {first.dtype.name} and {second.dtype.name}")
 
@@ -25,7 +25,7 @@ def matmul(self: Spec, other: Spec) -> Spec:
     if self.shape[-1] != other.shape[-min(2, other.ndim)]:
         shapes = " and ".join(["x".join(map(str, each.shape)) for each in (self, other)])
         raise RuntimeError(f"mat1 and mat2 shapes cannot be multiplied ({shapes})")
-    _check_same_dtype(self, other)
+    check_same_dtype(self, other)
     if self.dtype is dtypes.bool:
         raise NotImplementedError("matrix products are not implemented for bool")
     columns = other.shape[-1:] if other.ndim > 1 else ()
@@ -55,7 +55,7 @@ def bmm(self: Spec, mat2: Spec) -> Spec:
 
 
 def _added(self: Spec, product: Spec) -> Spec:
-    _check_same_dtype(self, product)
+    check_same_dtype(self, product)
     broadcast_strides(self.shape, self.strides, product.shape)
     return product
 

@@ -1,4 +1,4 @@
-"""Linear maps, and vectors of unit length."""
+"""Linear and bilinear maps, and vectors of unit length."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
 from jittensor.dispatch.binding import bind_function
 
-__all__ = ["linear", "normalize"]
+__all__ = ["bilinear", "linear", "normalize"]
 
+bilinear = bind_function("bilinear", "function")
 linear = bind_function("linear", "function")
 
 
