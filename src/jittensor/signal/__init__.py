@@ -1,1 +1,3 @@
 """Signal processing."""
+
+from jittensor.signal import windows as windows
