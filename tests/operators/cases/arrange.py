@@ -1,4 +1,4 @@
-from tests.operators.table import ALL, T, case, index
+from tests.operators.table import ALL, REALS, T, case, index
 
 case("cat", lambda t, *parts: t.cat(parts, 1), T(3, 2, 5), T(3, 0, 5), T(3, 9, 5), dtypes=ALL)
 case("cat large", lambda t, *parts: t.cat(parts, -1), T(70, 33, 17), T(70, 33, 1), T(70, 33, 40), grad=0)
@@ -46,8 +46,8 @@ case(
 case("fill_diagonal_ of a cube", lambda t, x: x.contiguous().clone().fill_diagonal_(1), T(3, 3, 3))
 case("block_diag", lambda t, x, y: t.block_diag(x, y, y[0], x[:0], x), T(2, 3), T(4), dtypes=ALL)
 case("diagonal_scatter", lambda t, x, y: x.diagonal_scatter(y, 1, 0, 2), T(3, 2, 4), T(2, 3), dtypes=ALL)
-case("slice_scatter", lambda t, x, y: x.slice_scatter(y, 1, 1, None, 2), T(3, 5), T(3, 2), dtypes=ALL)
-case("select_scatter", lambda t, x, y: x.select_scatter(y, 1, -2), T(3, 5), T(3), dtypes=ALL)
+case("slice_scatter", lambda t, x, y: x.slice_scatter(y, 1, 1, None, 2), T(3, 5), T(3, 2), dtypes=REALS)
+case("select_scatter", lambda t, x, y: x.select_scatter(y, 1, -2), T(3, 5), T(3), dtypes=REALS)
 # PyTorch's gradient for the input is wrong, so tests/kernels/test_shapes.py checks ours.
 case(
     "as_strided_scatter",

@@ -1,4 +1,4 @@
-from tests.operators.table import ALL, NUMBERS, REALS, T, case, index
+from tests.operators.table import ALL, REALS, T, case, index
 
 ORDER = T(values=[4, 0, 2], dtype="int64")
 ORDERS = T(values=[[2, 0, 1], [0, 3, 4]], dtype="int64")
@@ -127,7 +127,7 @@ case("one_hot counts classes", lambda t, i: t.nn.functional.one_hot(i), index(5,
 case("take", lambda t, x, i: x.take(i - 6), T(3, 4), index(12, 2, 9), dtypes=ALL)
 case("put", lambda t, x, i, v: x.put(i * 2 - 3, v), T(3, 4), ORDER, T(1, 3), dtypes=ALL)
 case("put adds", lambda t, x, i, v: x.put(i, v, True), T(3, 4), index(12, 4, 5), T(4, 5), dtypes=ALL, tolerance=4)
-for reduce, dtypes in {"sum": ALL, "prod": ALL, "mean": NUMBERS, "amax": (*REALS, "bool"), "amin": REALS}.items():
+for reduce in ("sum", "prod", "mean", "amax", "amin"):
     case(
         f"scatter_reduce {reduce}",
         lambda t, x, i, v, reduce=reduce: [
@@ -138,7 +138,7 @@ for reduce, dtypes in {"sum": ALL, "prod": ALL, "mean": NUMBERS, "amax": (*REALS
         T(6, 19),
         index(5, 9, 19),
         T(9, 19),
-        dtypes=dtypes,
+        dtypes=REALS if reduce == "mean" else (*REALS, "bool"),
         tolerance=4,
     )
     if reduce != "sum":

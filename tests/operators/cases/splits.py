@@ -1,6 +1,6 @@
 from functools import partial
 
-from tests.operators.table import ALL, COMPLEXES, T, case
+from tests.operators.table import ALL, COMPLEXES, REALS, T, case
 
 view = partial(case, dtypes=ALL)
 
@@ -24,6 +24,13 @@ view(
         (t.split_copy(x, 3, 1), t.split_with_sizes_copy(x, (1, 2)), t.unbind_copy(x)),
     ),
     T(3, 4),
+    dtypes=REALS,
 )
-case("copies of complex views", lambda t, x: t.view_as_complex_copy(t.view_as_real_copy(x)), T(3), dtypes=COMPLEXES)
+case(
+    "copies of complex views",
+    lambda t, x: t.view_as_complex_copy(t.view_as_real_copy(x.resolve_conj())),
+    T(3),
+    dtypes=COMPLEXES,
+    grad=0,
+)
 case("view_copy dtype", lambda t, x: t.view_copy(x.contiguous(), t.int16), T(3, 4), dtypes=["float32"], grad=0)

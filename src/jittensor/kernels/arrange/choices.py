@@ -9,6 +9,9 @@ from jittensor.core import dtypes
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import Buffer, Plan, aten, private
 from jittensor.kernels.arrange.portable import first_above
+from jittensor.kernels.arrange.walk import runs_in_ranges
+
+_ROWS_IN_A_BATCH = 256
 
 
 def meshgrid(tensors: Sequence[Tensor], indexing: str = "ij") -> tuple[Tensor, ...]:
@@ -39,14 +42,22 @@ def combinations(self: Tensor, r: int, with_replacement: bool) -> Tensor:
     return self.take(private.list_combinations(self, r, with_replacement))
 
 
-def _list_combination(row: int, out: Out, binomials: In, choices: int, r: int, count: int, rise: int) -> None:
+def _list_rows(item: int, out: Out, binomials: In, choices: int, r: int, count: int, rise: int, rows: int) -> None:
     """Counted from the last, a row's number is a sum of one binomial for each place, and the greatest that fits."""
-    number = count - 1 - row
+    number, row = count - 1 - item * rows, out + item * rows * r
     for place in rolled(r):
         table = binomials + (r - 1 - place) * (choices + 1)
         from_end = first_above(table + 1, choices, number)
         number -= table[from_end]
-        out[row * r + place] = place * rise + choices - 1 - from_end
+        row[place] = place * rise + choices - 1 - from_end
+    # In each further row, the last place that can still grow does, and those after it start again.
+    for _ in rolled(min(rows, count - item * rows) - 1):
+        growing = r - 1
+        while (growing > 0) & (row[growing] == growing * rise + choices - 1):
+            growing -= 1
+        for place in rolled(r):
+            row[r + place] = row[place] if place < growing else row[growing] + 1 + (place - growing) * rise
+        row += r
 
 
 def list_combinations(plan: Plan, out: Buffer, self: Buffer, r: int, with_replacement: bool) -> None:
@@ -58,5 +69,6 @@ def list_combinations(plan: Plan, out: Buffer, self: Buffer, r: int, with_replac
     plan.run("arange.start_step", 0, choices + 1, 1, out=rows[0])
     for j in range(1, r):
         plan.run("cumsum", rows[j - 1], 0, out=rows[j])
-    cost = 2.0 * r * choices.bit_length()
-    plan.for_each(_list_combination, count, cost, out, binomials, choices, r, count, int(not with_replacement))
+    batch = _ROWS_IN_A_BATCH if runs_in_ranges(plan) else 1
+    arguments = (out, binomials, choices, r, count, int(not with_replacement), batch)
+    plan.for_each(_list_rows, -(-count // batch), 1.5 * r * min(batch, count), *arguments)

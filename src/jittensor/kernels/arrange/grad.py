@@ -3,11 +3,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from jittensor.autograd.rules import LINEAR, derivative
+from jittensor.autograd.views import Region
+from jittensor.core import dtypes
 from jittensor.core.shapes import Shape
 from jittensor.core.spec import Spec
 from jittensor.core.tensor import Tensor
-from jittensor.dispatch import aten
+from jittensor.dispatch import aten, private
 from jittensor.kernels.arrange.diagonals import blocks_of
+from jittensor.kernels.arrange.patches import patched_as
 from jittensor.kernels.views.grad import _join
 
 
@@ -24,6 +27,28 @@ def _repeat(grad: Tensor, self_spec: Spec, repeats: Shape) -> Tensor:
         if count != 1:
             grad = grad.unflatten(dim, (count, size)).sum(dim)
     return grad.reshape(self_spec.shape)
+
+
+def _zeros(grad: Tensor, spec: Spec) -> Tensor:
+    return grad.new_zeros(()).expand(spec.shape)
+
+
+def _unpatched(grad: Tensor, self_spec: Spec, size: Shape, stride: Shape, skip: int) -> Tensor:
+    no, yes = [grad.new_full((), value, dtype=dtypes.bool) for value in (False, True)]
+    return grad.masked_fill(patched_as(self_spec, no, yes.expand(size), size, stride, skip), 0)
+
+
+def _patch(grad: Tensor, self_spec: Spec, size: Shape, stride: Shape, skip: int) -> Tensor:
+    part = self_spec.restrided(size, stride)
+    is_within = self_spec.is_dense and 0 <= skip <= self_spec.extent - part.extent
+    if is_within and grad.stride() == self_spec.strides and not part.may_overlap:
+        return private.restride(grad, size, stride, skip)
+    return Region(self_spec, 0, part, skip * part.dtype.itemsize).gradient_of_base(grad)
+
+
+def _join_equal(grads: Sequence[Tensor | None], self_spec: Spec, split_size: int, dim: int) -> Tensor:
+    whole = len(grads) - 1
+    return _join(grads, self_spec, [split_size] * whole + [self_spec.shape[dim] - whole * split_size], dim)
 
 
 derivative("cat", tensors=_cat, forward=LINEAR)
@@ -44,4 +69,42 @@ derivative(
     tensors=lambda grad, tensors_spec: list(blocks_of(grad, [spec.shape for spec in tensors_spec])),
     forward=LINEAR,
 )
+derivative(
+    "diagonal_scatter",
+    self=lambda grad, src_spec, offset, dim1, dim2: grad.diagonal_scatter(_zeros(grad, src_spec), offset, dim1, dim2),
+    src=lambda grad, offset, dim1, dim2: grad.diagonal(offset, dim1, dim2),
+    forward=LINEAR,
+)
+derivative(
+    "slice_scatter",
+    self=lambda grad, src_spec, dim, start, end, step: grad.slice_scatter(
+        _zeros(grad, src_spec), dim, start, end, step
+    ),
+    src=lambda grad, dim, start, end, step: aten.slice(grad, dim, start, end, step),
+    forward=LINEAR,
+)
+derivative(
+    "select_scatter",
+    self=lambda grad, src_spec, dim, index: grad.select_scatter(_zeros(grad, src_spec), dim, index),
+    src=lambda grad, dim, index: grad.select(dim, index),
+    forward=LINEAR,
+)
+derivative(
+    "jittensor::restride_scatter",
+    self=_unpatched,
+    src=_patch,
+    forward=lambda self_tangent, src_tangent, self_spec, size, stride, skip: patched_as(
+        self_spec, self_tangent, src_tangent, size, stride, skip
+    ),
+)
 derivative("unsafe_split_with_sizes", self=_join, forward=LINEAR)
+derivative(
+    "unsafe_split.Tensor",
+    self=_join_equal,
+    forward=LINEAR,
+)
+derivative(
+    "unsafe_chunk",
+    self=lambda grads, self_spec, chunks, dim: _join_equal(grads, self_spec, -(-self_spec.shape[dim] // chunks), dim),
+    forward=LINEAR,
+)

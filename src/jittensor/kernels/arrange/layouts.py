@@ -6,9 +6,11 @@ from collections.abc import Sequence
 
 from jittensor.core import devices
 from jittensor.core.shapes import Shape, wrap_dim
+from jittensor.core.storage import VersionCounter
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
 from jittensor.dispatch.forms import casts_with_type_error
+from jittensor.kernels.views.composite import chunk, split
 from jittensor.kernels.views.splits import Parts
 
 
@@ -79,17 +81,19 @@ def chunk_cat(tensors: Sequence[Tensor], dim: int, num_chunks: int) -> Tensor:
     return aten.cat(parts, -1)
 
 
-def _unsafe_like(self: Tensor, parts: Parts, dim: int) -> Parts:
-    return self.unsafe_split_with_sizes([part.shape[dim] for part in parts], dim)
+def _untracked(parts: Parts) -> Parts:
+    for part in parts:
+        part._base, part._counter = None, VersionCounter()
+    return parts
 
 
 def unsafe_chunk(self: Tensor, chunks: int, dim: int) -> Parts:
-    return _unsafe_like(self, self.detach().chunk(chunks, dim), dim)
+    return _untracked(chunk(self, chunks, dim))
 
 
 def unsafe_split(self: Tensor, split_size: int, dim: int) -> Parts:
-    return _unsafe_like(self, self.detach().split(split_size, dim), dim)
+    return _untracked(split(self, split_size, dim))
 
 
 def unsafe_split_with_sizes(self: Tensor, split_sizes: Shape, dim: int) -> Parts:
-    return tuple([part.data for part in self.split_with_sizes(split_sizes, dim)])
+    return _untracked(self.split_with_sizes(split_sizes, dim))

@@ -57,13 +57,13 @@
 - func: unsafe_chunk(Tensor self, int chunks, int dim=0) -> Tensor[]
   variants: function, method
   dispatch:
-    CompositeImplicitAutograd: layouts.unsafe_chunk
+    CompositeExplicitAutograd: layouts.unsafe_chunk
 
 # Like `split`, but the tape does not know the parts for views, so either they or the input may be written to, not both.
 - func: unsafe_split.Tensor(Tensor self, SymInt split_size, int dim=0) -> Tensor[]
   variants: function, method
   dispatch:
-    CompositeImplicitAutograd: layouts.unsafe_split
+    CompositeExplicitAutograd: layouts.unsafe_split
 
 # Like `split_with_sizes`, but the tape does not know the parts for views.
 - func: unsafe_split_with_sizes(Tensor self, SymInt[] split_sizes, int dim=0) -> Tensor[]

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from jittensor.core import devices
 from jittensor.core.shapes import Shape
-from jittensor.core.tensor import Tensor
-from jittensor.dispatch import aten
+from jittensor.core.spec import Spec
+from jittensor.core.tensor import Tensor, detached
+from jittensor.dispatch import aten, private
 
 
 def _patch(part: Tensor, src: Tensor) -> None:
@@ -35,15 +37,20 @@ def select_scatter(self: Tensor, src: Tensor, dim: int, index: int) -> Tensor:
 
 
 def as_strided_scatter(self: Tensor, src: Tensor, size: Shape, stride: Shape, storage_offset: int | None) -> Tensor:
-    spec, offset = self._spec, self.storage_offset()
-    if spec.is_expanded:
-        whole = self.clone(memory_format=devices.contiguous_format)
-        _patch(whole.as_strided(size, stride, storage_offset), src)
-        return whole
-    # The view may reach beyond `self`, so the copy needs a storage that is laid out as the original is.
-    part = self.detach().as_strided(size, stride, storage_offset)
-    first = min(offset, part.storage_offset())
-    storage = self.new_empty(max(offset + spec.extent, part.storage_offset() + part._spec.extent) - first)
-    storage.as_strided(spec.shape, spec.strides, offset - first).copy_(self)
-    _patch(storage.as_strided(size, stride, part.storage_offset() - first), src)
-    return storage.as_strided(spec.shape, spec.strides, offset - first)
+    if self._spec.is_expanded:
+        self = self.clone(memory_format=devices.contiguous_format)
+    skip = self.detach().as_strided(size, stride, storage_offset).storage_offset() - self.storage_offset()
+    return private.restride_scatter(self, src, size, stride, skip)
+
+
+def patched_as(layout: Spec, values: Tensor, src: Tensor, size: Shape, stride: Shape, skip: int) -> Tensor:
+    """The part may reach beyond the values or into their gaps, so the copy is laid out as the original is."""
+    part, before = layout.restrided(size, stride), max(0, -skip)
+    storage = values.new_empty(before + max(layout.extent, skip + part.extent))
+    result = storage.as_strided(layout.shape, layout.strides, before).copy_(values)
+    _patch(storage.as_strided(size, stride, before + skip), src)
+    return detached(result)
+
+
+def restride_scatter(self: Tensor, *arguments: Any) -> Tensor:
+    return patched_as(self._spec, self, *arguments)

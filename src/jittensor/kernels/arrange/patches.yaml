@@ -2,14 +2,14 @@
 - func: diagonal_scatter(Tensor self, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor
   variants: function, method
   dispatch:
-    CompositeImplicitAutograd: patches.diagonal_scatter
+    CompositeExplicitAutograd: patches.diagonal_scatter
   autogen: diagonal_scatter.out
 
 # A copy with `src` in the place of `start:end:step` along a dimension.
 - func: slice_scatter(Tensor self, Tensor src, int dim=0, SymInt? start=None, SymInt? end=None, SymInt step=1) -> Tensor
   variants: function, method
   dispatch:
-    CompositeImplicitAutograd: patches.slice_scatter
+    CompositeExplicitAutograd: patches.slice_scatter
   autogen: slice_scatter.out
   tags: core
 
@@ -17,7 +17,7 @@
 - func: select_scatter(Tensor self, Tensor src, int dim, SymInt index) -> Tensor
   variants: function, method
   dispatch:
-    CompositeImplicitAutograd: patches.select_scatter
+    CompositeExplicitAutograd: patches.select_scatter
   autogen: select_scatter.out
   tags: core
 
@@ -27,3 +27,8 @@
   dispatch:
     CompositeImplicitAutograd: patches.as_strided_scatter
   autogen: as_strided_scatter.out
+
+# `as_strided_scatter` with its offset counted from the first element of `self`, so that the derivative needs no tensor.
+- func: jittensor::restride_scatter(Tensor self, Tensor src, SymInt[] size, SymInt[] stride, SymInt skip) -> Tensor
+  dispatch:
+    CompositeExplicitAutograd: patches.restride_scatter

@@ -3,13 +3,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from jittensor.codegen.vocabulary import In, Out, like, report, rolled, where
+from jittensor.codegen.vocabulary import In, Out, like, report, rolled, splat, vstore_first, where
 from jittensor.core import dtypes
 from jittensor.core.shapes import Shape, wrap_dims
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.dispatch.plan import Failure
 from jittensor.kernels.arrange.meta import margins
 from jittensor.kernels.arrange.walk import visit
+
+_RUN_WIDTH = 8
 
 
 def parts_of(tensors: Sequence[Buffer], dim: int, stacks: bool) -> list[Buffer]:
@@ -70,6 +72,16 @@ def _run_ends(item: int, ends: Out, repeats: In, count: int, total: int, status:
         report(status, 0)
 
 
+def _fill_runs(start: int, stop: int, out: Out, ends: In) -> None:
+    index, last = ends[start - 1] if start else 0, ends[stop - 1]
+    for position in rolled(start, stop):
+        # Whole vectors overrun a run, but the next one mends that.
+        while index < ends[position]:
+            vstore_first(out, index, splat(position, _RUN_WIDTH), last - index)
+            index += _RUN_WIDTH
+        index = ends[position]
+
+
 def _run_of(index: int, out: Out, ends: In, count: int) -> None:
     out[index] = first_above(ends, count, index)
 
@@ -85,7 +97,7 @@ def list_runs(plan: Plan, out: Buffer, ends: Buffer) -> None:
 def repeat_positions(plan: Plan, out: Buffer, repeats: Buffer, total: int) -> None:
     ends, failure = plan.empty(repeats.shape, dtypes.int64), bad_repeats(plan, total)
     plan.for_each(_run_ends, 1, 1.0 + ends.numel, ends, plan.contiguous(repeats), ends.numel, total, failure)
-    list_runs(plan, out, ends)
+    plan.launch(_fill_runs, ends.numel, 5.0 + out.numel / max(1, ends.numel) / 4, out, ends)
 
 
 def _keep_band(at: Any, out: Out, x: In, lowest: int, highest: int) -> None:

@@ -84,7 +84,8 @@ def _fold(combine: Any, rows: In, terms: Terms, first: int, end: int, identity: 
     else:
         for position in rolled(first, end):
             fetch_ahead(rows, terms, position, width)
-            if is_listed(index := terms.indices[position], terms):
+            index = terms.indices[position]
+            if is_listed(index, terms):
                 row = vload(rows, index * terms.stride, width)
                 total = combine(total, row if terms.weights is None else row * terms.weights[position])
     return total
@@ -152,7 +153,7 @@ def fold_runs(
     initial: Scalar | None = None,
     divisors: Buffer | None = None,
 ) -> None:
-    """`out` and `table` are (planes, rows, columns). In each plane, run k lies between `bounds[k]` and the next bound."""
+    """`out` and `table` are (planes, rows, columns). Each plane has its own bounds, one more than it has runs."""
     if not out.numel:
         return
     planes, runs, columns = out.shape

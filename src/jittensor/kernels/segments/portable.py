@@ -71,10 +71,12 @@ def number_rows(plan: Plan, out: Buffer, offsets: Buffer, length: int) -> None:
 
 
 def _bound_bag(bag: int, bounds: Out, offsets: In, given: int, count: int, status: Any) -> None:
-    bound = offsets[bag] if bag < given else count
-    if (bound > count) | ((bound < offsets[bag - 1]) if bag else (bound != 0) & (given > 0)):
-        report(status, bound)
-    bounds[bag] = bound if given else 0
+    bound = count if bag else 0
+    if bag < given:
+        bound = offsets[bag]
+        if (bound < offsets[bag - 1]) | (bound > count) if bag else bound != 0:
+            report(status, bound)
+    bounds[bag] = bound
 
 
 def _measure_bag(
@@ -106,7 +108,8 @@ def _greatest_in_bag(
     first, end = run_of(bounds + bag, terms.count)
     for position in rolled(first, end):
         fetch_ahead(rows, terms, position, width)
-        if is_listed(index := terms.indices[position], terms):
+        index = terms.indices[position]
+        if is_listed(index, terms):
             row = vload(rows, index * terms.stride, width)
             wins = (row > best) | isnan(row) | is_empty
             best, winner, is_empty = where(wins, row, best), where(wins, index, winner), False

@@ -1,0 +1,27 @@
+from bench.entries import IMAGES, MATRIX, T, entry, index
+
+PARTS = [T(1000, 250)] * 4
+VECTOR = T(1000)
+
+entry("cat", [T(16, 16, 56, 56)] * 2, 1)
+entry("stack hstack vstack dstack", PARTS)
+entry("column_stack", [T(250_000)] * 4)
+entry("_chunk_cat", [T(1001, 250)] * 4, 0, 8)
+entry("flip", IMAGES, (3,))
+entry("fliplr flipud rot90", MATRIX)
+entry("roll", T(8, 56, 56, 96), (-3, -3), (1, 2))
+entry("repeat tile", T(250, 1000), (2, 2))
+entry("repeat_interleave", T(4000, 64), index(8, 4000), 0)
+entry("tril triu trace", MATRIX)
+entry("constant_pad_nd", IMAGES, (1, 1, 1, 1))
+entry("diag diagflat", VECTOR)
+entry("diag_embed", T(256, 64))
+entry("block_diag", *[T(128, 128)] * 8)
+entry("diagonal_scatter", MATRIX, VECTOR)
+entry("slice_scatter", MATRIX, T(1000, 500), 1, 250, 750)
+entry("select_scatter", MATRIX, VECTOR, 0, 7)
+entry("as_strided_scatter", MATRIX, T(500, 1000), (500, 1000), (2000, 1))
+entry("meshgrid.variadic_tensors", VECTOR, VECTOR, indexing="ij")
+entry("meshgrid.list_of_tensors", [VECTOR, VECTOR], indexing="xy")
+entry("cartesian_prod", VECTOR, T(500))
+entry("combinations", T(500))

@@ -1,0 +1,21 @@
+from bench.entries import T, entry
+
+SHAPE = (1000, 1000)
+LIKE = T(*SHAPE, constant=True)
+BOUNDS = (T(low=0, high=1, constant=True), T(low=2, high=3, constant=True))
+
+entry("empty zeros ones", SHAPE)
+entry("full", SHAPE, 1.5)
+entry("empty_strided", SHAPE, (1, 1000))
+entry("empty_permuted", SHAPE, (1, 0))
+entry("empty_like zeros_like ones_like", LIKE)
+entry("full_like", LIKE, 1.5)
+entry("new_empty new_zeros new_ones", LIKE, SHAPE)
+entry("new_empty_strided", LIKE, SHAPE, (1, 1000))
+entry("new_full", LIKE, SHAPE, 1.5)
+entry("scalar_tensor", 1.5)
+entry("eye", 1000)
+entry("arange", 1_000_000)
+entry("linspace logspace", 0, 3, 1_000_000)
+entry("linspace.tensor_overload logspace.tensor_overload", *BOUNDS, 1_000_000)
+entry("tril_indices triu_indices", *SHAPE)
