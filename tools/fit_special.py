@@ -118,11 +118,15 @@ FITS = {
         "x^3 (trigamma(x) - 1 / x - 1 / (2 x^2)), in 1 / x^2",
         in_power(-2, lambda x: x**3 * mp.psi(1, x) - x**2 - x / 2), 0, 0.0625, 16, False,
     ),
-    "ATANH": Fit("2 (atanh(x) - x) / x^3, in x^2", in_square(lambda x: 2 * (mp.atanh(x) - x) / x**3), 0, 0.112, 4, False),
+    "ATANH": Fit(
+        "2 (atanh(x) - x) / x^3, in x^2", in_square(lambda x: 2 * (mp.atanh(x) - x) / x**3), 0, 0.112, 4, False,
+    ),
     "ERFCX": Fit("((x + 1/2) erfcx(x) - 1/2) / t, in t = x / (x + 3)", scaled_erfc, 0, 1, 0.5),
     "ERFINV": Fit("erfinv(x) / x, in -log(1 - x^2)", inverse_erf, 0, 6),
     "I0": Fit("(I0(x) - 1) / x^2, in x^2", in_square(lambda x: (mp.besseli(0, x) - 1) / x**2), 0, 64, None, False),
-    "I1": Fit("(I1(x) / x - 1/2) / x^2, in x^2", in_square(lambda x: (mp.besseli(1, x) / x - 0.5) / x**2), 0, 64, None, False),
+    "I1": Fit(
+        "(I1(x) / x - 1/2) / x^2, in x^2", in_square(lambda x: (mp.besseli(1, x) / x - 0.5) / x**2), 0, 64, None, False,
+    ),
     **{
         f"I{n}_FAR": Fit(
             f"I{n}(x) exp(-x) sqrt(x), in 1 / x",
@@ -141,13 +145,14 @@ FITS = {
     **{
         f"K{n}_FAR": Fit(
             f"K{n}(x) exp(x) sqrt(x), in 1 / sqrt(x)",
-            in_power(-0.5, lambda x, n=n: mp.sqrt(mp.pi) * (2 * x) ** n * mp.hyperu(n + 0.5, 2 * n + 1, 2 * x) * x**0.5),
-            0, 1,
+            in_power(-0.5, lambda x, n=n: mp.besselk(n, x) * mp.exp(x) * mp.sqrt(x)), 0, 1,
         )
         for n in (0, 1)
     },
     "J0": Fit("(J0(x) - 1) / x^2, in x^2", in_square(lambda x: (mp.besselj(0, x) - 1) / x**2), 0, 16, 0.025),
-    "J1": Fit("(J1(x) / x - 1/2) / x^2, in x^2", in_square(lambda x: (mp.besselj(1, x) / x - 0.5) / x**2), 0, 16, 0.006),
+    "J1": Fit(
+        "(J1(x) / x - 1/2) / x^2, in x^2", in_square(lambda x: (mp.besselj(1, x) / x - 0.5) / x**2), 0, 16, 0.006,
+    ),
     "Y0": Fit(
         "Y0(x) - 2 log(x) J0(x) / pi, in x^2",
         in_square(lambda x: mp.bessely(0, x) - 2 * mp.log(x) * mp.besselj(0, x) / mp.pi), 0, 16, 0.4,

@@ -7,7 +7,6 @@ import mpmath as mp
 import numpy as np
 import pytest
 import scipy.special
-import torch
 
 import jittensor
 from jittensor import special
@@ -121,7 +120,7 @@ def test_accuracy(name, kind, device, pytestconfig):
             size = max(abs(want), float(np.finfo(kind).tiny), least(*point) if least else 0)
             error = abs(value - want) / size / float(np.finfo(kind).eps)
             errors.append((inf if math.isnan(value) else float(error), point))
-    print(f"\n{name} in {kind.__name__}: {max(errors)[0]:.1f} at {max(errors)[1]}")
+    print(f"\n{name} in {kind.__name__}: {max(errors)[0]:.1f}")
     assert max(errors)[0] <= allowed[kind is np.float64], max(errors)
 
 
@@ -162,3 +161,98 @@ def test_poles_and_infinities(name, dtype, device):
     got = getattr(special, name)(jittensor.tensor(EDGES, dtype=dtype, device=device)).tolist()
     for value, want in zip(got, AT_EDGES[name], strict=True):
         assert math.isfinite(value) if want is None else np.array_equal(value, want, equal_nan=True), got
+
+
+def doubles(values, device):
+    return jittensor.tensor(values, dtype=jittensor.float64, device=device)
+
+
+def test_incomplete_gamma_at_huge_shapes_and_edges(device):
+    a = np.array([1e8, 1e8, 1e15, 1e15, 1e300, 1e300, 1e300, 1e-300, 10, 10, 1e308, 1e-300])
+    x = np.array([1e8 - 1e4, 1e8 + 3e4, 1e15, 1e15 + 4e7, 1e300, 2e300, 1, 1e-5, 1e308, 1e-308, 1e-300, 1e300])
+    a, x = np.append(a, [0, 0, 1, 1, inf, inf, -1, 1, nan]), np.append(x, [0, 1, 0, inf, 1, inf, 1, -1, 1])
+    for name in ("gammainc", "gammaincc"):
+        got = getattr(special, name)(doubles(a, device), doubles(x, device))
+        np.testing.assert_allclose(got.tolist(), getattr(scipy.special, name)(a, x), rtol=1e-11)
+
+
+def test_the_gradient_of_incomplete_gamma_is_the_density(device):
+    a, x = doubles([0.5, 1, 2, 2, 1e12], device), doubles([0, 0, 0, inf, 1e12], device).requires_grad_()
+    jittensor.igamma(a, x).sum().backward()
+    np.testing.assert_allclose(x.grad.tolist(), [inf, 1, 0, 0, (2e12 * math.pi) ** -0.5], rtol=1e-12)
+
+
+def test_zeta_at_its_edges(device):
+    cases = {
+        (1, 2): inf, (0.5, 2): nan, (2, 0): inf, (2, -3): inf, (2.5, -0.5): nan, (2, inf): 0, (inf, 1): 1, (inf, 2): 0,
+        (1e300, 1): 1, (2, 1e300): 1e-300, (2, 0.5 - 2**50): math.pi**2, (3, -2.5): float(mp.zeta(3, 3.5)),
+    }  # fmt: skip
+    got = special.zeta(*doubles(list(cases), device).T)
+    np.testing.assert_allclose(got.tolist(), list(cases.values()), rtol=1e-14)
+
+
+def test_gradients_where_their_formulas_would_cancel(device):
+    x = doubles([-1e9, 0.0], device).requires_grad_()
+    np.testing.assert_allclose(jittensor.autograd.grad(special.log_ndtr(x)[0], x)[0].tolist(), [1e9, 0])
+    x = doubles([1e-9, 0.0], device).requires_grad_()
+    (slope,) = jittensor.autograd.grad(x.sinc().sum(), x, create_graph=True)
+    np.testing.assert_allclose(slope.tolist(), [-1e-9 * math.pi**2 / 3, 0])
+    np.testing.assert_allclose(jittensor.autograd.grad(slope.sum(), x)[0].tolist(), [-(math.pi**2) / 3] * 2)
+
+
+POLYNOMIALS = {
+    "chebyshev_polynomial_t": mp.chebyt,
+    "chebyshev_polynomial_u": mp.chebyu,
+    "chebyshev_polynomial_v": lambda n, x: mp.chebyu(n, x) - mp.chebyu(n - 1, x),
+    "shifted_chebyshev_polynomial_w": lambda n, x: mp.chebyu(n, 2 * x - 1) + mp.chebyu(n - 1, 2 * x - 1),
+    "hermite_polynomial_h": mp.hermite,
+    "hermite_polynomial_he": lambda n, x: mp.hermite(n, x / mp.sqrt(2)) / mp.sqrt(2) ** n,
+    "laguerre_polynomial_l": lambda n, x: mp.laguerre(n, 0, x),
+    "legendre_polynomial_p": mp.legendre,
+}
+
+
+@pytest.mark.parametrize("name", POLYNOMIALS)
+def test_polynomials_of_high_degree_and_past_overflow(name, device):
+    points, degrees = [-1e200, -40.0, -1.0, -0.99, 0.3, 1.0, 1.25, 7.0, 1e200], [1, 2, 5, 100, 401]
+    got = getattr(special, name)(doubles(points, device)[:, None], doubles(degrees, device))
+    with mp.workdps(30):
+        want = [[POLYNOMIALS[name](n, mp.mpf(x) * (1 + mp.mpf(1e-25))) for n in degrees] for x in points]
+    np.testing.assert_allclose(got.tolist(), np.array(want, float), rtol=1e-11, atol=1e-15)
+    at_infinity = getattr(special, name)(doubles([-inf, inf], device)[:, None], doubles(degrees, device))
+    assert at_infinity.tolist() == (got[::8].sign() * inf).tolist()
+
+
+def test_huge_degrees_take_no_long_loop(device):
+    x = doubles([0.3, -1.0, 1.5], device)
+    want = [float(mp.cos(10**10 * mp.acos(mp.mpf(0.3)))), 1, inf]
+    np.testing.assert_allclose(special.chebyshev_polynomial_t(x, 10**10).tolist(), want, atol=1e-5)
+    assert abs(special.chebyshev_polynomial_t(x, 1e300)[0]) <= 1
+    for function in (special.legendre_polynomial_p, special.laguerre_polynomial_l, special.hermite_polynomial_h):
+        assert function(x, 1e15).isnan().all()
+        assert function(x, doubles([-1, inf, nan], device)).tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("name", ["gammainc", "gammaincc", "zeta", "chebyshev_polynomial_u", "hermite_polynomial_h"])
+def test_a_result_does_not_depend_on_its_neighbours(name, device):
+    a, b = doubles(np.exp(np.random.default_rng(0).uniform(-2, 6, (2, 70))), device)
+    alone = [getattr(special, name)(a[i : i + 1], b[i : i + 1]).item() for i in range(70)]
+    np.testing.assert_equal(getattr(special, name)(a, b).tolist(), alone)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda x: jittensor.polygamma(-1, x), "polygamma.*order n"),
+        (lambda x: x.long().polygamma_(1), "polygamma.*int64"),
+        (lambda x: x.mvlgamma(0), "mvlgamma.*p must be"),
+        (lambda x: x.mvlgamma(1 << 40), "mvlgamma.*p must be"),
+        (lambda x: x.bool().mvlgamma(2), "mvlgamma.*bool"),
+        (lambda x: x.long().igamma(x.long()), "igamma.*int64"),
+        (lambda x: (x * 1j).lgamma(), "lgamma.*complex64"),
+        (lambda x: x.requires_grad_().igamma(x.detach()).sum().backward(), "igamma"),
+    ],
+)
+def test_bad_calls(call, message):
+    with pytest.raises(RuntimeError, match=message):
+        call(jittensor.ones(3))

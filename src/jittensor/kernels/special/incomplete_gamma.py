@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from jittensor.codegen.vocabulary import copysign, fma, is_float32, isnan, like, sqrt, vany, where
+from jittensor.codegen.vocabulary import copysign, fma, is_float32, like, sqrt, vany, where
 from jittensor.kernels.pointwise.elementary import exp, expm1, log
 from jittensor.kernels.special.basics import approximate, widened
 from jittensor.kernels.special.coefficients import ATANH, UNIFORM
@@ -53,7 +53,7 @@ def _lower_series(a: Any, x: Any, is_open: Any, tolerance: float) -> Any:
     while vany(is_open) & (k < _MOST_STEPS):
         term = where(is_open, term * (x / (a + k)), 0.0)
         total += term
-        is_open, k = term > tolerance * total, k + 1
+        is_open, k = is_open & (term > tolerance * total), k + 1
     return total
 
 
@@ -68,7 +68,7 @@ def _upper_fraction(a: Any, x: Any, is_open: Any, tolerance: float) -> Any:
         ratio = 1.0 / (denominator - carried)
         step = where(is_open, step * carried * ratio, 0.0)
         total += step
-        is_open, k = abs(step) > tolerance * total, k + 1
+        is_open, k = is_open & (abs(step) > tolerance * total), k + 1
     return total
 
 
@@ -119,9 +119,11 @@ def _regularised(shape: Any, limit: Any, is_upper: bool) -> Any:
         is_small = is_series & (a < 0.5)
         if vany(is_small):
             result = where(is_small, _upper_of_small_shape(a, x, is_small, tolerance), result)
-    at_edge = where(x < a, like(is_upper, a), like(not is_upper, a))
-    is_undefined = isnan(a) | isnan(x) | (a < 0) | (x < 0) | (a == x)
-    return where(is_inside, result, where(is_undefined, math.nan, at_edge))
+    # At zero or infinity, one argument decides whatever the other is, even NaN.
+    is_empty, is_full = (x == 0) | (a == math.inf), (a == 0) & (x > 0) | (x == math.inf)
+    is_decided = (is_empty | is_full) & ~((a < 0) | (x < 0) | (a == x))
+    at_edge = where(is_empty, like(is_upper, a), like(not is_upper, a))
+    return where(is_inside, result, where(is_decided, at_edge, math.nan))
 
 
 def lower(a: Any, x: Any) -> Any:
