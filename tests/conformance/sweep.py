@@ -1,6 +1,6 @@
-"""Scores the entries of PyTorch's test databases whose public names jittensor offers, and writes the outcomes as JSON.
+"""Scores jittensor on PyTorch's test databases, and writes each check's outcomes as JSON.
 
-    python -m tests.conformance.sweep CHECK OUTPUT [--full] [--device DEVICE] [--shard INDEX COUNT]
+    python -m tests.conformance.sweep OUTPUT CHECK... [--device DEVICE] [--shard INDEX COUNT]
 
 It is a program of its own because importing those databases changes settings of PyTorch and Hypothesis.
 """
@@ -17,37 +17,32 @@ import torch
 import jittensor
 from tests.conformance import opinfo_score
 
-# Without --full, one operator entry in this many is scored: always the same ones.
-SLICE = 4
+MORE_DTYPES = "float64,float16,bfloat16,int64,int32,uint8,bool,complex64"
 
 
-def look_up(root, dotted_name):
-    for part in dotted_name.split("."):
-        root = getattr(root, part, None)
-    return root
-
-
-def is_offered(name):
-    method = name if hasattr(torch.Tensor, name) or callable(look_up(torch, name)) else name + "_"
-    return callable(look_up(jittensor, name)) or hasattr(jittensor.Tensor, method) or name == "slice"
-
-
-def score_operators(check, device, full, shard):
-    names = [op.full_name for op in opinfo_score.op_db if is_offered(op.name)][shard[0] :: shard[1]]
-    only = ",".join(name for name in names if full or zlib.crc32(name.encode()) % SLICE == 0)
-    dtypes = opinfo_score.CHECKS[check][2]
-    options = {"check": check, "lib": "jittensor", "device": device, "dtypes": dtypes, "only": only}
-    options = argparse.Namespace(**options, samples=40, verbose=False)
+def score_operators(check, device, shard, shards):
+    """`dtypes` is the check `forward` on the other dtypes. An entry stays in its shard when others come or go."""
+    entries = [op for op in opinfo_score.op_db if zlib.crc32(op.full_name.encode()) % shards == shard]
+    check, dtypes, samples = ("forward", MORE_DTYPES, 10) if check == "dtypes" else (check, None, 40)
+    options = argparse.Namespace(
+        check=check,
+        lib="jittensor",
+        device=device,
+        dtypes=dtypes or opinfo_score.CHECKS[check][2],
+        only=",".join(op.full_name for op in entries),
+        samples=samples if device == "cpu" else 5,
+        verbose=False,
+    )
     if device == "cpu" or os.environ.get("JITTENSOR_CUDA") == "emulate":
         return opinfo_score.score(options)
     # Importing the database has started the driver, which does not survive the fork that `score` makes.
-    entries = [op for op in opinfo_score.op_db if op.full_name in only.split(",")]
     entries = [op for op in entries if not opinfo_score.matches(op.full_name, opinfo_score.OUT_OF_SCOPE)]
     outcomes = {op.full_name: opinfo_score.score_entry(op, options) for op in entries}
     return {name: reason for name, reason in outcomes.items() if reason is not None}
 
 
 def score_classes(check):
+    """Only the modules and optimizers that jittensor offers."""
     from tests.conformance import nn_score
 
     namespace = jittensor.nn if check == "modules" else jittensor.optim
@@ -58,18 +53,19 @@ def score_classes(check):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", choices=[*opinfo_score.CHECKS, "modules", "optimizers"])
     parser.add_argument("output", type=Path)
+    parser.add_argument("checks", nargs="+", choices=[*opinfo_score.CHECKS, "dtypes", "modules", "optimizers"])
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--full", action="store_true")
     parser.add_argument("--shard", type=int, nargs=2, default=(0, 1))
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    if options.check in opinfo_score.CHECKS:
-        outcomes = score_operators(options.check, options.device, options.full, options.shard)
-    else:
-        outcomes = score_classes(options.check)
+    outcomes = {}
+    for check in options.checks:
+        is_of_classes = check in ("modules", "optimizers")
+        outcomes[check] = (
+            score_classes(check) if is_of_classes else score_operators(check, options.device, *options.shard)
+        )
     options.output.write_text(json.dumps(outcomes, indent=1))
 
 

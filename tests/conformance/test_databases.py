@@ -1,34 +1,47 @@
-"""Whatever jittensor offers must pass PyTorch's own test databases of operators, modules and optimizers."""
+"""Every entry of PyTorch's own test databases passes, but for those that docs/compatibility.md lists."""
 
 import json
-import os
+import re
 import subprocess
 import sys
 
-# Entry -> the checks that it fails, and why. An entry that starts to pass must leave this table.
-KNOWN_FAILURES = {
-    "norm.nuc": ("forward grad meta", "the nuclear norm needs singular values"),
+# Each run imports the database once: its checks, and which of how many shards of the entries it takes.
+HELD = [("forward grad", shard, 2) for shard in range(2)]
+OTHERS = "meta inplace out errors edges gradgrad dtypes"
+CLASSES = ("modules optimizers", 0, 1)
+RUNS = {
+    ("cpu", False): [*HELD, (OTHERS, 0, 16), CLASSES],
+    ("cpu", True): [*HELD, *[(OTHERS, shard, 4) for shard in range(4)], CLASSES],
+    ("cuda", False): [("forward grad", 0, 16)],
+    ("cuda", True): [("forward grad", shard, 8) for shard in range(8)],
 }
 
 
 def pytest_generate_tests(metafunc):
-    if metafunc.config.getoption("--device") == "cpu":
-        runs = [(check, 0, 1) for check in ("forward", "grad", "meta", "modules", "optimizers")]
-    else:  # one run for each worker
-        count = max(1, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")) // 2)
-        runs = [(check, shard, count) for check in ("forward", "grad") for shard in range(count)]
-    metafunc.parametrize(("check", "shard", "shards"), runs)
+    runs = RUNS[metafunc.config.getoption("--device"), metafunc.config.getoption("--full")]
+    metafunc.parametrize(("checks", "shard", "shards"), runs)
 
 
-def test_every_offered_entry_passes(check, shard, shards, device, pytestconfig, tmp_path):
+def known_failures(root):
+    """The pairs of an entry and a check in the page's table of entries that fail."""
+    table = (
+        (root / "docs/compatibility.md").read_text("utf-8").partition("| Entry that fails |")[2].partition("\n\n")[0]
+    )
+    rows = [[re.findall("`(.+?)`", cell) for cell in line.split("|")[1:3]] for line in table.splitlines()[2:]]
+    return {(name, check) for names, checks in rows for name in names for check in checks}
+
+
+def test_every_entry_passes(checks, shard, shards, device, pytestconfig, tmp_path):
     output = tmp_path / "outcomes.json"
-    options = ["--device", device, "--shard", str(shard), str(shards)] + ["--full"] * pytestconfig.getoption("--full")
-    command = [sys.executable, "-m", "tests.conformance.sweep", check, output, *options]
+    options = [*checks.split(), "--device", device, "--shard", str(shard), str(shards)]
+    command = [sys.executable, "-m", "tests.conformance.sweep", output, *options]
     subprocess.run(command, cwd=pytestconfig.rootpath, check=True)
-    outcomes = json.loads(output.read_text())
-    assert outcomes, "nothing was scored"
-
-    known = {name for name, (checks, _) in KNOWN_FAILURES.items() if check in checks.split()}
-    problems = [f"{name}: {reason}" for name, reason in outcomes.items() if reason and name not in known]
-    problems += [f"{name} passes: take it out of KNOWN_FAILURES" for name in known if outcomes.get(name) == ""]
+    known, problems = known_failures(pytestconfig.rootpath), []
+    for check, outcomes in json.loads(output.read_text()).items():
+        assert outcomes, f"nothing was scored on {check}"
+        for name, reason in outcomes.items():
+            if reason and (name, check) not in known:
+                problems.append(f"{check} {name}: {reason}")
+            elif not reason and (name, check) in known and device == "cpu":
+                problems.append(f"{check} {name} passes: take it out of docs/compatibility.md")
     assert not problems, "\n".join(problems)

@@ -22,6 +22,7 @@ NEEDS_FLOAT64 = {
     "pointwise.unary.cos": "libdevice reduces a huge argument in float64",
     "creation.portable._arange": "a float32 range is the float64 one, rounded",
     "creation.portable._linspace": "a float32 range is the float64 one, rounded",
+    "creation.portable._logspace": "a float32 range is the float64 one, rounded",
 }
 # Kernels in the portable form that no CUDA planner launches.
 CPU_ONLY = {

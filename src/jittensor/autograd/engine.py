@@ -88,7 +88,7 @@ def grad(
             gradients[position] = aten.zeros_like(tensor, requires_grad=create_graph)
         elif gradients[position] is None and not allow_unused:
             raise RuntimeError(f"grad: input {position} was not used in the graph; set allow_unused=True to get None")
-        elif gradients[position] is not None and gradients[position]._spec.flips:
+        elif gradients[position] is not None and tensor._spec.flips:
             gradients[position] = gradients[position].clone()
     return dict(zip(inputs, gradients, strict=True)) if isinstance(inputs, Mapping) else tuple(gradients)
 
@@ -128,7 +128,7 @@ def _roots(name: str, outputs: Tensors, gradients: OptionalTensors) -> dict[Node
             raise TypeError(f"{name}: a gradient must be a Tensor or None, not {type(gradient).__name__}")
         elif gradient._spec.shape != spec.shape or gradient._spec.dtype.is_complex != spec.dtype.is_complex:
             raise RuntimeError(f"{name}: an output is {spec}, but its gradient is {gradient._spec}")
-        gradient = _fit(gradient, spec, node)
+        gradient = _fit(gradient, node, node)
         pending[node] = pending[node] + gradient if node in pending else gradient
     return pending
 
@@ -204,7 +204,7 @@ def _walk(
             if edge is None or part is None:
                 continue
             if part._spec is not edge.spec:
-                part = _fit(part, edge.spec, node)
+                part = _fit(part, edge, node)
             if edge in pending:
                 pending[edge] = pending[edge] + part
                 continue
@@ -227,9 +227,9 @@ def _apply_with_hooks(node: Node, gradient: Any, edges: Edges) -> Sequence[Any]:
     return chain(node.name(), hooks.after, tuple(parts), given)
 
 
-def _fit(gradient: Tensor, wanted: Any, source: Node) -> Tensor:
-    """Undo the broadcasting and conversion that an operator applied to its input, and resolve a conjugate view."""
-    spec = gradient._spec
+def _fit(gradient: Tensor, target: Any, source: Node) -> Tensor:
+    """Undo the broadcasting and conversion that an operator applied to its input."""
+    spec, wanted = gradient._spec, target.spec
     if spec.shape != wanted.shape:
         added = spec.ndim - wanted.ndim
         if added < 0 or any(size not in (1, got) for size, got in zip(wanted.shape, spec.shape[added:], strict=True)):
@@ -238,4 +238,7 @@ def _fit(gradient: Tensor, wanted: Any, source: Node) -> Tensor:
     if spec.dtype is not wanted.dtype or spec.device is not wanted.device:
         gradient = aten.real(gradient) if spec.dtype.is_complex and not wanted.dtype.is_complex else gradient
         gradient = gradient.to(wanted.device, wanted.dtype)
-    return gradient.clone() if gradient._spec.flips else gradient
+    # A conjugate view stays one only on its way through views, so no other rule meets it.
+    if gradient._spec.flips and not (source.is_view and (target.is_view or not target.edges)):
+        return gradient.clone()
+    return gradient

@@ -20,6 +20,7 @@ class Node:
     __slots__ = ("edges", "hooks", "order", "saved", "spec")
     # Whether `saved` holds tensors, which a backward pass then frees.
     holds_tensors: ClassVar[bool] = False
+    is_view: ClassVar[bool] = False
 
     def __init__(self, edges: Edges, spec: Spec | None, saved: Any = None) -> None:
         self.edges = edges

@@ -165,7 +165,8 @@ class _RecorderWriter:
         lines.append(f"return {self.for_inputs('g')}")
         apply = define(f"{self.op.name} backward", ["node", "grad", "edges"], lines, self.names)
         title = "".join([word.capitalize() for word in functional_name(self.schema.name).split("_")]) + "Backward0"
-        return type(title, (Node,), {"__slots__": (), "apply": apply, "holds_tensors": self.saver.holds_tensors})
+        traits = {"holds_tensors": self.saver.holds_tensors, "is_view": self.schema.is_view}
+        return type(title, (Node,), {"__slots__": (), "apply": apply, **traits})
 
     def rule_lines(self, group: tuple[int, ...], rule: Rule, variables: dict[str, str]) -> list[str]:
         """Compute the gradients of a group of arguments, if any of them is wanted."""

@@ -111,10 +111,11 @@ class Region:
     def of(view: Tensor, base: Tensor) -> Region:
         return Region(view._spec, view._offset, base._spec, base._offset)
 
-    def zeros(self) -> Tensor:
-        """A flat tensor that holds both windows."""
-        length = max([window.offset + window.spec.extent for window in (self.view, self.base)])
-        return aten.zeros(length, dtype=self.base.spec.dtype, device=self.base.spec.device)
+    def zeros(self, *, under_base: bool = True) -> Tensor:
+        """A flat tensor that holds both windows. Without `under_base`, the base's window may be left unset."""
+        base, length = self.base.spec, max([window.offset + window.spec.extent for window in (self.view, self.base)])
+        is_covered = not under_base and base.is_dense and base.numel == length
+        return (aten.empty if is_covered else aten.zeros)(length, dtype=base.dtype, device=base.device)
 
     def gradient_of_base(self, gradient: Tensor) -> Tensor:
         flat = self.zeros()
@@ -139,7 +140,7 @@ class CopySlices(Node):
     __slots__ = ()
 
     def apply(self, gradient: Tensor, edges: Edges) -> Sequence[Any]:
-        region, flat = self.saved, self.saved.zeros()
+        region, flat = self.saved, self.saved.zeros(under_base=False)
         region.base.add(flat, gradient)
         written = region.view.of(flat).clone()
         region.view.of(flat).zero_()

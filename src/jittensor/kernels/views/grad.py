@@ -34,6 +34,11 @@ def _restride(grad: Tensor, self_spec: Spec, size: Shape, stride: Shape, skip: i
     )
 
 
+def _paired(grad: Tensor) -> Tensor:
+    is_aligned = grad.is_contiguous() and grad.numel() and grad.storage_offset() % 2 == 0
+    return aten.view_as_complex(grad if is_aligned else grad.clone(memory_format=contiguous_format))
+
+
 def _join(grads: Sequence[Tensor | None], self_spec: Spec, split_sizes: Sequence[int], dim: int) -> Tensor:
     zero = aten.zeros((), dtype=self_spec.dtype, device=self_spec.device) if any(g is None for g in grads) else None
     shapes = [geometry.sliced(self_spec, dim % self_spec.ndim, size, 1).shape for size in split_sizes]
@@ -70,7 +75,7 @@ derivative("unfold", self=_unfold)
 derivative("jittensor::restride", self=_restride)
 derivative("split_with_sizes", self=_join)
 derivative("unbind.int", self=_unbind)
-derivative("view_as_real", self=lambda grad: aten.view_as_complex(grad.clone(memory_format=contiguous_format)))
+derivative("view_as_real", self=_paired)
 derivative("view_as_complex", self=lambda grad: aten.view_as_real(grad.resolve_conj()))
 derivative("_conj", self=lambda grad: grad.conj())
 derivative("_neg_view", self=lambda grad: -grad)
