@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import math
 
+from jittensor.core import dtypes
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator
 from jittensor.kernels.loss.meta import MEAN, NONE, check_class_weights, check_reduction, loss_shape
@@ -9,6 +10,7 @@ from jittensor.kernels.loss.meta import MEAN, NONE, check_class_weights, check_r
 _CROSS_ENTROPY, _NLL_LOSS, _NLL_LOSS2D = map(
     operator, ("jittensor::cross_entropy", "nll_loss_forward", "nll_loss2d_forward")
 )
+_SMOOTH_L1, _KL_DIV = operator("smooth_l1_loss"), operator("jittensor::kl_div")
 
 
 def reduce_losses(losses: Tensor, reduction: int) -> Tensor:
@@ -16,8 +18,29 @@ def reduce_losses(losses: Tensor, reduction: int) -> Tensor:
     return losses if reduction == NONE else losses.mean() if reduction == MEAN else losses.sum()
 
 
+def widened(x: Tensor) -> Tensor:
+    return x.to(dtypes.compute_type(x.dtype)) if x.is_floating_point() else x
+
+
 def l1_loss(self: Tensor, target: Tensor, reduction: int) -> Tensor:
+    if self._spec.dtype.is_floating_point and target._spec.dtype.is_floating_point:
+        return _SMOOTH_L1.call(self, target, reduction, 0.0)
     return reduce_losses((self - target).abs(), reduction)
+
+
+def kl_div(self: Tensor, target: Tensor, reduction: int, log_target: bool) -> Tensor:
+    if not (self._spec.dtype.is_floating_point and target._spec.dtype.is_floating_point):
+        raise RuntimeError("the input and the target must be floating point")
+    return _KL_DIV.call(self, target, reduction, log_target)
+
+
+def poisson_nll_loss(input: Tensor, target: Tensor, log_input: bool, full: bool, eps: float, reduction: int) -> Tensor:
+    rate, log_rate = (input.exp(), input) if log_input else (input, (input + eps).log())
+    losses = rate - target * log_rate
+    if full:
+        log_factorial = (target + 0.5) * target.log() - target + 0.5 * math.log(math.tau)  # by Stirling's formula
+        losses = losses + aten.where(target <= 1, 0, log_factorial)
+    return reduce_losses(losses, reduction)
 
 
 def nll_loss(self: Tensor, target: Tensor, weight: Tensor | None, reduction: int, ignore_index: int) -> Tensor:

@@ -95,13 +95,54 @@ nll_loss2d_backward = _backward_of(nll_loss2d)
 cross_entropy_backward = _backward_of(cross_entropy)
 
 
-def mse_loss(self: Spec, target: Spec, reduction: int) -> Spec:
-    return _reduced(result_spec(require(result_type(self, target), FLOATS), self, target), reduction)
+def _promoted(*operands: Spec | None) -> Spec:
+    given = [each for each in operands if each is not None]
+    return result_spec(require(result_type(*given), FLOATS), *given)
 
 
-def mse_loss_backward(grad_output: Spec, self: Spec, target: Spec, reduction: int) -> Spec:
+def _check_broadcasts(target: Spec, *operands: Spec | None) -> None:
+    for each in operands:
+        if each is not None:
+            broadcast_strides(each.shape, each.strides, target.shape)
+            require(result_type(each, target), FLOATS)
+
+
+def elementwise_loss(self: Spec, target: Spec, reduction: int, *options: Any) -> Spec:
+    return _reduced(_promoted(self, target), reduction)
+
+
+def elementwise_backward(grad_output: Spec, self: Spec, target: Spec, reduction: int, *options: Any) -> Spec:
     check_reduction(reduction)
-    return result_spec(require(result_type(grad_output, self, target), FLOATS), self, target, grad_output)
+    return _promoted(self, target, grad_output)
+
+
+def weighted_backward(grad_output: Spec, self: Spec, target: Spec, *weights_and_reduction: Any) -> Spec:
+    gradient = elementwise_backward(grad_output, self, target, weights_and_reduction[-1])
+    _check_broadcasts(gradient, *weights_and_reduction[:-1])
+    return gradient
+
+
+def smooth_l1_loss(self: Spec, target: Spec, reduction: int, beta: Scalar) -> Spec:
+    beta.check(lambda value: value >= 0, "beta must not be negative, got {}")
+    return elementwise_loss(self, target, reduction)
+
+
+def huber_loss(self: Spec, target: Spec, reduction: int, delta: Scalar) -> Spec:
+    delta.check(lambda value: value > 0, "delta must be positive, got {}")
+    return elementwise_loss(self, target, reduction)
+
+
+def soft_margin_loss(self: Spec, target: Spec, reduction: int) -> Spec:
+    require(self.dtype, FLOATS)
+    _check_broadcasts(self, target)
+    return _reduced(self.like(), reduction)
+
+
+def binary_cross_entropy(self: Spec, target: Spec, weight: Spec | None, reduction: int) -> Spec:
+    if target.dtype is not self.dtype:
+        raise RuntimeError("the input and the target must have one dtype")
+    _check_broadcasts(self, target, weight)
+    return _reduced(self.like(), reduction)
 
 
 def binary_cross_entropy_with_logits(
@@ -109,8 +150,54 @@ def binary_cross_entropy_with_logits(
 ) -> Spec:
     if not (self.dtype.is_floating_point and target.dtype.is_floating_point):
         raise RuntimeError("the input and the target must be floating point")
-    for each in (self, weight, pos_weight):
-        if each is not None:
-            broadcast_strides(each.shape, each.strides, target.shape)
-            require(result_type(each, target), FLOATS)
+    _check_broadcasts(target, self, weight, pos_weight)
     return _reduced(target.like(), reduction)
+
+
+def gaussian_nll_loss(self: Spec, target: Spec, var: Spec, full: bool, eps: Scalar, reduction: int) -> Spec:
+    return _reduced(_promoted(self, target, var), reduction)
+
+
+def check_scores(self: Spec, target: Spec) -> None:
+    """What the margin losses of several classes ask."""
+    if self.ndim > 2 or self.shape[-1:] == (0,):
+        raise RuntimeError("the input must be a vector or a matrix, with at least one class")
+    require(self.dtype, FLOATS)
+    if target.dtype is not dtypes.int64:
+        raise RuntimeError("class indices must be int64")
+
+
+def multilabel_margin_loss(self: Spec, target: Spec, reduction: int) -> tuple[Spec, Spec]:
+    check_scores(self, target)
+    if (target.shape or (1,)) != (self.shape or (1,)):
+        raise RuntimeError("the target must have the shape of the input")
+    return _reduced(self.new(self.shape[:-1]), reduction), self.new(target.shape)
+
+
+multilabel_margin_loss_backward = _backward_of(multilabel_margin_loss)
+
+
+def ctc(log_probs: Spec, labels: Spec, input_lengths: Spec, target_lengths: Spec, blank: int) -> tuple[Spec, Spec]:
+    if log_probs.ndim != 3 or not log_probs.numel:
+        raise RuntimeError("log_probs must be (time, batch, classes) or (time, classes), and not empty")
+    if log_probs.dtype not in (dtypes.float32, dtypes.float64):
+        raise NotImplementedError(f"not implemented for {log_probs.dtype.name}")
+    frames, batch, classes = log_probs.shape
+    if not 0 <= blank < classes:
+        raise RuntimeError(f"blank must be one of the {classes} classes, got {blank}")
+    if labels.ndim != 2 or labels.shape[0] != batch:
+        raise RuntimeError(f"the targets must be concatenated, or have a row for each of the {batch} sequences")
+    if not input_lengths.shape == target_lengths.shape == (batch,):
+        raise RuntimeError(f"input_lengths and target_lengths must have a number for each of the {batch} sequences")
+    if any(each.dtype is not dtypes.int64 for each in (labels, input_lengths, target_lengths)):
+        raise RuntimeError("the targets and the lengths must be int64")
+    if max(classes, labels.shape[1]) >= 1 << 29:
+        raise RuntimeError("there must be fewer than 2**29 classes, and labels in a target")
+    return log_probs.new((batch,)), log_probs.new((batch, frames + 1, 2 * labels.shape[1] + 1))
+
+
+def ctc_backward(grad: Spec, losses: Spec, paths: Spec, log_probs: Spec, *others: Any) -> Spec:
+    wanted = ctc(log_probs, *others)
+    for name, given, spec in (("grad", grad, wanted[0]), ("losses", losses, wanted[0]), ("paths", paths, wanted[1])):
+        _check_like(name, given, spec)
+    return log_probs.new()

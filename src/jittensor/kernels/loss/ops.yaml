@@ -70,30 +70,8 @@
     CPU, CUDA: portable.nll_loss_backward
     Meta: meta.nll_loss2d_backward
 
-# The squared differences.
-- func: mse_loss(Tensor self, Tensor target, int reduction=Mean) -> Tensor
-  python_module: nn
+# The cross entropy of `linear(input, linear_weight, linear_bias)` with class indices, `rows` at a time, with the total
+# weight of the targets. A sum also makes the gradients that `output_mask` asks for, while it has the logits.
+- func: jittensor::linear_cross_entropy(Tensor input, Tensor linear_weight, Tensor? linear_bias, Tensor target, Tensor? weight, int reduction, int ignore_index, float? smoothing, int rows, bool[3] output_mask) -> (Tensor loss, Tensor total_weight, Tensor of_input, Tensor of_weight, Tensor of_bias)
   dispatch:
-    CPU, CUDA: elementwise.mse_loss
-    Meta: meta.mse_loss
-  autogen: mse_loss.out
-
-# The gradient of the input of `mse_loss`.
-- func: mse_loss_backward(Tensor grad_output, Tensor self, Tensor target, int reduction) -> Tensor
-  python_module: nn
-  dispatch:
-    CPU, CUDA: elementwise.mse_loss_backward
-    Meta: meta.mse_loss_backward
-
-# The absolute differences.
-- func: l1_loss(Tensor self, Tensor target, int reduction=Mean) -> Tensor
-  python_module: nn
-  dispatch:
-    CompositeImplicitAutograd: composite.l1_loss
-
-# The cross entropy of `sigmoid(self)` with the probabilities in `target`. `pos_weight` scales the positive term.
-- func: binary_cross_entropy_with_logits(Tensor self, Tensor target, Tensor? weight=None, Tensor? pos_weight=None, int reduction=Mean) -> Tensor
-  dispatch:
-    CPU, CUDA: elementwise.binary_cross_entropy_with_logits
-    Meta: meta.binary_cross_entropy_with_logits
-  autogen: binary_cross_entropy_with_logits.out
+    CompositeExplicitAutograd: linear.losses

@@ -9,9 +9,11 @@ if _typing.TYPE_CHECKING:
     from jittensor.nn.modules.batchnorm import *  # noqa: F403
     from jittensor.nn.modules.container import *  # noqa: F403
     from jittensor.nn.modules.conv import *  # noqa: F403
+    from jittensor.nn.modules.distance import *  # noqa: F403
     from jittensor.nn.modules.dropout import *  # noqa: F403
     from jittensor.nn.modules.flatten import *  # noqa: F403
     from jittensor.nn.modules.linear import *  # noqa: F403
+    from jittensor.nn.modules.linear_cross_entropy_options import *  # noqa: F403
     from jittensor.nn.modules.loss import *  # noqa: F403
     from jittensor.nn.modules.module import *  # noqa: F403
     from jittensor.nn.modules.normalization import *  # noqa: F403
@@ -27,9 +29,11 @@ else:
         "batchnorm": "BatchNorm1d BatchNorm2d BatchNorm3d",
         "container": "ModuleDict ModuleList Sequential",
         "conv": "Conv1d Conv2d Conv3d ConvTranspose1d ConvTranspose2d ConvTranspose3d",
+        "distance": "PairwiseDistance",
         "dropout": "Dropout",
         "flatten": "Flatten Unflatten",
         "linear": "Identity Linear",
+        "linear_cross_entropy_options": "LinearCrossEntropyOptions",
         "loss": "BCEWithLogitsLoss CrossEntropyLoss L1Loss MSELoss NLLLoss",
         "module": "Module",
         "normalization": "LayerNorm RMSNorm",
