@@ -78,3 +78,73 @@ case(
     *(T(4, 3, 37), *statistics(3, dtype="float32")),
     dtypes=HALVES,
 )
+
+
+def with_strides(function, last):
+    def laid_out(t, x, *others):
+        result = function(t, x.contiguous(memory_format=t.channels_last) if last else x.contiguous(), *others)
+        return result, result.stride()
+
+    return laid_out
+
+
+def group_norm(groups):
+    return lambda t, x, *affine: t.nn.functional.group_norm(x, groups, *affine)
+
+
+# Planes of one element, within a span and past one; few groups of large planes; no samples.
+for shape, groups in [((3, 6), 2), ((2, 6, 5), 3), ((5, 8, 7, 9), 4), ((2, 4, 2500), 2), ((0, 4, 3), 2)]:
+    inputs = T(*shape), T(shape[1]), T(shape[1])
+    case(f"group_norm {shape}", group_norm(groups), *inputs, tolerance=3, forward_mode=0 not in shape)
+case("group_norm channels last", with_strides(group_norm(5), True), T(2, 35, 12, 13), T(35), T(35), tolerance=3)
+case("group_norm plain", group_norm(2), T(3, 4, 5))
+case("group_norm frozen input", group_norm(2), T(3, 4, 5, constant=True), T(4), T(4))
+case(
+    "native_group_norm", lambda t, x, w: t.native_group_norm(x.contiguous(), w, None, 2, 6, 5, 3, 0.1), T(2, 6, 5), T(6)
+)
+case(
+    "native_group_norm float32 weight",
+    lambda t, x, w: t.native_group_norm(x.contiguous(), w, w, 2, 6, 5, 3, 1e-5),
+    *(T(2, 6, 5), T(6, dtype="float32")),
+    dtypes=HALVES,
+)
+for own in (True, False):
+    case(
+        f"instance_norm {'training' if own else 'evaluation'}",
+        lambda t, x, w, b, mean, var, own=own: t.nn.functional.instance_norm(x, mean, var, w, b, own, 0.3),
+        *(T(4, 3, 5, 2), T(3), T(3), *statistics(3)),
+        tolerance=3,
+    )
+case("rms_norm channels last", with_strides(lambda t, x, w: t.rms_norm(x, (5,), w), True), T(2, 3, 4, 5), T(5))
+for size in (2, 5):
+    case(
+        f"local_response_norm {size}",
+        lambda t, x, size=size: t.nn.functional.local_response_norm(x, size, 0.3, 0.6, 1.5),
+        T(2, 4, 3, 5),
+        dtypes=("float32", "float64"),
+    )
+for name, options in {
+    "_native_batch_norm_legit": (True, 0.3, 1e-5),
+    "_native_batch_norm_legit_functional": (True, 0.3, 1e-5),
+    "_native_batch_norm_legit_no_training": (0.3, 1e-5),
+    "_batch_norm_with_update": (0.3, 1e-5),
+    "_batch_norm_no_update": (0.3, 1e-5),
+}.items():
+    case(
+        name,
+        lambda t, *operands, name=name, options=options: getattr(t.ops.aten, name)(*operands, *options),
+        *(T(4, 3, 5), T(3), T(3), *statistics(3)),
+        grad=int("no_" not in name),
+        meta="no_" not in name,
+        tolerance=3,
+    )
+case(
+    "_native_batch_norm_legit no_stats", lambda t, x: t._native_batch_norm_legit(x, None, None, True, 0.1, 0.1), T(4, 3)
+)
+case(
+    "batch_norm_update_stats",
+    lambda t, *operands: t.batch_norm_update_stats(*operands, 0.3),
+    T(4, 3, 5),
+    *statistics(3),
+    grad=0,
+)

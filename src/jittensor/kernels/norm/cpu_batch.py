@@ -6,14 +6,13 @@ and the result, `(x - centre) * slope + shift`, plus `grad * gain` in a backward
 
 from __future__ import annotations
 
-import math
 from typing import Any, NamedTuple
 
 from jittensor.codegen.vocabulary import In, Out, cast, divide_unsigned, fma, like, rolled, sqrt, vstore_first
 from jittensor.core import dtypes
 from jittensor.core.dtypes import float64
-from jittensor.core.spec import Spec
 from jittensor.dispatch import Buffer, Plan, Scalar
+from jittensor.kernels.norm.groups import CENTRE, GAIN, SHIFT, SLOPE, slope_and_shift
 from jittensor.kernels.norm.meta import in_same_format
 from jittensor.kernels.norm.moments import add_products, mean_and_variance, sum_products
 from jittensor.kernels.norm.operands import batch_sizes, laid_out, move_towards, running_statistics
@@ -21,7 +20,6 @@ from jittensor.kernels.sweeps import filled, moved, read, span, sweep, write
 
 # The most rows in a block, with planes and without; and the elements of one channel that a block of planes aims for.
 _PLANE_ROWS, _FLAT_ROWS, _BLOCK_ELEMENTS = 16, 128, 4096
-CENTRE, SLOPE, SHIFT, GAIN = range(4)
 
 
 class Sizes(NamedTuple):
@@ -78,7 +76,7 @@ def _flat_sums(start: int, stop: int, sums: Out, x: In, grad: In | None, means: 
         vstore_first(sums, (2 * block + 1) * channels + channel, second, left)
 
 
-def _merge_moments(channel: int, sums: In, sizes: Sizes) -> Any:
+def merge_moments(channel: int, sums: In, sizes: Sizes) -> Any:
     channels, mean, variance = sizes.channels, cast(0, float64), cast(0, float64)
     for block in rolled(sizes.blocks):
         mean += sums[2 * block * channels + channel] * _rows_in(block, sizes)
@@ -89,35 +87,32 @@ def _merge_moments(channel: int, sums: In, sizes: Sizes) -> Any:
     return mean, variance / sizes.rows
 
 
-def _set_forward_factors(
-    channel: int, factors: Out, weight: Any, bias: Any, mean: Any, rstd: Any, sizes: Sizes
-) -> None:
-    slope = rstd if weight is None else rstd * weight[channel]
+def _set_forward_factors(channel: int, factors: Out, affine: Any, mean: Any, rstd: Any, sizes: Sizes) -> None:
     # The shift makes up for the rounding of the centre.
-    shift = (like(mean, factors) - mean) * slope if abs(mean) < math.inf else 0.0
+    slope, shift = slope_and_shift(channel, affine, mean - like(mean, factors), rstd)
     factors[CENTRE * sizes.channels + channel] = mean
     factors[SLOPE * sizes.channels + channel] = slope
-    factors[SHIFT * sizes.channels + channel] = shift if bias is None else shift + bias[channel]
+    factors[SHIFT * sizes.channels + channel] = shift
 
 
 def _training_factors(
     channel: int, factors: Out, saved: Any, running: Any, sums: In, affine: Any, sizes: Sizes, momentum: Any, eps: Any
 ) -> None:
-    mean, variance = _merge_moments(channel, sums, sizes)
+    mean, variance = merge_moments(channel, sums, sizes)
     rstd = 0.0 if variance == 0 and eps == 0 else 1.0 / sqrt(variance + eps)
     saved[0][channel], saved[1][channel] = mean, rstd
     if running is not None:
         count = sizes.rows * sizes.plane
         move_towards(running[0], channel, mean, momentum)
         move_towards(running[1], channel, variance * count / (count - 1), momentum)
-    _set_forward_factors(channel, factors, affine[0], affine[1], mean, rstd, sizes)
+    _set_forward_factors(channel, factors, affine, mean, rstd, sizes)
 
 
 def _evaluation_factors(
     channel: int, factors: Out, means: In, variances: In, affine: Any, sizes: Sizes, eps: Any
 ) -> None:
     rstd = 1.0 / sqrt(variances[channel] + eps)
-    _set_forward_factors(channel, factors, affine[0], affine[1], means[channel], rstd, sizes)
+    _set_forward_factors(channel, factors, affine, means[channel], rstd, sizes)
 
 
 def _backward_factors(
@@ -141,7 +136,7 @@ def _backward_factors(
     factors[GAIN * channels + channel] = gain
 
 
-def _combine(state: None, at: int, left: Any, out: Out, x: Any, grad: Any, factors: Any) -> None:
+def combine(state: None, at: int, left: Any, out: Out, x: Any, grad: Any, factors: Any) -> None:
     if x is None:
         value = read(grad, at, left) * factors[GAIN]
     else:
@@ -157,14 +152,14 @@ def _apply_to_planes(start: int, stop: int, out: Out, x: In | None, grad: In | N
     for item in range(start, stop):
         own = factors + channel
         chosen = own[0], own[channels], own[2 * channels], own[3 * channels]
-        sweep(_combine, None, out, item * plane, (item + 1) * plane, out, x, grad, chosen)
+        sweep(combine, None, out, item * plane, (item + 1) * plane, out, x, grad, chosen)
         channel = 0 if channel + 1 == channels else channel + 1
 
 
 def _combine_channels(state: None, at: int, left: Any, out: Out, x: Any, grad: Any, factors: In, channels: int) -> None:
     centre, slope = read(factors, at, left), read(factors, at + channels, left)
     shift, gain = read(factors, at + 2 * channels, left), read(factors, at + 3 * channels, left)
-    _combine(None, at, left, out, x, grad, (centre, slope, shift, gain))
+    combine(None, at, left, out, x, grad, (centre, slope, shift, gain))
 
 
 def _apply_to_rows(start: int, stop: int, out: Out, x: In | None, grad: In | None, factors: In, sizes: Sizes) -> None:
@@ -174,27 +169,29 @@ def _apply_to_rows(start: int, stop: int, out: Out, x: In | None, grad: In | Non
         sweep(_combine_channels, None, out, 0, channels, out + at, moved(x, at), moved(grad, at), factors, channels)
 
 
-def _sizes_of(layout: Spec) -> Sizes:
-    rows, channels, plane = batch_sizes(layout)
+def sizes_of(rows: int, channels: int, plane: int) -> Sizes:
     block_rows = _FLAT_ROWS if plane <= 1 else max(1, min(_PLANE_ROWS, _BLOCK_ELEMENTS // plane))
     return Sizes(rows, channels, plane, block_rows, -(-rows // block_rows))
 
 
+def sums_launch(sizes: Sizes, dtype: dtypes.dtype) -> tuple[Any, int, float]:
+    """The kernel, its items and their cost."""
+    rows = min(sizes.rows, sizes.block_rows)
+    if sizes.plane > 1:
+        return _plane_sums, sizes.blocks * sizes.channels, 15 + rows * (1 + 0.1 * sizes.plane)
+    return _flat_sums, sizes.blocks * -(-sizes.channels // span(dtype)), 15.0 + rows * 4
+
+
+def result_launch(sizes: Sizes) -> tuple[Any, int, float]:
+    if sizes.plane > 1:
+        return _apply_to_planes, sizes.rows * sizes.channels, 2 + 0.15 * sizes.plane
+    return _apply_to_rows, sizes.rows, 2 + 0.15 * sizes.channels
+
+
 def _plan_sums(plan: Plan, x: Buffer, grad: Buffer | None, means: Buffer | None, sizes: Sizes) -> Buffer:
-    sums, rows = plan.empty((sizes.blocks, 2, sizes.channels), float64), min(sizes.rows, sizes.block_rows)
-    if sizes.plane > 1:
-        kernel, items, cost = _plane_sums, sizes.channels, 15 + rows * (1 + 0.1 * sizes.plane)
-    else:
-        kernel, items, cost = _flat_sums, -(-sizes.channels // span(x.dtype)), 15.0 + rows * 4
-    plan.launch(kernel, sizes.blocks * items, cost, sums, x, grad, means, sizes)
+    sums = plan.empty((sizes.blocks, 2, sizes.channels), float64)
+    plan.launch(*sums_launch(sizes, x.dtype), sums, x, grad, means, sizes)
     return sums
-
-
-def _plan_result(plan: Plan, out: Buffer, x: Buffer | None, grad: Buffer | None, factors: Buffer, sizes: Sizes) -> None:
-    if sizes.plane > 1:
-        plan.launch(_apply_to_planes, sizes.rows * sizes.channels, 2 + 0.15 * sizes.plane, out, x, grad, factors, sizes)
-    else:
-        plan.launch(_apply_to_rows, sizes.rows, 2 + 0.15 * sizes.channels, out, x, grad, factors, sizes)
 
 
 def batch_norm(
@@ -209,7 +206,7 @@ def batch_norm(
     momentum: Scalar,
     eps: Scalar,
 ) -> None:
-    sizes, x = _sizes_of(out[0].spec), laid_out(plan, input, out[0].spec)
+    sizes, x = sizes_of(*batch_sizes(out[0].spec)), laid_out(plan, input, out[0].spec)
     factors = plan.empty((4, sizes.channels), dtypes.compute_type(x.dtype))
     affine = tuple([each and plan.contiguous(each) for each in (weight, bias)])
     if training:
@@ -220,7 +217,7 @@ def batch_norm(
     else:
         statistics = plan.contiguous(running_mean), plan.contiguous(running_var)
         plan.for_each(_evaluation_factors, sizes.channels, 3, factors, *statistics, affine, sizes, eps)
-    _plan_result(plan, out[0], x, None, factors, sizes)
+    plan.launch(*result_launch(sizes), out[0], x, None, factors, sizes)
 
 
 def batch_norm_backward(
@@ -238,7 +235,7 @@ def batch_norm_backward(
     output_mask: tuple[bool, ...],
 ) -> None:
     layout = in_same_format(input.spec)
-    sizes, x, grad = _sizes_of(layout), laid_out(plan, input, layout), laid_out(plan, grad_out, layout)
+    sizes, x, grad = sizes_of(*batch_sizes(layout)), laid_out(plan, input, layout), laid_out(plan, grad_out, layout)
     means, spreads = map(plan.contiguous, (save_mean, save_invstd) if train else (running_mean, running_var))
     factors = plan.empty((4, sizes.channels), dtypes.compute_type(x.dtype))
     sums = _plan_sums(plan, x, grad, means, sizes) if train or any(out[1:]) else None
@@ -254,4 +251,4 @@ def batch_norm_backward(
     )
     plan.for_each(_backward_factors, sizes.channels, 8 + sizes.blocks, *arguments)
     if out[0] is not None:
-        _plan_result(plan, out[0], x if train else None, grad, factors, sizes)
+        plan.launch(*result_launch(sizes), out[0], x if train else None, grad, factors, sizes)

@@ -35,7 +35,7 @@ from jittensor.kernels.teams import (
 )
 
 
-def _reduce_parts(team: Team, partials: Out, x: In) -> None:
+def reduce_parts(team: Team, partials: Out, x: In) -> None:
     own = own_moments(team, x + origin(team), centre_of(team, x + origin(team)))
     count = team_sum(team, own[0])
     offset, squares = team_moments(team, own, count)
@@ -50,6 +50,14 @@ def _merge_parts(team: Team, partials: In) -> Any:
         found = partials_of(partials, team, index)
         moments = merged(moments, (found[0], found[team.lines], found[2 * team.lines]))
     return moments
+
+
+def line_moments(team: Team, x: In, partials: In | None) -> Any:
+    """A centre, the mean's offset from it, and the sum of squared deviations."""
+    centre = centre_of(team, x + origin(team))
+    own = own_moments(team, x + origin(team), centre) if partials is None else _merge_parts(team, partials)
+    offset, squares = team_moments(team, own, like(team.length, x))
+    return centre, offset, squares
 
 
 def _normalise(team: Team, out: Out, x: In, affine: Any, centre: Any, offset: Any, rstd: Any) -> None:
@@ -72,9 +80,7 @@ def _train(
     momentum: Any,
     eps: Any,
 ) -> None:
-    centre, count = centre_of(team, x + origin(team)), like(team.length, x)
-    own = own_moments(team, x + origin(team), centre) if partials is None else _merge_parts(team, partials)
-    offset, squares = team_moments(team, own, count)
+    (centre, offset, squares), count = line_moments(team, x, partials), like(team.length, x)
     rstd = like(0, x) if squares == 0 and eps == 0 else 1.0 / sqrt(squares / count + eps)
     _normalise(team, out[0], x, affine, centre, offset, rstd)
     if leads(team) & (part(team) == 0):
@@ -88,7 +94,7 @@ def _evaluate(team: Team, out: Out, x: In, affine: tuple[In | None, ...], means:
     _normalise(team, out, x, affine, means[line(team)], like(0, x), 1.0 / sqrt(variances[line(team)] + eps))
 
 
-def _gradient_sums(team: Team, start: int, grad: In, x: In, means: In) -> Any:
+def gradient_sums(team: Team, start: int, grad: In, x: In, means: In) -> Any:
     g = read(grad + origin(team), team, start)
     return g, g * (read(x + origin(team), team, start) - means[line(team)])
 
@@ -106,7 +112,7 @@ def _backward(
     (result, weight_gradient, bias_gradient), (grad, x, means), channel = out, operands, line(team)
     total = moment = like(0, x)
     if eps is None or weight_gradient is not None or bias_gradient is not None:
-        total, moment = two_sums(team, partials, _gradient_sums, operands)
+        total, moment = two_sums(team, partials, gradient_sums, operands)
     rstd = spreads[channel] if eps is None else 1.0 / sqrt(spreads[channel] + eps)
     if result is not None:
         gain, share = rstd if weight is None else rstd * weight[channel], 1.0 / like(team.length, x)
@@ -146,7 +152,7 @@ def batch_norm(
         statistics = plan.contiguous(running_mean), plan.contiguous(running_var)
         grid.launch(plan, _evaluate, out[0], x, affine, *statistics, eps.to(x.dtype))
         return
-    partials, running = grid.reduce_parts(plan, _reduce_parts, x), running_statistics(running_mean, running_var)
+    partials, running = grid.reduce_parts(plan, reduce_parts, x), running_statistics(running_mean, running_var)
     grid.launch(plan, _train, tuple(out), running, x, affine, partials, momentum.to(x.dtype), eps.to(x.dtype))
 
 
@@ -167,6 +173,6 @@ def batch_norm_backward(
     layout = in_same_format(input.spec)
     means, spreads = map(plan.contiguous, (save_mean, save_invstd) if train else (running_mean, running_var))
     grid, operands = _grid(layout, input), (laid_out(plan, grad_out, layout), laid_out(plan, input, layout), means)
-    partials = plan_two_sums(plan, grid, _gradient_sums, operands) if train or any(out[1:]) else None
+    partials = plan_two_sums(plan, grid, gradient_sums, operands) if train or any(out[1:]) else None
     arguments = operands, spreads, weight and plan.contiguous(weight), partials, None if train else eps.to(input.dtype)
     grid.launch(plan, _backward, tuple(out), *arguments, in_parts=out[0] is not None)

@@ -15,6 +15,7 @@ from jittensor.kernels.norm.meta import default_eps
 _LAYER_BACKWARD = operator("native_layer_norm_backward")
 _RMS_BACKWARD = operator("_fused_rms_norm_backward")
 _BATCH_BACKWARD = operator("native_batch_norm_backward")
+_GROUP_BACKWARD = operator("native_group_norm_backward")
 
 Needs = tuple[bool, ...]
 
@@ -165,6 +166,63 @@ def _batch_norm_tangent(
     return normal.tangent(weight, input_tangent, weight_tangent, bias_tangent)
 
 
+def _over_groups(input: Tensor, samples: int, channels: int, plane: int, group: int, eps: float) -> _Normal:
+    size = channels // group
+    return _Normal(input.reshape(samples, group, size, plane), (2, 3), (group, size, 1), eps)
+
+
+def _through_statistics(normal: _Normal, of_mean: Tensor | None, of_rstd: Tensor | None) -> Tensor:
+    shape, share = normal.rstd.shape, 1 / max(1, normal.value.shape[2] * normal.value.shape[3])
+    found = normal.value.new_zeros(()) if of_mean is None else of_mean.reshape(shape) * share
+    if of_rstd is not None:
+        found = found - normal.value * (of_rstd.reshape(shape) * normal.rstd.square() * share)
+    return found.expand(normal.value.shape)
+
+
+def _group_norm(
+    grads: tuple[Tensor | None, ...],
+    input: Tensor,
+    weight: Tensor | None,
+    N: int,
+    C: int,
+    HxW: int,
+    group: int,
+    eps: float,
+    result1: Tensor,
+    result2: Tensor,
+    needs: Needs,
+) -> Any:
+    grad, of_mean, of_rstd = grads
+    if not thread.grad_enabled and of_mean is None and of_rstd is None:
+        return _GROUP_BACKWARD.call(grad, input, result1, result2, weight, N, C, HxW, group, needs)
+    normal = _over_groups(input, N, C, HxW, group, eps)
+    grad = normal.value.new_zeros(normal.value.shape) if grad is None else grad.reshape(normal.value.shape)
+    of_input, *others = normal.gradients(grad, weight, needs)
+    if of_input is not None:
+        of_input = (of_input + _through_statistics(normal, of_mean, of_rstd)).reshape(input.shape)
+    return of_input, *[None if each is None else each.reshape(C) for each in others]
+
+
+def _group_norm_tangent(
+    input: Tensor,
+    weight: Any,
+    N: int,
+    C: int,
+    HxW: int,
+    group: int,
+    eps: float,
+    input_tangent: Tensor,
+    weight_tangent: Any,
+    bias_tangent: Any,
+) -> tuple[Tensor, ...]:
+    normal = _over_groups(input, N, C, HxW, group, eps)
+    change = input_tangent.to(normal.dtype).reshape(normal.value.shape)
+    of_rstd = -normal.rstd.square() * normal.mean(change * normal.value)
+    result = normal.tangent(weight, change, weight_tangent, bias_tangent)
+    return result.reshape(input.shape), normal.mean(change).reshape(N, group), of_rstd.reshape(N, group)
+
+
+joint("native_group_norm", "input weight bias", _group_norm, forward=_group_norm_tangent)
 joint("native_layer_norm", "input weight bias", _layer_norm, forward=_layer_norm_tangent)
 joint("_fused_rms_norm", "input weight", _rms_norm, forward=_rms_norm_tangent)
 joint("native_batch_norm", "input weight bias", _batch_norm, forward=_batch_norm_tangent)

@@ -22,7 +22,7 @@ def _parameter_dtype(input: Spec, *parameters: Spec | None) -> dtypes.dtype:
     return found.pop()
 
 
-def _check_gradient(grad_out: Spec, input: Spec) -> None:
+def check_gradient(grad_out: Spec, input: Spec) -> None:
     if (grad_out.shape, grad_out.dtype) != (input.shape, input.dtype):
         raise RuntimeError("the gradient must have the shape and dtype of the input")
 
@@ -68,7 +68,7 @@ def layer_norm_backward(
     bias: Spec | None,
     output_mask: tuple[bool, ...],
 ) -> Gradients:
-    _check_gradient(grad_out, input)
+    check_gradient(grad_out, input)
     _check_statistics(input, _statistics_shape(input, normalized_shape, weight, bias), mean, rstd)
     parameter = input.new(normalized_shape, _parameter_dtype(input, weight, bias))
     return _wanted(output_mask, input.new(), parameter, parameter)
@@ -91,18 +91,23 @@ def rms_norm(input: Spec, normalized_shape: Shape, weight: Spec | None, eps: Sca
 def rms_norm_backward(
     grad_out: Spec, input: Spec, normalized_shape: Shape, rstd: Spec, weight: Spec | None, output_mask: tuple[bool, ...]
 ) -> Gradients:
-    _check_gradient(grad_out, input)
+    check_gradient(grad_out, input)
     _check_statistics(input, rms_norm(input, normalized_shape, weight, None)[1].shape, rstd)
     return _wanted(output_mask, input.new(), input.new(normalized_shape, (weight or input).dtype))
 
 
-def _per_channel(input: Spec, **parameters: Spec | None) -> Spec:
-    """Check what has a number for each channel, and return the spec of such a tensor."""
+def check_per_channel(input: Spec, **parameters: Spec | None) -> None:
+    check_floating(input)
     if input.ndim < 2:
         raise RuntimeError("the input must have at least 2 dimensions")
     for name, each in parameters.items():
         if each is not None and each.numel != input.shape[1]:
             raise RuntimeError(f"{name} should contain {input.shape[1]} elements, not {each.numel}")
+
+
+def _per_channel(input: Spec, **parameters: Spec | None) -> Spec:
+    """Check what has a number for each channel, and return the spec of such a tensor."""
+    check_per_channel(input, **parameters)
     return input.new(input.shape[1:2], _parameter_dtype(input, *parameters.values()))
 
 
@@ -147,10 +152,54 @@ def batch_norm_backward(
     eps: Scalar,
     output_mask: tuple[bool, ...],
 ) -> Gradients:
-    _check_gradient(grad_out, input)
+    check_gradient(grad_out, input)
     used = {"save_mean": save_mean, "save_invstd": save_invstd}
     used = used if train else {"running_mean": running_mean, "running_var": running_var}
     if None in used.values():
         raise RuntimeError(f"{' and '.join(used)} must be given in {'training' if train else 'evaluation'} mode")
     parameter = _per_channel(input, weight=weight, **used)
+    return _wanted(output_mask, in_same_format(input), parameter, parameter)
+
+
+def _check_groups(input: Spec, samples: int, channels: int, plane: int, groups: int, *parameters: Spec | None) -> None:
+    if groups <= 0 or channels % groups:
+        raise RuntimeError(f"the number of groups, {groups}, must be positive and divide the {channels} channels")
+    is_described = in_same_format(input).is_contiguous or input.shape[:2] == (samples, channels)
+    if min(samples, channels, plane) < 0 or input.numel != samples * channels * plane or not is_described:
+        raise RuntimeError(f"the input must have {samples} samples of {channels} channels of {plane} elements")
+    if any(each is not None and each.shape != (channels,) for each in parameters):
+        raise RuntimeError(f"the weight and bias must be vectors with a number for each of the {channels} channels")
+
+
+def group_norm(
+    input: Spec,
+    weight: Spec | None,
+    bias: Spec | None,
+    samples: int,
+    channels: int,
+    plane: int,
+    groups: int,
+    eps: Scalar,
+) -> tuple[Spec, Spec, Spec]:
+    _check_groups(input, samples, channels, plane, groups, weight, bias)
+    statistics = input.new((samples, groups), _parameter_dtype(input, weight, bias))
+    return in_same_format(input), statistics, statistics
+
+
+def group_norm_backward(
+    grad_out: Spec,
+    input: Spec,
+    mean: Spec,
+    rstd: Spec,
+    weight: Spec | None,
+    samples: int,
+    channels: int,
+    plane: int,
+    groups: int,
+    output_mask: tuple[bool, ...],
+) -> Gradients:
+    check_gradient(grad_out, input)
+    _check_groups(input, samples, channels, plane, groups, weight)
+    _check_statistics(input, (samples, groups), mean, rstd)
+    parameter = input.new((channels,), _parameter_dtype(input, weight, mean, rstd))
     return _wanted(output_mask, in_same_format(input), parameter, parameter)

@@ -25,6 +25,12 @@ def fill_empty_statistics(plan: Plan, means: Buffer | None, rstds: Buffer) -> No
     plan.fill(rstds, math.nan)
 
 
+def fill_zeros(plan: Plan, gradients: tuple[Buffer | None, ...]) -> None:
+    for each in gradients:
+        if each is not None:
+            plan.fill(each, 0)
+
+
 def batch_sizes(layout: Spec) -> tuple[int, int, int]:
     """A dense batch as (rows, channels, plane). Channels-last memory has planes of one element."""
     channels = layout.shape[1]
