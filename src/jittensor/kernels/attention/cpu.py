@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from jittensor.codegen.arguments import Scratch
 from jittensor.codegen.target import lanes
 from jittensor.core import dtypes
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.attention.blocks import KEY_BLOCK, Tools, attend, pull_back
-from jittensor.kernels.attention.problem import Gradients, Problem, mask_operand, problem_of, result_in
+from jittensor.kernels.attention.problem import Gradients, Problem, mask_operand, plan_backward, problem_of, result_in
 from jittensor.kernels.attention.rows import attend_rows
 from jittensor.kernels.matmul.matrices import in_dtype, with_adjacent_columns
 from jittensor.kernels.matmul.tile import VECTOR_NANOSECONDS, block_routine, pack_routine, panel_width, whole_vectors
@@ -55,34 +56,13 @@ def attention(
         plan.copy(output, result)
 
 
-def attention_backward(
-    plan: Plan,
-    out: tuple[Buffer, Buffer, Buffer],
-    grad: Buffer,
-    output: Buffer,
-    statistics: Buffer,
-    query: Buffer,
-    key: Buffer,
-    value: Buffer,
-    mask: Buffer | None,
-    is_causal: bool,
-    scale: Scalar | None,
-    enable_gqa: bool,
-) -> None:
-    if not grad.numel:
-        for each in out:
-            plan.fill(each, 0)
-        return
-    dtype = dtypes.compute_type(query.dtype)
-    statistics, results = plan.contiguous(statistics, dtype), [result_in(plan, x, dtype) for x in out]
-    query, key, value, output, grad = [in_dtype(plan, x, dtype) for x in (query, key, value, output, grad)]
-    operands = [query, key, value, mask_operand(plan, mask, statistics, key.shape[-2]), output, statistics, grad]
-    problem, grads = problem_of(plan, operands + results, mask is not None, is_causal, scale, enable_gqa)
-    features, value_features, items = problem.features, problem.value_features, math.prod(out[1].shape[:-2])
-    group, tools = math.prod(grad.shape[:-2]) // items, Tools(block_routine(dtype), pack_routine(dtype))
+def _launch_backward(plan: Plan, problem: Problem, grads: Gradients, heads: int, shared_heads: int) -> None:
+    dtype, features, value_features = problem.query[0].dtype, problem.features, problem.value_features
+    group, tools = heads // shared_heads, Tools(block_routine(dtype), pack_routine(dtype))
     rows = (features, features, value_features, value_features, max(features, value_features), KEY_BLOCK, KEY_BLOCK, 1)
     cost = 2.5 * _query_cost(problem, dtype) * problem.queries * group
-    plan.launch(pull_back, items, cost, problem, Gradients(*grads), group, tools, _panels(dtype, *rows))
-    for target, result in zip(out, results, strict=True):
-        if result is not target:
-            plan.copy(target, result)
+    plan.launch(pull_back, shared_heads, cost, problem, grads, group, tools, _panels(dtype, *rows))
+
+
+def attention_backward(plan: Plan, out: tuple[Buffer, ...], *arguments: Any) -> None:
+    plan_backward(plan, out, arguments, dtypes.compute_type(out[0].dtype), in_dtype, _launch_backward)

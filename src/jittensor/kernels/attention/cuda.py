@@ -12,7 +12,7 @@ from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.attention.cuda_blocks import FIGURES, attend, pull_back_keys, pull_back_queries
 from jittensor.kernels.attention.cuda_rows import KEYS_PER_STEP, THREADS, attend_span, join_spans
 from jittensor.kernels.attention.cuda_tiles import Tiling, shared_elements
-from jittensor.kernels.attention.problem import Gradients, Problem, mask_operand, problem_of, result_in
+from jittensor.kernels.attention.problem import Gradients, Problem, mask_operand, plan_backward, problem_of, result_in
 from jittensor.kernels.matmul.matrices import with_adjacent_columns
 from jittensor.kernels.matmul.tensor_cores import TENSOR_CORE_ARCHITECTURE
 from jittensor.runtime.cuda import session
@@ -128,37 +128,16 @@ def attention(
         plan.copy(output, result)
 
 
-def attention_backward(
-    plan: Plan,
-    out: tuple[Buffer, Buffer, Buffer],
-    grad: Buffer,
-    output: Buffer,
-    statistics: Buffer,
-    query: Buffer,
-    key: Buffer,
-    value: Buffer,
-    mask: Buffer | None,
-    is_causal: bool,
-    scale: Scalar | None,
-    enable_gqa: bool,
-) -> None:
-    if not grad.numel:
-        for each in out:
-            plan.fill(each, 0)
-        return
-    dtype, computed = _tile_dtype(plan, query.dtype), dtypes.compute_type(query.dtype)
-    statistics, results = plan.contiguous(statistics, computed), [result_in(plan, x, dtype) for x in out]
-    query, key, value, output, grad = [with_adjacent_columns(plan, x, dtype) for x in (query, key, value, output, grad)]
-    operands = [query, key, value, mask_operand(plan, mask, statistics, key.shape[-2]), output, statistics, grad]
-    problem, grads = problem_of(plan, operands + results, mask is not None, is_causal, scale, enable_gqa)
-    heads, shared_heads = math.prod(grad.shape[:-2]), math.prod(out[1].shape[:-2])
+def _launch_backward(plan: Plan, problem: Problem, grads: Gradients, heads: int, shared_heads: int) -> None:
+    computed = problem.statistics[0].dtype
     threads, tiling, shared = _arrange(plan, problem, is_backward=True)
-    common: tuple[Any, ...] = (problem, Gradients(*grads), plan.empty((heads, problem.queries, FIGURES), computed))
+    common: tuple[Any, ...] = (problem, grads, plan.empty((heads, problem.queries, FIGURES), computed))
     grid = _grid(heads, problem.queries, problem.features, tiling)
     plan.launch_blocks(pull_back_queries, math.prod(grid), threads, *common, grid, Const(tiling), shared)
     grid = _grid(shared_heads, problem.keys, max(problem.features, problem.value_features), tiling)
     rest = (shared, Scratch(computed, FIGURES * tiling.columns), heads // shared_heads)
     plan.launch_blocks(pull_back_keys, math.prod(grid), threads, *common, grid, Const(tiling), *rest)
-    for target, result in zip(out, results, strict=True):
-        if result is not target:
-            plan.copy(target, result)
+
+
+def attention_backward(plan: Plan, out: tuple[Buffer, ...], *arguments: Any) -> None:
+    plan_backward(plan, out, arguments, _tile_dtype(plan, out[0].dtype), with_adjacent_columns, _launch_backward)

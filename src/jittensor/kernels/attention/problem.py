@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from jittensor.codegen.vocabulary import In, Out, where
@@ -83,3 +84,31 @@ def mask_operand(plan: Plan, mask: Buffer | None, statistics: Buffer, keys: int)
 
 def result_in(plan: Plan, result: Buffer, dtype: dtypes.dtype) -> Buffer:
     return result if result.dtype is dtype else plan.allocate(result.spec.like(dtype))
+
+
+def plan_backward(
+    plan: Plan,
+    out: tuple[Buffer, ...],
+    arguments: tuple[Any, ...],
+    dtype: dtypes.dtype,
+    arrange: Callable[..., Buffer],
+    launch: Callable[..., None],
+) -> None:
+    """`attention_backward` in `dtype`, by `launch(plan, problem, gradients, heads of queries, heads of keys)`.
+
+    `arrange(plan, matrices, dtype)` gives an operand the layout that its kernels need.
+    """
+    grad, output, statistics, query, key, value, mask, *options = arguments
+    if not grad.numel:
+        for each in out:
+            plan.fill(each, 0)
+        return
+    statistics = plan.contiguous(statistics, dtypes.compute_type(dtype))
+    results = [result_in(plan, x, dtype) for x in out]
+    query, key, value, output, grad = [arrange(plan, x, dtype) for x in (query, key, value, output, grad)]
+    operands = [query, key, value, mask_operand(plan, mask, statistics, key.shape[-2]), output, statistics, grad]
+    problem, grads = problem_of(plan, operands + results, mask is not None, *options)
+    launch(plan, problem, Gradients(*grads), math.prod(grad.shape[:-2]), math.prod(out[1].shape[:-2]))
+    for target, result in zip(out, results, strict=True):
+        if result is not target:
+            plan.copy(target, result)
