@@ -13,18 +13,13 @@ from jittensor.codegen.vocabulary import (
     Out,
     divide_unsigned,
     each,
-    gather,
-    lanes,
     local,
     prefetch,
     rolled,
-    splat,
-    vall,
     vload,
     vload_first,
     vstore,
     vstore_first,
-    where,
 )
 from jittensor.core import dtypes
 from jittensor.dispatch import Buffer, Plan
@@ -37,7 +32,6 @@ _LONGEST_ROW_BYTES = 1 << 15
 # Rows are fetched about this far ahead of their use.
 _LEAD_BYTES = 2048
 _BATCH = 512
-_SHORTEST_GATHER = 32
 # Elements are owned in runs of 2^11, or else one core's prefetcher would keep taking lines that another is writing.
 _NEIGHBOUR_BITS = 11
 _GOLDEN = 0x9E3779B1
@@ -100,31 +94,8 @@ def _take_rows(
         start, plane = start + end - first, plane + 1
 
 
-def _take_elements(
-    start: int, stop: int, rows: Grid, columns: int, out: Out, x: In, indices: In, extent: Extent, status: Any
-) -> None:
-    """Each row of indices picks from its own line of `x`. Bad indices are only looked for if there are some."""
-    row, width = divide_unsigned(start, columns), lanes(indices)
-    while start < stop:
-        at, first = locate(row, rows), start - row * columns
-        end = min(columns, first + stop - start)
-        are_good = splat(True, width)
-        for column in rolled(first, end, width):
-            index = vload_first(indices + at[2], column, end - column)
-            index += where(index < 0, extent.size, 0) if extent.wraps else 0
-            is_good = (index >= 0) & (index < extent.size)
-            are_good &= is_good
-            vstore_first(out + at[0], column, gather(x + at[1], index * extent.stride, is_good), end - column)
-        for column in rolled(first, first if vall(are_good) else end):
-            checked_offset(indices[at[2] + column], extent, status)
-        start, row = start + end - first, row + 1
-
-
 def take(plan: Plan, grid: Grid, out: Buffer, *sources: Any) -> bool:
     columns, grid = peel(grid)
-    if columns.steps == (1, 0, 1) and columns.size >= _SHORTEST_GATHER and out.dtype.itemsize in (4, 8):
-        plan.launch(_take_elements, out.numel, 0.5, grid, columns.size, out, *sources)
-        return True
     row_bytes = columns.size * out.dtype.itemsize
     if columns.steps != (1, 1, 0) or row_bytes > _LONGEST_ROW_BYTES:
         return False
