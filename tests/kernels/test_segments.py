@@ -180,3 +180,9 @@ def test_a_bad_index_writes_nothing(reduce, bad):
         with pytest.raises(error, match=f"index {bad} is out of bounds"):
             method(0, jt.tensor([0, bad]), jt.zeros(2), reduce, include_self=False)
     assert x.tolist() == [1, 1, 1]
+
+
+def test_a_long_scattered_sum_is_accurate():
+    terms = jt.full((), 0.1).expand(4_000_000)
+    total = jt.zeros(2).scatter_reduce(0, jt.zeros((), dtype=jt.int64).expand_as(terms), terms, "sum")
+    assert total.tolist() == pytest.approx([400_000, 0], rel=1e-6)

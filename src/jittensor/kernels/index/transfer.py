@@ -12,6 +12,7 @@ from math import prod
 from typing import Any
 
 from jittensor.codegen.vocabulary import In, Out, each, is_bool, rolled
+from jittensor.core import dtypes
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.arrange import walk
 from jittensor.kernels.arrange.walk import Axis, Grid, advance, grid_of, locate, peel, visit
@@ -125,7 +126,9 @@ def _add_blocks(
     length, (_, index_step, value_step) = line.size // blocks, line.steps
     # Unlike 0.0, this changes no number to which it is added.
     zero = complex(-0.0, -0.0) if whole.dtype.is_complex else -0.0
-    partials = plan.fill(plan.empty((blocks, whole.numel), whole.dtype), zero)
+    # A block may still be millions of terms long, which is too many for one running float32 sum.
+    wide = {dtypes.FLOATING: dtypes.float64, dtypes.COMPLEX: dtypes.complex128}.get(whole.dtype.category, whole.dtype)
+    partials = plan.fill(plan.empty((blocks, whole.numel), wide), zero)
     steps = (whole.numel, length * index_step, length * value_step)
     strides = tuple([[*inner, outer] for inner, outer in zip(lines.strides, steps, strict=True)])
     grid = Grid(lines.rank + 1, [*lines.sizes, blocks], strides)

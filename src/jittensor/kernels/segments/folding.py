@@ -35,12 +35,12 @@ _ELEMENTS_PER_LINE = 16
 
 
 class Terms(NamedTuple):
-    """Term k of `count` is a row of a table: row k, or else row `indices[k]` times `weights[k]`.
+    """Term k of `length` is a row of a table: row k, or else row `indices[k]` times `weights[k]`.
 
     The row `padding` is left out, and so is any beyond the table's `size`.
     """
 
-    count: int
+    length: int
     size: int
     stride: int
     indices: Any = None
@@ -67,7 +67,7 @@ def is_listed(index: int, terms: Terms) -> bool:
 
 def fetch_ahead(rows: In, terms: Terms, position: int, width: int) -> None:
     if not on_gpu():
-        coming = rows + terms.indices[min(position + _ROWS_AHEAD, terms.count - 1)] * terms.stride
+        coming = rows + terms.indices[min(position + _ROWS_AHEAD, terms.length - 1)] * terms.stride
         for column in unroll(0, width, _ELEMENTS_PER_LINE):
             prefetch(coming, column)
 
@@ -108,7 +108,7 @@ def _fold_run(
 ) -> None:
     target, source, bound, run, part, column = at
     column = min(column, last_column)
-    first, end = run_of(bounds + bound, terms.count)
+    first, end = run_of(bounds + bound, terms.length)
     if parts > 1:
         share = divide_unsigned(end - first + parts - 1, parts)
         first, end = first + part * share, min(end, first + (part + 1) * share)
@@ -134,7 +134,7 @@ def _launch(
         (0, 0, 0, width),
     ]
     identity = plan.constant(float(identity_of(reduce, table.dtype))).to(table.dtype)
-    cost = 5.0 + terms.count / (runs * parts) * (1.5 + 0.1 * width)
+    cost = 5.0 + terms.length / (runs * parts) * (1.5 + 0.1 * width)
     layout = (bounds, terms, parts, columns - width, table.strides[2])
     ending = (identity if initial is None else initial, divisors, Const(width))
     grid = grid_of(shape, strides)
@@ -157,7 +157,7 @@ def fold_runs(
     if not out.numel:
         return
     planes, runs, columns = out.shape
-    parts = min(terms.count // (runs * _PART_LENGTH), _WANTED_ITEMS // (planes * runs))
+    parts = min(terms.length // (runs * _PART_LENGTH), _WANTED_ITEMS // (planes * runs))
     if parts > 1:
         partials = plan.empty((planes, runs, parts, columns), dtypes.compute_type(out.dtype))
         _launch(plan, partials, table, bounds, terms, reduce, None, None)

@@ -83,7 +83,7 @@ def _measure_bag(
     bag: int, owners: Out, sizes: Out, divisors: Out, bounds: In, terms: Terms, bags: int, status: Any
 ) -> None:
     """One more item than there are bags takes the indices that follow the last of them."""
-    first, end = run_of(bounds + bag, terms.count)
+    first, end = run_of(bounds + bag, terms.length)
     size = 0
     for position in rolled(first, end):
         index = terms.indices[position]
@@ -105,7 +105,7 @@ def _greatest_in_bag(
     column = min((item - bag * chunks) * width, columns - width)
     rows, is_empty = table + column * column_stride, True
     best, winner = splat(like(0, table), width), splat(like(0, winners), width)
-    first, end = run_of(bounds + bag, terms.count)
+    first, end = run_of(bounds + bag, terms.length)
     for position in rolled(first, end):
         fetch_ahead(rows, terms, position, width)
         index = terms.indices[position]

@@ -38,8 +38,8 @@ def at_positions(self: Tensor, indices: Shape, dim: int) -> Parts:
 
 def by_tensor(self: Tensor, tensor_indices_or_sections: Tensor, dim: int) -> Parts:
     cuts = tensor_indices_or_sections
-    if not cuts.is_cpu or cuts.dtype is not dtypes.int64 or cuts.ndim > 1:
-        raise RuntimeError("the positions or the number of sections must be an int64 vector or scalar on the CPU")
+    if cuts.dtype is not dtypes.int64 or cuts.ndim > 1:
+        raise RuntimeError("the positions or the number of sections must be an int64 vector or scalar")
     return at_positions(self, cuts.tolist(), dim) if cuts.ndim else into_sections(self, cuts.item(), dim)
 
 
