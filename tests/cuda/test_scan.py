@@ -79,3 +79,11 @@ def test_special_values_reach_only_later_elements():
     array[[11, 21]] = math.inf, -math.inf
     expected = [*range(1, 12), *[math.inf] * 10, *[math.nan] * 19]
     np.testing.assert_array_equal(put(array).cumsum(0).cpu().numpy(), expected)
+
+
+@pytest.mark.parametrize("shape", [(70_001,), (9000, 3)])
+def test_extremes_and_logarithms_across_splits(shape):
+    x = jt.from_numpy(small_integers(shape, np.float32).cumsum(0))
+    for scan in (jt.cummax, jt.cummin):
+        assert [each.tolist() for each in scan(x.cuda(), 0)] == [each.tolist() for each in scan(x, 0)]
+    np.testing.assert_allclose(x.cuda().logcumsumexp(0).cpu().numpy(), x.logcumsumexp(0).numpy(), 1e-6, 1e-6)

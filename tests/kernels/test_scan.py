@@ -44,3 +44,23 @@ def test_a_scan_in_place_keeps_its_dtype():
     assert jt.ones(2).cumsum_(0, dtype=jt.float32).tolist() == [1, 2]
     with pytest.raises(RuntimeError, match="differs"):
         jt.ones(2).cumsum_(0, dtype=jt.float64)
+
+
+@pytest.mark.parametrize("columns", [1, 3])
+def test_logcumsumexp_of_a_long_ramp_does_not_drift(columns):
+    array = np.linspace(0, 1, 200_000 * columns, dtype=np.float32).reshape(-1, columns)
+    x = jt.from_numpy(array).requires_grad_()
+    result, exact = x.logcumsumexp(0), np.logaddexp.accumulate(array.astype(np.float64))
+    np.testing.assert_allclose(result.detach().numpy(), exact, rtol=2e-7)
+    result[-1].sum().backward()
+    np.testing.assert_allclose(x.grad.numpy(), np.exp(array - exact[-1]), rtol=5e-6)
+
+
+def test_logcumsumexp_keeps_a_tiny_term():
+    assert jt.tensor([0.0, -30.0]).logcumsumexp(0)[1].item() == pytest.approx(np.exp(-30), rel=1e-6, abs=0)
+
+
+def test_masked_elements_get_no_gradient_from_logcumsumexp():
+    x = jt.tensor([-np.inf, -np.inf, 0.0, -np.inf, 0.0], requires_grad=True)
+    x.logcumsumexp(0)[2:].sum().backward()
+    assert x.grad.tolist() == pytest.approx([0, 0, 2.5, 0, 0.5])

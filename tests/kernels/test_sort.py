@@ -63,3 +63,48 @@ def test_signed_zeros_keep_their_order_and_signs():
 def test_bad_calls(call, words):
     with pytest.raises(RuntimeError, match=words):
         call(jt.ones(3))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.uint64, np.int8])
+def test_kthvalue_is_that_of_the_sorted_row(dtype):
+    for length in (1, 9, 32, 33, 64, 65, 1000, 70_001):
+        array = rows(length, dtype)
+        order = stable_order(array, False)
+        for k in {1, length // 3 + 1, length}:
+            check(jt.from_numpy(array).kthvalue(k, keepdim=True), array, order[:, k - 1 : k])
+
+
+def test_mode_of_long_runs_is_the_least_value_at_its_last_index():
+    array = np.random.default_rng(0).permutation(np.repeat([5, 3, 4, -1, 9], [700, 1025, 1025, 1024, 1]))
+    values, indices = jt.from_numpy(array).mode()
+    assert (values.item(), indices.item()) == (3, np.flatnonzero(array == 3)[-1])
+
+
+@pytest.mark.parametrize("count", [1, 3, 40])
+def test_quantiles_by_selection_and_by_sorting(count):
+    rng = np.random.default_rng(count)
+    array, q = np.where(rng.random((3, 5000)) < 0.1, np.nan, rng.normal(size=(3, 5000))), rng.random(count)
+    found = jt.from_numpy(array).nanquantile(jt.from_numpy(q), 1)
+    np.testing.assert_allclose(found.numpy(), np.nanquantile(array, q, 1), rtol=1e-9)
+
+
+def test_many_ties_share_the_gradient_of_a_half_median():
+    x = jt.ones(1 << 17, dtype=jt.float16, requires_grad=True)
+    x.median().backward()
+    assert x.grad.float().sum().item() == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "words"),
+    [
+        (lambda x: x.kthvalue(0), RuntimeError, "k must be"),
+        (lambda x: x.kthvalue(4), RuntimeError, "k must be"),
+        (lambda x: x[:0].median(0), IndexError, "non-zero size"),
+        (lambda x: x.quantile(1.5), RuntimeError, "from 0 to 1"),
+        (lambda x: x.quantile(jt.tensor([0.5, np.nan])), RuntimeError, "element 1"),
+        (lambda x: x.quantile(0.5, interpolation="cubic"), RuntimeError, "interpolation must be"),
+    ],
+)
+def test_bad_selections(call, error, words):
+    with pytest.raises(error, match=words):
+        call(jt.ones(3))

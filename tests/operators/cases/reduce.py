@@ -72,3 +72,13 @@ case(
     grad=0,
     meta=False,
 )
+case("nanmean", lambda t, x: [(x * (x > -1) / (x > -1)).nanmean(dim) for dim in (None, 1)], T(5, 70), grad=0)
+case("nanmean of numbers", lambda t, x: [x.nanmean(0), x.nanmean((0, 1), True, dtype=t.float64)], T(5, 70))
+case("nanmean with a NaN", lambda t, x: x.nanmean(1), T(values=[[1.0, float("nan"), 3.0], [1.0, 2.0, 4.0]]))
+case(
+    "hash_tensor",
+    lambda t, x: [x.hash_tensor(dim).view(t.int64) for dim in ((), 0, 1)],
+    T(9, 70),
+    dtypes=("float32", "float64", "float16", "int64", "int8", "bool"),
+    grad=0,
+)

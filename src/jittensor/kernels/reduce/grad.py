@@ -146,10 +146,10 @@ def at_position(self_tangent: Tensor, dim: int, keepdim: bool, indices: Tensor) 
 derivative("max.dim min.dim", self=to_position, forward=at_position)
 
 
-def _variance_slopes(self: Tensor, dim: Dims, correction: float | None) -> Tensor:
-    """Conjugated, as a gradient is."""
+def _variance_slopes(self: Tensor, dim: Dims, correction: float | None, factors: Tensor | int = 1) -> Tensor:
+    """Conjugated, as a gradient is. `factors` has one for each output."""
     freedom = reduced_count(self._spec.shape, dim) - (1 if correction is None else correction)
-    return (self - self.mean(dim, True)) * (2 / freedom if freedom > 0 else math.inf)
+    return (self - self.mean(dim, True)) * (factors * (2 / freedom if freedom > 0 else math.inf))
 
 
 def _through_root(change: Tensor, deviation: Tensor) -> Tensor:
@@ -157,7 +157,7 @@ def _through_root(change: Tensor, deviation: Tensor) -> Tensor:
 
 
 def _variance(grad: Tensor, self: Tensor, dim: Dims, correction: float | None) -> Tensor:
-    return _kept(grad, self._spec, dim) * _variance_slopes(self, dim, correction)
+    return _variance_slopes(self, dim, correction, _kept(grad, self._spec, dim))
 
 
 def _deviation(grad: Tensor, self: Tensor, dim: Dims, correction: float | None, result: Tensor) -> Tensor:

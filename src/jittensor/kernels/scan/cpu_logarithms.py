@@ -25,8 +25,7 @@ from jittensor.codegen.vocabulary import (
 )
 from jittensor.core.dtypes import float64
 from jittensor.dispatch.plan import Buffer, Plan
-from jittensor.kernels.pointwise.elementary import log1p
-from jittensor.kernels.scan.definitions import lesser_share
+from jittensor.kernels.pointwise.elementary import exp, log1p
 
 _STRETCH = 256
 
@@ -41,7 +40,8 @@ def log_sum_rows(start: int, stop: int, out: Out, x: In, length: int) -> None:
                 peaks[at + 1] = peak = fast_max(x[first + at], peak)
             for at in rolled(0, count, width):
                 elements = cast(vload_first(x, first + at, count - at, 0, width), float64)
-                vstore(shares, at, lesser_share(elements, vload_first(peaks, at, count - at)))
+                befores = vload_first(peaks, at, count - at)
+                vstore(shares, at, exp(where(elements == befores, 0.0, -abs(elements - befores))))
             for at in rolled(count):
                 shares[at] = rest = fma(rest, where(peaks[at + 1] > peaks[at], shares[at], 1.0), shares[at])
             for at in rolled(0, count, width):

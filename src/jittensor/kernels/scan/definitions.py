@@ -6,9 +6,8 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from jittensor.codegen.vocabulary import fast_max, is_complex, where
-from jittensor.kernels.pointwise import complex_math
-from jittensor.kernels.pointwise.elementary import exp, log1p
+from jittensor.codegen.vocabulary import is_complex, where
+from jittensor.kernels.pointwise import complex_math, elementary
 
 
 class Scan(NamedTuple):
@@ -41,20 +40,8 @@ def later_min(best: Any, x: Any) -> Any:
     return where((x <= best) | (x != x), x, best)
 
 
-def lesser_share(a: Any, b: Any) -> Any:
-    """The exponential of the lesser over that of the greater. Equal infinities give 1."""
-    return exp(where(a == b, 0.0, -abs(a - b)))
-
-
 def add_exponentials(a: Any, b: Any) -> Any:
-    """log(exp(a) + exp(b)). A complex result stays on the branch of the greater term."""
-    if is_complex(a):
-        greater, lesser = (a, b) if a.real > b.real else (b, a)
-        if lesser.real == -math.inf:
-            return greater
-        gap = complex(where(lesser.real == greater.real, 0.0, lesser.real - greater.real), lesser.imag - greater.imag)
-        return greater + complex_math.log1p(complex_math.exp(gap))
-    return fast_max(a, b) + log1p(lesser_share(a, b))
+    return complex_math.logaddexp(a, b) if is_complex(a) else elementary.logaddexp(a, b)
 
 
 LOG_SUM = Scan(-math.inf, add_exponentials, False)

@@ -12,7 +12,7 @@ from jittensor.dispatch import aten, private
 _VERY_NEGATIVE = {dtypes.float32: -3.4e38, dtypes.float64: -1.79e308}
 
 
-def _delayed(x: Tensor, dim: int, reverse: bool, fill: int) -> Tensor:
+def _delayed(x: Tensor, dim: int, reverse: bool, fill: float) -> Tensor:
     """At each position, the element that a scan meets just before it."""
     if not (x.ndim and x.numel()):
         return aten.full_like(x, fill)
@@ -56,26 +56,28 @@ def _recurrence_tangent(
     return private.recurrence(factors, terms, dim, reverse)
 
 
-def _exponential_shares(self: Tensor, dim: int, result: Tensor, reverse: bool) -> tuple[Tensor, Tensor]:
-    """The share of each element in its running sum of exponentials, and the factors that carry it along a scan."""
+def _anchored(self: Tensor, dim: int, result: Tensor, reverse: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """Parts of exp(self[i] - result[j]): one for i, the factors of a scan between them, and one for j.
+
+    Each is measured from a whole number near the result, so most factors are exactly 1 and long scans do not drift.
+    """
     wide = dtypes.compute_type(result.dtype)
     # Where nothing has been summed yet, any finite logarithm gives shares of zero.
     logarithms = aten.where(result == -math.inf, _VERY_NEGATIVE[wide.to_real()], result.to(wide))
-    if not (self.ndim and self.numel()):
-        return (self - logarithms).exp(), aten.zeros_like(logarithms)
-    steps = logarithms.narrow(dim, 0, self.shape[dim] - 1) - logarithms.narrow(dim, 1, self.shape[dim] - 1)
-    end = aten.zeros_like(logarithms.narrow(dim, 0, 1))
-    return (self - logarithms).exp(), aten.cat((steps, end) if reverse else (end, steps), dim).exp()
+    anchors = aten.real(logarithms.detach()).floor()
+    previous = _delayed(anchors, dim, reverse, math.inf if reverse else -math.inf)
+    factors = (anchors - previous if reverse else previous - anchors).exp_()
+    return (self - anchors).exp(), factors, (anchors - logarithms).exp()
 
 
 def _log_sum(grad: Tensor, self: Tensor, dim: int, result: Tensor) -> Tensor:
-    shares, factors = _exponential_shares(self, dim, result, True)
-    return private.recurrence(_conj(factors), grad.to(factors.dtype), dim, True) * _conj(shares)
+    of_element, factors, of_result = _anchored(self, dim, result, True)
+    return private.recurrence(factors, grad * _conj(of_result), dim, True) * _conj(of_element)
 
 
 def _log_sum_tangent(self_tangent: Tensor, self: Tensor, dim: int, result: Tensor) -> Tensor:
-    shares, factors = _exponential_shares(self, dim, result, False)
-    return private.recurrence(factors, shares * self_tangent, dim, False).to(result.dtype)
+    of_element, factors, of_result = _anchored(self, dim, result, False)
+    return (private.recurrence(factors, self_tangent * of_element, dim, False) * of_result).to(result.dtype)
 
 
 def _to_extremes(grad: Tensor, self_spec: Spec, dim: int, indices: Tensor) -> Tensor:

@@ -29,13 +29,13 @@ def _runs(items: Tensor, return_inverse: bool, return_counts: bool) -> Distinct:
     count = len(items)
     if not count:
         return items.clone(), _nothing(items), _nothing(items)
-    differs = items[1:] != items[:-1]
-    edge = differs.new_ones(1)
-    is_boundary = aten.cat((edge, differs.flatten(1).any(1) if items.ndim > 1 else differs, edge))
+    is_boundary = private.run_boundaries(items)
+    is_first = is_boundary.narrow(0, 0, count)
+    inverse = is_first.cumsum(0).sub_(1) if return_inverse else _nothing(items)
+    if not return_counts:
+        return aten.index(items, (is_first,)), inverse, _nothing(items)
     boundaries = is_boundary.nonzero().view(-1)
-    inverse = is_boundary[:count].cumsum(0).sub_(1) if return_inverse else _nothing(items)
-    counts = boundaries[1:] - boundaries[:-1] if return_counts else _nothing(items)
-    return items.index_select(0, boundaries[:-1]), inverse, counts
+    return items.index_select(0, boundaries[:-1]), inverse, boundaries.diff()
 
 
 def _sorted_runs(items: Tensor, order: Tensor, return_inverse: bool, return_counts: bool) -> Distinct:

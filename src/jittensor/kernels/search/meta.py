@@ -50,6 +50,12 @@ def isin(elements: Spec | Scalar, tests: Spec | Scalar, assume_unique: bool, inv
     return tests.new((), dtypes.bool)
 
 
+def run_boundaries(self: Spec) -> Spec:
+    if not (self.ndim and self.numel):
+        raise RuntimeError("expected a dimension and some elements")
+    return self.new((self.shape[0] + 1,), dtypes.bool)
+
+
 def order_of_rows(self: Spec) -> Spec:
     if self.ndim != 2:
         raise RuntimeError("expected a matrix")

@@ -105,3 +105,9 @@
   dispatch:
     CPU, CUDA: portable.order_of_rows
     Meta: meta.order_of_rows
+
+# Whether each slice along the first dimension starts a run of equal ones, and then True for the end.
+- func: jittensor::run_boundaries(Tensor self) -> Tensor
+  dispatch:
+    CPU, CUDA: portable.run_boundaries
+    Meta: meta.run_boundaries

@@ -1,4 +1,4 @@
-"""Binary searches, and a merge sort of whole rows."""
+"""Binary searches, the boundaries of runs, and a merge sort of whole rows."""
 
 from __future__ import annotations
 
@@ -147,6 +147,16 @@ def isin(
     else:
         ordered = plan.run("sort.stable", known, True, 0, False)[0]
         _launch_search(plan, out, x, ordered, _is_below, _is_absent if invert else _is_present)
+
+
+def run_boundaries(plan: Plan, out: Buffer, self: Buffer) -> None:
+    count, width = self.shape[0], self.numel // self.shape[0]
+    rows, inner = plan.reshape(self, (count, width)), out.as_strided((count - 1, 1), (1, 1), 1)
+    plan.fill(out.as_strided((2,), (count,)), True)
+    earlier, later = rows.narrow(0, 0, count - 1), rows.narrow(0, 1, count - 1)
+    differs = plan.run("ne.Tensor", earlier, later, out=inner if width == 1 else None)
+    if width > 1:
+        plan.run("any.dim", differs, 1, True, out=inner)
 
 
 def _precedes(rows: In, width: int, a: int, b: int) -> bool:

@@ -23,6 +23,11 @@ def _differences(x: Tensor, dim: int, distance: int = 1) -> Tensor:
     return later - earlier
 
 
+def _widened(x: Tensor, of: dtypes.dtype) -> Tensor:
+    """Integers stay integers, so that large ones, such as times, are subtracted exactly."""
+    return x.to(dtypes.int64 if x.dtype.category <= dtypes.INTEGER else of)
+
+
 def _along(line: Tensor, dim: int, ndim: int) -> Tensor:
     return line.view([len(line) if each == dim else 1 for each in range(ndim)])
 
@@ -48,21 +53,21 @@ def _ends(x: Tensor, dim: int, depth: int) -> tuple[Tensor, Tensor]:
     return x.narrow(dim, depth, 1), x.narrow(dim, x.shape[dim] - 1 - depth, 1)
 
 
-def _even_slopes(y: Tensor, dim: int, step: Any, edge_order: int) -> Tensor:
+def _even_slopes(y: Tensor, dim: int, step: Any, edge_order: int, of: dtypes.dtype) -> Tensor:
     head, tail = [_differences(y.narrow(dim, start, edge_order + 1), dim) for start in (0, -edge_order - 1)]
     if edge_order == 2:
         (outer_head, inner_head), (inner_tail, outer_tail) = _ends(head, dim, 0), _ends(tail, dim, 0)
         head, tail = 3 * outer_head - inner_head, 3 * outer_tail - inner_tail
     else:
         head, tail = 2 * head, 2 * tail
-    return aten.cat((head, _differences(y, dim, 2), tail), dim).div_(2 * step)
+    return aten.cat((head, _differences(y, dim, 2), tail), dim).to(of).div_(2 * step)
 
 
-def _uneven_slopes(y: Tensor, dim: int, coordinates: Tensor, edge_order: int) -> Tensor:
+def _uneven_slopes(y: Tensor, dim: int, coordinates: Tensor, edge_order: int, of: dtypes.dtype) -> Tensor:
     """The slope at each point of the parabola through it and its neighbours."""
     if coordinates.shape != (y.shape[dim],):
         raise RuntimeError(f"the coordinates of dimension {dim} must have the shape [{y.shape[dim]}]")
-    steps = _differences(_along(coordinates.to(y.dtype), dim, y.ndim), dim)
+    steps = _differences(_along(_widened(coordinates, of), dim, y.ndim), dim).to(of)
     chords = _differences(y, dim) / steps
     (step_before, step_after), (chord_before, chord_after) = _neighbours(steps, dim), _neighbours(chords, dim)
     span = step_before + step_after
@@ -79,7 +84,8 @@ def _slopes(self: Tensor, dim: int, spacing: Any, edge_order: int) -> Tensor:
         raise RuntimeError(f"dimension {dim} must have at least edge_order + 1 elements")
     of = floating_type(result_type(self, spacing))
     slopes = _uneven_slopes if isinstance(spacing, Tensor) else _even_slopes
-    return slopes(self.to(dtypes.compute_type(of)), dim, spacing, edge_order).to(of)
+    wide = dtypes.compute_type(of)
+    return slopes(_widened(self, wide), dim, spacing, edge_order, wide).to(of)
 
 
 def gradient(self: Tensor, spacing: Any, dim: int | Shape | None, edge_order: int) -> tuple[Tensor, ...]:
@@ -117,8 +123,7 @@ def _half_widths(y: Tensor, x: Tensor, dim: int) -> Tensor:
         if len(x) != y.shape[dim]:
             raise RuntimeError(f"x must have a coordinate for each of the {y.shape[dim]} samples")
         x = _along(x, dim, y.ndim)
-    # Integers are subtracted exactly, however large they are.
-    x = x.view((1,) * (y.ndim - x.ndim) + x.shape).to(dtypes.compute_type(x.dtype))
+    x = _widened(x.view((1,) * (y.ndim - x.ndim) + x.shape), y.dtype)
     return _differences(x, dim).to(y.dtype) / 2
 
 

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
 
 from jittensor.core import dtypes
@@ -11,7 +12,8 @@ from jittensor.dispatch.planning import keeps_dtype
 from jittensor.kernels.statistics.meta import check_bins
 
 Limits = Sequence[float] | None
-_EPSILONS = {dtypes.float32: 2.0**-23, dtypes.float64: 2.0**-52}
+# The precision and the greatest number of float32 and of float64.
+_SINGLE, _DOUBLE = (2.0**-23, (2 - 2.0**-23) * 2.0**127), (sys.float_info.epsilon, sys.float_info.max)
 
 
 def bincount(self: Tensor, weights: Tensor | None, minlength: int) -> Tensor:
@@ -30,7 +32,8 @@ def bincount(self: Tensor, weights: Tensor | None, minlength: int) -> Tensor:
         raise RuntimeError(f"the input must not be negative, but has {least}")
     if weights is not None and weights.dtype is not dtypes.float32:
         weights = weights.double()
-    return private.tally(self, weights, max(greatest + 1, minlength))
+    check_bins(size := max(greatest + 1, minlength))
+    return private.tally(self, weights, size)
 
 
 def _extents(points: Tensor) -> list[float]:
@@ -42,12 +45,13 @@ def _extents(points: Tensor) -> list[float]:
 
 def _checked_range(low: float, high: float, margin: float, of: dtypes.dtype) -> tuple[float, float]:
     """A range of one value is widened by `margin`, or by enough to make a difference to that value."""
-    if not (math.isfinite(low) and math.isfinite(high)):
-        raise RuntimeError(f"the range [{low}, {high}] is not finite")
+    epsilon, greatest = _SINGLE if dtypes.compute_type(of) is dtypes.float32 else _DOUBLE
+    if not (abs(low) <= greatest and abs(high) <= greatest):
+        raise RuntimeError(f"the range [{low}, {high}] is not finite in {of.name}")
     if low > high:
         raise RuntimeError(f"the range [{low}, {high}] must not end before it starts")
-    margin = max(margin, abs(low) * _EPSILONS.get(dtypes.compute_type(of), 0.0))
-    return (low, high) if low < high else (low - margin, high + margin)
+    margin = max(margin, abs(low) * epsilon) if low == high else 0.0
+    return max(low - margin, -greatest), min(high + margin, greatest)
 
 
 @keeps_dtype
@@ -66,9 +70,15 @@ def _points(self: Tensor, dimensions: int) -> Tensor:
         raise RuntimeError("the input must have at least 2 dimensions")
     if self.shape[-1] != dimensions:
         raise RuntimeError(f"the points have {self.shape[-1]} coordinates, but there are bins for {dimensions}")
-    if self.dtype not in _EPSILONS:
+    if self.dtype not in (dtypes.float32, dtypes.float64):
         raise NotImplementedError(f"not implemented for {self.dtype.name}")
     return self.flatten(0, -2)
+
+
+def _even_edges(like: Tensor, low: float, high: float, bins: int) -> Tensor:
+    if math.isinf(high - low):
+        return _even_edges(like, low / 2, high / 2, bins).mul_(2)
+    return aten.linspace(low, high, bins + 1, dtype=like.dtype, device=like.device)
 
 
 def bin_edges(self: Tensor, bins: Shape, range: Limits, weight: Tensor | None, density: bool) -> list[Tensor]:
@@ -79,10 +89,7 @@ def bin_edges(self: Tensor, bins: Shape, range: Limits, weight: Tensor | None, d
     if len(limits) != 2 * len(bins):
         raise RuntimeError(f"the range must have {2 * len(bins)} numbers, but has {len(limits)}")
     ranges = [_checked_range(low, high, 0.5, self.dtype) for low, high in zip(limits[::2], limits[1::2], strict=True)]
-    return [
-        aten.linspace(low, high, count + 1, dtype=self.dtype, device=self.device)
-        for (low, high), count in zip(ranges, bins, strict=True)
-    ]
+    return [_even_edges(self, *ends, count) for ends, count in zip(ranges, bins, strict=True)]
 
 
 def from_edges(self: Tensor, bins: Sequence[Tensor], weight: Tensor | None, density: bool) -> Tensor:

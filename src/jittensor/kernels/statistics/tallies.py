@@ -1,7 +1,7 @@
 """Counts or summed weights of elements by their bins.
 
-`bin_of(index, size, *operands)` gives an element's bin, or `size` for one that is in none: tables have a spare bin
-for those. The elements are shared out over several tables by their number alone, and the tables are then summed.
+`bin_of(index, size, *operands)` gives an element's bin, or `size` for one that is in none.
+The elements are shared out over several tables by their number alone, and the tables are then summed.
 """
 
 from __future__ import annotations
@@ -10,7 +10,18 @@ from collections.abc import Callable
 from typing import Any
 
 from jittensor.codegen.cuda.vocabulary import add_atomically
-from jittensor.codegen.vocabulary import In, Out, convert, fast_max, fast_min, like, local, memset, rolled, where
+from jittensor.codegen.vocabulary import (
+    In,
+    Out,
+    convert,
+    fast_max,
+    fast_min,
+    like,
+    local,
+    memset,
+    rolled,
+    where,
+)
 from jittensor.core import dtypes
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan, Scalar
@@ -25,56 +36,63 @@ _MOST_COPIES = 256
 _HUGE, _SHRINK = 2.0**64, 2.0**-40
 
 
-def _tally_block(
-    block: int, tables: Out, weights: Any, count: int, span: int, size: int, bin_of: Any, *operands: In
+def _tally_blocks(
+    start: int, stop: int, tables: Out, weights: Any, count: int, span: int, size: int, bin_of: Any, *operands: In
 ) -> None:
-    table, bins, end = tables + block * (size + 1), local(dtypes.int32, _STRETCH), min(count, (block + 1) * span)
-    memset(table, 0, size + 1)
-    for first in rolled(block * span, end, _STRETCH):
-        length = min(_STRETCH, end - first)
-        for at in range(length):
-            bins[at] = bin_of(first + at, size, *operands)
-        for at in rolled(length):
-            table[bins[at]] += 1 if weights is None else weights[first + at]
+    bins = local(dtypes.int32, _STRETCH)
+    for block in rolled(start, stop):
+        table, end = tables + block * size, min(count, (block + 1) * span)
+        memset(table, 0, size)
+        for first in rolled(block * span, end, _STRETCH):
+            length = min(_STRETCH, end - first)
+            for at in range(length):
+                bins[at] = bin_of(first + at, size, *operands)
+            for at in rolled(length):
+                weight = 1 if weights is None else weights[first + at]
+                table[min(bins[at], size - 1)] += where(bins[at] < size, weight, like(0, weight))
 
 
 def _count_element(index: int, tables: Out, copies: int, size: int, bin_of: Any, *operands: In) -> None:
     bin = bin_of(index, size, *operands)
     if bin < size:
-        add_atomically(tables, (index & copies - 1) * (size + 1) + bin, 1)
+        add_atomically(tables, (index & copies - 1) * size + bin, 1)
 
 
 def _note_bin(index: int, bins: Out, size: int, bin_of: Any, *operands: In) -> None:
     bins[index] = bin_of(index, size, *operands)
 
 
-def _tables(plan: Plan, size: int, count: int, weights: Buffer | None, cost: float, *locator: Any) -> Buffer:
+def _tables(plan: Plan, out: Buffer, count: int, weights: Buffer | None, cost: float, *locator: Any) -> Buffer:
+    """A row for each table. One table of the result's type is `out` itself."""
+    size = out.numel
     most = max(1, count // (_ELEMENTS_PER_BIN * size))
+
+    def room(rows: int, of: dtypes.dtype) -> Buffer:
+        return out if (rows, of) == (1, out.dtype) else plan.empty((rows, size), of)
+
     if plan.device.type == "cpu":
         blocks = min(most, _MOST_BLOCKS, -(-count // _SHORTEST_BLOCK))
-        tables = plan.empty((blocks, size + 1), dtypes.int64 if weights is None else dtypes.float64)
+        tables = room(blocks, dtypes.int64 if weights is None else dtypes.float64)
         span, weights = -(-count // blocks), weights and plan.contiguous(weights)
-        plan.for_each(_tally_block, blocks, cost * span, tables, weights, count, span, size, *locator)
-    elif weights is None:
+        plan.launch(_tally_blocks, blocks, cost * span, tables, weights, count, span, size, *locator)
+        return tables
+    if weights is None:
         copies = 1 << min(most, _MOST_COPIES).bit_length() - 1
-        tables = plan.fill(plan.empty((copies, size + 1), dtypes.int64), 0)
+        tables = plan.fill(room(copies, dtypes.int64), 0)
         plan.for_each(_count_element, count, cost, tables, copies, size, *locator)
-    else:
-        bins, tables = plan.empty((count,), dtypes.int64), plan.fill(plan.empty((1, size + 1), weights.dtype), 0)
-        plan.for_each(_note_bin, count, cost, bins, size, *locator)
-        plan.run("index_add_", tables.as_strided((size + 1,), (1,)), 0, bins, weights)
-    return tables.narrow(1, 0, size)
+        return tables
+    bins, with_spare_bin = plan.empty((count,), dtypes.int64), plan.fill(plan.empty((size + 1,), weights.dtype), 0)
+    plan.for_each(_note_bin, count, cost, bins, size, *locator)
+    return plan.run("index_add_", with_spare_bin, 0, bins, weights).as_strided(out.shape, out.strides)
 
 
 def _tally(
     plan: Plan, out: Buffer, count: int, weights: Buffer | None, cost: float, bin_of: Callable[..., Any], *operands: Any
 ) -> None:
-    if not count:
-        plan.fill(out, 0)
-        return
-    tables = _tables(plan, out.numel, count, weights, cost, bin_of, *operands)
-    totals = plan.run("sum.dim_IntList", tables, (0,), True) if tables.shape[0] > 1 else tables
-    plan.copy(out.as_strided((1, out.numel), (out.numel, 1)), totals)
+    row = out.as_strided((1, out.numel), (out.numel, 1))
+    tables = _tables(plan, row, count, weights, cost, bin_of, *operands) if count else plan.fill(row, 0)
+    if tables is not row:
+        plan.copy(row, plan.run("sum.dim_IntList", tables, (0,), True) if tables.shape[0] > 1 else tables)
 
 
 def _own_number(index: int, size: int, x: In) -> int:
@@ -112,7 +130,7 @@ def _bin_between(value: Any, edges: In, bins: int) -> int:
     bin = 0
     while bins > 1:
         half = bins >> 1
-        bin, bins = bin + (half & -int(edges[bin + half] <= value)), bins - half
+        bin, bins = where(edges[bin + half] <= value, bin + half, bin), bins - half
     return bin
 
 
