@@ -18,7 +18,7 @@ MASK = [[True, False, True], [False, False, False]]
     ],
 )  # fmt: skip
 def test_what_is_left_out_reaches_neither_value_nor_gradient(name, want, device):
-    x = jittensor.tensor([[1.0, nan, 4.0], [inf, 2.0, nan]], device=device, requires_grad=True)
+    x = jittensor.tensor([[1.0, nan, 4.0], [inf, 2.0, nan]], device=device).double().requires_grad_()
     mask = jittensor.tensor(MASK, device=device)
     result = getattr(masked, name)(x, 1, mask=mask)
     np.testing.assert_allclose(result.tolist(), want, rtol=1e-6)
