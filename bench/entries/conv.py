@@ -3,7 +3,7 @@ from bench.entries import T, entry
 FEATURES = T(8, 64, 28, 28)
 
 
-def channels_last(name, x, weight, **options):
+def channels_last(name: str, x: T, weight: T, **options: int) -> None:
     """Both tensors are drawn with their channels last."""
     entry(
         f"nn.functional.conv2d.{name}",

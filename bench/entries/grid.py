@@ -3,7 +3,7 @@ import numpy as np
 from bench.entries import T, entry
 
 
-def flow(*shape):
+def flow(*shape: int) -> T:
     """A grid whose points stray a little from their own pixels, as in warping."""
     centres = np.stack(np.meshgrid(*[np.linspace(-1, 1, size) for size in shape[1:]], indexing="ij")[::-1], -1)
     return T(*shape, len(shape) - 1, low=-0.05, high=0.05, then=lambda noise: noise + centres)

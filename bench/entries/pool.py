@@ -5,14 +5,14 @@ from bench.entries import IMAGES, T, entry
 INPUTS = {1: T(16, 64, 1024), 2: IMAGES, 3: T(4, 16, 16, 32, 32)}
 
 
-def maxima_of_pairs(*shape):
+def maxima_of_pairs(*shape: int) -> T:
     """Indices that a pooling with windows of 2 could give."""
     rank = len(shape) - 2
     corners = np.ravel_multi_index(tuple(2 * np.indices(shape[2:])), [2 * size for size in shape[-rank:]])
     return T(*shape, low=0, high=2, dtype="int64", then=lambda offsets: offsets + corners)
 
 
-def channels_last(name, *arguments):
+def channels_last(name: str, *arguments: int) -> None:
     entry(
         f"nn.functional.{name}.channels_last",
         T(16, 56, 56, 32),
@@ -30,7 +30,7 @@ for rank, x in INPUTS.items():
     )
     if rank > 1:
         samples = T(*x.shape[:2], rank, low=0, high=1, constant=True)
-        entry(f"nn.functional.fractional_max_pool{rank}d", x, 2, output_ratio=0.7, _random_samples=samples)
+        entry(f"nn.functional.fractional_max_pool{rank}d", x, 2, output_ratio=(0.7,) * rank, _random_samples=samples)
 entry("nn.functional.adaptive_avg_pool2d.global nn.functional.adaptive_max_pool2d.global", IMAGES, 1)
 channels_last("max_pool2d", 3, 2, 1)
 channels_last("avg_pool2d", 3, 2, 1)

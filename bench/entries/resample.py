@@ -1,3 +1,5 @@
+from typing import Any
+
 from bench.entries import T, entry
 
 FEATURES = T(8, 32, 56, 56)
@@ -5,11 +7,11 @@ PHOTOS = T(4, 3, 480, 640)
 PHOTO_BYTES = T(4, 3, 480, 640, low=0, high=256, dtype="uint8")
 
 
-def resize(name, x, **options):
+def resize(name: str, x: T, **options: Any) -> None:
     entry(f"nn.functional.interpolate.{name}", x, **options)
 
 
-def resize_channels_last(name, x, **options):
+def resize_channels_last(name: str, x: T, **options: Any) -> None:
     """The tensor is drawn as (batch, height, width, channels)."""
     resize(name, x, call=lambda t, x: t.nn.functional.interpolate(x.permute(0, 3, 1, 2), **options))
 

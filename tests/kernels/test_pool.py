@@ -40,6 +40,7 @@ def test_drawn_poolings(seed):
         (special, lambda F, x: getattr(F, f"max_pool{rank}d")(x, *window, dilation, ceil_mode, bool(seed % 2))),
         (x, lambda F, x: getattr(F, f"avg_pool{rank}d")(x, *window, ceil_mode, bool(seed % 2))),
         (x, lambda F, x: getattr(F, f"adaptive_avg_pool{rank}d")(x, sizes)),
+        (special, lambda F, x: getattr(F, f"adaptive_max_pool{rank}d")(x, sizes, True)),
     ):
         assert_same(with_gradient(jittensor, array, function), with_gradient(torch, array.copy(), function))
 
@@ -81,3 +82,46 @@ def test_outputs_can_be_given_by_their_own_names():
     out, indices = jittensor.empty(0), jittensor.empty(0, dtype=jittensor.int64)
     jittensor.ops.aten.max_pool2d_with_indices.out(jittensor.arange(4.0).view(1, 2, 2) * 2, 2, out=out, indices=indices)
     assert (out.item(), indices.item()) == (6, 3)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 2, 1 << 21), (1, 1, 2048, 2048)])
+def test_the_mean_of_a_huge_window_is_accurate(shape):
+    means = jittensor.nn.functional.adaptive_avg_pool2d(jittensor.full(shape, 0.1), (1, 2))
+    np.testing.assert_allclose(means.numpy(), 0.1, rtol=3e-5)
+
+
+def test_the_first_of_two_zeros_is_the_maximum():
+    x = jittensor.tensor([[[-0.0, 0.0, -1.0, 0.0, -0.0]]])
+    assert np.signbit(jittensor.nn.functional.adaptive_max_pool1d(x, 2).numpy()).tolist() == [[[True, False]]]
+
+
+def test_global_pooling_stays_channels_last():
+    x = jittensor.ones(2, 3, 4, 4).contiguous(memory_format=jittensor.channels_last)
+    assert jittensor.nn.functional.adaptive_avg_pool2d(x, 1).stride() == (3, 1, 3, 3)
+
+
+@pytest.mark.parametrize("index", [16, -1, 2**40])
+def test_unpooling_refuses_an_index_outside_its_channel(index):
+    with pytest.raises(RuntimeError, match=f"max_unpool2d.*{index}"):
+        jittensor.nn.functional.max_unpool2d(jittensor.ones(2, 2, 2), jittensor.full((2, 2, 2), index), 2)
+
+
+@pytest.mark.parametrize("sample", [float("nan"), float("inf"), -7.5, 1e30, 1.0])
+def test_fractional_windows_stay_inside_whatever_the_samples(sample):
+    x, samples = jittensor.arange(81.0).view(1, 9, 9), jittensor.full((1, 1, 2), sample)
+    values, indices = jittensor.nn.functional.fractional_max_pool2d(x, 2, 5, None, True, samples)
+    assert values.tolist() == indices.tolist()
+    assert 10 <= indices.min() <= indices.max() == 80
+
+
+def test_each_channel_draws_its_own_fractional_windows():
+    x = jittensor.arange(400.0).view(20, 20).expand(50, 20, 20)
+    found = jittensor.nn.functional.fractional_max_pool2d(x, 2, output_ratio=0.65)
+    assert found.shape == (50, 13, 13)
+    assert len({str(channel) for channel in found.tolist()}) > 1
+
+
+def test_power_pooling_passes_no_gradient_from_a_sum_of_zero():
+    x = jittensor.tensor([[0.0, 0.0, 3.0, 4.0]], requires_grad=True)
+    jittensor.nn.functional.lp_pool1d(x, 2, 2).sum().backward()
+    np.testing.assert_allclose(x.grad.numpy(), [[0, 0, 0.6, 0.8]], rtol=1e-6)

@@ -66,3 +66,18 @@ def backward(name, mask, transposed):
 
 backward("of all", (True, True, True), transposed=False)
 backward("transposed without the input", (False, True, True), transposed=True)
+case(
+    "conv_tbc",
+    lambda t, x, w, b: t.conv_tbc(x.contiguous(), w.contiguous(), b, 1),
+    T(7, 2, 3),
+    T(3, 3, 4),
+    T(4),
+    dtypes=("float32", "float64"),
+)
+case(
+    "conv_tbc_backward",
+    lambda t, *tensors: t.ops.aten.conv_tbc_backward(*[each.contiguous() for each in tensors], 1),
+    *(T(7, 2, 4), T(7, 2, 3), T(3, 3, 4), T(4)),
+    dtypes=("float32", "float64"),
+    grad=0,
+)

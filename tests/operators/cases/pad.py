@@ -22,5 +22,7 @@ for mode in ("reflect", "replicate", "circular"):
         tolerance=10,
     )
 for mode in ("reflect", "replicate"):
+    case(f"pad {mode} long rows", padded(mode, (3, 2)), T(2, 4100), grad=1)
+    case(f"pad {mode} short rows", padded(mode, (5, 5), (0, 7), (-3, 2)), T(20, 30, 12), grad=1, tolerance=4)
     case(f"pad {mode} past a crop", padded(mode, (-5, 3), (3, -5), (-4, 2), (2, -3)), T(3, 4))
 case("pad replicate wide", padded("replicate", (7, 9, 5, 0)), T(2, 1, 2), tolerance=10)

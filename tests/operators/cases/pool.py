@@ -52,3 +52,36 @@ pool("larger", "adaptive_avg_pool2d", (7, 9), shape=(3, 4, 5))
 pool("global", "adaptive_avg_pool2d", 1, shape=(2, 3, 7, 7))
 channels_last("channels last", "adaptive_avg_pool2d", 3, shape=(2, 19, 6, 7))
 pool("", "adaptive_avg_pool3d", (2, 3, 4), shape=(2, 2, 5, 5, 6))
+
+pool("", "adaptive_max_pool1d", 7, True, shape=(2, 3, 50))
+pool("", "adaptive_max_pool2d", (3, None), True, shape=(2, 3, 8, 5))
+pool("large windows", "adaptive_max_pool2d", (1, 2), True, shape=(2, 9, 41))
+channels_last("channels last", "adaptive_max_pool2d", (4, 9), True, shape=(2, 19, 6, 7))
+pool("", "adaptive_max_pool3d", (2, 3, 4), True, shape=(2, 2, 5, 5, 6))
+pool("", "lp_pool1d", 2, 3, 2, True, shape=(2, 3, 10), dtypes=WIDE)
+pool("", "lp_pool2d", 1.5, (2, 3), shape=T(2, 3, 6, 7, low=0.1), dtypes=WIDE)
+pool("infinity", "lp_pool3d", INF, 2, shape=(2, 4, 4, 5), dtypes=WIDE)
+
+
+def fractional(rank, *shape, **options):
+    def run(t, x, samples):
+        return getattr(t.nn.functional, f"fractional_max_pool{rank}d_with_indices")(
+            x, _random_samples=samples, **options
+        )
+
+    case(f"fractional_max_pool{rank}d", run, T(*shape), T(*shape[:2], rank, low=0, high=1, constant=True), dtypes=WIDE)
+
+
+def unpool(rank, *shape, **options):
+    def run(t, x):
+        maxima = getattr(t.nn.functional, f"max_pool{rank}d")(x, 2, return_indices=True)
+        return getattr(t.nn.functional, f"max_unpool{rank}d")(*maxima, 2, **options)
+
+    case(f"max_unpool{rank}d", run, T(*shape))
+
+
+fractional(2, 2, 3, 11, 13, kernel_size=(2, 3), output_ratio=(0.6, 0.4))
+fractional(3, 2, 2, 7, 8, 9, kernel_size=2, output_size=(3, 1, 6))
+unpool(1, 3, 9)
+unpool(2, 2, 3, 5, 7, output_size=(5, 7))
+unpool(3, 2, 2, 4, 2, 6)

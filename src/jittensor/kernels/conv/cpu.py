@@ -7,7 +7,7 @@ from math import prod
 
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan
-from jittensor.kernels.conv import direct, operators, winograd
+from jittensor.kernels.conv import complexes, direct, operators, winograd
 from jittensor.kernels.conv.layout import Axis
 from jittensor.kernels.conv.meta import Options
 from jittensor.kernels.conv.operators import grouped, volume
@@ -30,6 +30,9 @@ def _geometry(
 def _convolve(
     plan: Plan, out: Buffer, input: Buffer, weight: Buffer, bias: Buffer | None, options: Options, transposed: bool
 ) -> None:
+    if out.dtype.is_complex:
+        complexes.convolve(_convolve, plan, out, input, weight, bias, options, transposed)
+        return
     input, out, axes = _geometry(input, out, weight.shape[2:], options, transposed)
     weight = grouped(plan, plan.contiguous(weight), options.groups)
     weight = weight.permute((0, 2, 1, 3)) if transposed else weight
@@ -37,6 +40,9 @@ def _convolve(
 
 
 def _weight_gradient(plan: Plan, out: Buffer, input: Buffer, grad: Buffer, options: Options) -> None:
+    if out.dtype.is_complex:
+        complexes.weight_gradient(_weight_gradient, plan, out, input, grad, options)
+        return
     input, grad, axes = _geometry(input, grad, out.shape[2:], options, False)
     result = out if out.is_contiguous else plan.empty(out.shape, out.dtype)
     filters = grouped(plan, result, options.groups)

@@ -7,7 +7,8 @@
 # Samples images at the points (x, y) of a grid. See `grid_sampler`.
 - func: grid_sampler_2d(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners) -> Tensor
   dispatch:
-    CPU, CUDA: portable.sample
+    CPU: cpu.sample
+    CUDA: portable.sample
     Meta: meta.grid_sampler_2d
   autogen: grid_sampler_2d.out
   tags: core
@@ -23,7 +24,8 @@
 # Samples volumes at the points (x, y, z) of a grid. See `grid_sampler`.
 - func: grid_sampler_3d(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, bool align_corners) -> Tensor
   dispatch:
-    CPU, CUDA: portable.sample
+    CPU: cpu.sample
+    CUDA: portable.sample
     Meta: meta.grid_sampler_3d
   autogen: grid_sampler_3d.out
 
@@ -51,7 +53,8 @@
 # A derivative of `grid_sampler`, of these orders along each coordinate of its points.
 - func: jittensor::grid_sample(Tensor input, Tensor grid, int mode, int padding, bool aligns, int[] orders) -> Tensor
   dispatch:
-    CPU, CUDA: portable.sample
+    CPU: cpu.sample
+    CUDA: portable.sample
     Meta: meta.sample
 
 # The transpose of `grid_sample`: each point adds its values to the pixels that it would read, in an input of this size.

@@ -34,12 +34,11 @@ from jittensor.core.dtypes import int32, int64
 from jittensor.core.shapes import Shape, dense_strides
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.pool import portable
+from jittensor.kernels.pool.cpu_windows import LARGEST_CHANNEL, launch_windows
 from jittensor.kernels.pool.portable import Divisor, Windows, coordinates, divided, means, volume
 from jittensor.kernels.pool.windows import Window, adaptive, covered, extents, in_three_dimensions, sliding, weight
 
 _CHANNELS_LAST = (0, 2, 3, 4, 1)
-# Positions are held in 32 bits.
-_LARGEST_CHANNEL = 1 << 29
 
 
 class Lines(NamedTuple):
@@ -117,7 +116,7 @@ def _take_plane(state: Any, x: In, rows: tuple[int, int], start: int, position: 
 
 def _pool_vector(x: In, lines: Lines, at: Shape, rows: tuple[int, int], start: int, mode: Mode) -> Any:
     """The sums, or the maxima and their positions, of a vector of windows. The first begins at element `start`."""
-    state = splat(like(0, x) if mode.averages else lowest(x)), splat(convert(-1, int32), lanes(x))
+    state = empty = splat(like(0, x) if mode.averages else lowest(x)), splat(convert(-1, int32), lanes(x))
     if mode.is_planar:
         plane = x + (at[0] * lines.of[1] + at[1] * lines.of[2])
         return _take_plane(
@@ -128,7 +127,10 @@ def _pool_vector(x: In, lines: Lines, at: Shape, rows: tuple[int, int], start: i
     for a in rolled(outer[0], outer[1], lines.windows[0].dilation):
         for b in rolled(middle[0], middle[1], lines.windows[1].dilation):
             plane, position = x + (a * lines.of[1] + b * lines.of[2]), a * lines.positions[0] + b * lines.positions[1]
-            state = _take_plane(state, plane, rows, start, position, lines, mode)
+            if mode.averages:
+                state = state[0] + _take_plane(empty, plane, rows, start, position, lines, mode)[0], state[1]
+            else:
+                state = _take_plane(state, plane, rows, start, position, lines, mode)
     return state
 
 
@@ -174,7 +176,7 @@ def _launch_lines(
     input: Buffer,
     windows: Windows,
     rule: Divisor | None,
-    is_adaptive: bool = False,
+    is_adaptive: bool,
 ) -> bool:
     """Plan the vector kernel, if it suits."""
     channels, positions = Window(out.shape[1], out.shape[1]), dense_strides(input.shape[2:])
@@ -198,7 +200,7 @@ def _launch_lines(
         return False
     if (
         not out.dtype.is_floating_point
-        or max(input.numel // out.shape[0], inner.taps * inner.dilation) > _LARGEST_CHANNEL
+        or max(input.numel // out.shape[0], inner.taps * inner.dilation) > LARGEST_CHANNEL
     ):
         return False
     cost = -(-inner.outputs // lanes(out.dtype)) * (5.0 + taps)
@@ -209,10 +211,23 @@ def _launch_lines(
     return True
 
 
+def _launch_vectors(
+    plan: Plan,
+    out: Buffer,
+    indices: Buffer | None,
+    input: Buffer,
+    windows: Windows,
+    rule: Divisor | None,
+    is_adaptive: bool = False,
+) -> bool:
+    arguments = (plan, out, indices, input, windows, rule, is_adaptive)
+    return _launch_lines(*arguments) or launch_windows(*arguments)
+
+
 def _max_pool(rank: int, plan: Plan, results: tuple[Buffer, Buffer | None], self: Buffer, *options: Any) -> None:
     windows = in_three_dimensions(sliding(self.spec, rank, *options))
     operands = (volume(results[0], rank), results[1] and volume(results[1], rank), volume(self, rank))
-    if not _launch_lines(plan, *operands, windows, None):
+    if not _launch_vectors(plan, *operands, windows, None):
         portable.max_pool(plan, *operands, windows)
 
 
@@ -222,7 +237,7 @@ def max_pool(plan: Plan, out: Buffer, self: Buffer, rank: int, *options: Any) ->
 
 def adaptive_max_pool(plan: Plan, results: tuple[Buffer, Buffer], self: Buffer, output_size: Shape) -> None:
     out, indices, input, windows = portable.adaptive_operands(*results, self, len(output_size))
-    if not _launch_lines(plan, out, indices, input, windows, None, True):
+    if not _launch_vectors(plan, out, indices, input, windows, None, True):
         portable.max_pool(plan, out, indices, input, windows, True)
 
 
@@ -283,13 +298,13 @@ def _add_at_indices(plan: Plan, out: Buffer, grad: Buffer, indices: Buffer) -> N
 
 def _avg_pool(rank: int, plan: Plan, out: Buffer, self: Buffer, *options: Any) -> None:
     out, input, rules = volume(out, rank), volume(self, rank), means(rank, self, *options)
-    if not _launch_lines(plan, out, None, input, *rules):
+    if not _launch_vectors(plan, out, None, input, *rules):
         portable.avg_pool(plan, out, input, *rules)
 
 
 def adaptive_avg_pool(plan: Plan, out: Buffer, self: Buffer, output_size: Shape) -> None:
     out, _, input, windows = portable.adaptive_operands(out, None, self, len(output_size))
-    if not _launch_lines(plan, out, None, input, windows, Divisor(), True):
+    if not _launch_vectors(plan, out, None, input, windows, Divisor(), True):
         portable.avg_pool(plan, out, input, windows, Divisor(), True)
 
 
@@ -328,6 +343,11 @@ def _share_line(
     for position in rolled(columns.outputs):
         left, right = covered(columns, position, is_adaptive)
         divisor = rule.fixed if rule.fixed else area * weight(columns, position, rule.counts_padding, is_adaptive)
+        if channels == 1:
+            share = divided(grad[position], divisor)
+            for column in rolled(left, right):
+                line[column] += share
+            continue
         for column in rolled(left, right):
             for channel in range(channels):
                 line[column * channels + channel] += divided(grad[position * channels + channel], divisor)

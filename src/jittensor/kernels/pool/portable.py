@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import prod
+from math import nan, prod
 from typing import Any, NamedTuple
 
 from jittensor.codegen.vocabulary import (
@@ -12,6 +12,7 @@ from jittensor.codegen.vocabulary import (
     divide_truncating,
     divide_unsigned,
     each,
+    fast_max,
     is_float,
     isnan,
     like,
@@ -123,15 +124,17 @@ def write_maximum(
     (front, back), (top, bottom), (left, right) = spans
     first = position_of(windows, front, top, left) if front < back and top < bottom and left < right else -1
     offsets, best, position = origins(sites, at, of), splat(lowest(x), sites.lanes), splat(first, sites.lanes)
+    last_nan = splat(-1, sites.lanes)
     for depth in rolled(front, back, windows[0].dilation):
         for row in rolled(top, bottom, windows[1].dilation):
             for column in rolled(left, right, windows[2].dilation):
                 value = read(x + pixel_offset(depth, row, column, of), offsets)
-                wins = (value > best) | isnan(value)
-                best, position = (
-                    where(wins, value, best),
-                    where(wins, position_of(windows, depth, row, column), position),
-                )
+                here = position_of(windows, depth, row, column)
+                # A choice between floats would be a branch, which nothing can predict.
+                best, position = fast_max(value, best), where(value > best, here, position)
+                last_nan = where(isnan(value), here, last_nan)
+    if is_float(x):
+        best, position = where(last_nan < 0, best, nan), where(last_nan < 0, position, last_nan)
     write(sites, out, at, to, best)
     if indices is not None:
         write(sites, indices, at, to, position)
@@ -202,8 +205,10 @@ def _avg_pool(
     offsets, total = origins(sites, at, of), splat(like(0, x), sites.lanes)
     for depth in rolled(front, back):
         for row in rolled(top, bottom):
+            part = like(0, total)
             for column in rolled(left, right):
-                total += read(x + pixel_offset(depth, row, column, of), offsets)
+                part += read(x + pixel_offset(depth, row, column, of), offsets)
+            total += part
     write(sites, out, at, to, divided(total, divisor_at(windows, at[2:], rule, is_adaptive)))
 
 

@@ -11,9 +11,30 @@ import math
 from typing import Any, NamedTuple
 
 from jittensor.codegen.arguments import Const
-from jittensor.codegen.vocabulary import In, Out, copysign, floor, fma, like, rint, rolled, where
+from jittensor.codegen.vocabulary import (
+    In,
+    Out,
+    convert,
+    copysign,
+    fast_max,
+    fast_min,
+    floor,
+    fma,
+    iota,
+    lanes,
+    like,
+    rint,
+    rolled,
+    scatter,
+    splat,
+    unroll,
+    vstore_first,
+    where,
+)
 from jittensor.core import dtypes
+from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan, Scalar
+from jittensor.kernels.arrange.walk import runs_in_ranges
 from jittensor.kernels.resample.methods import Method
 
 # Up to this size, float32 holds the coordinates of nearest neighbours exactly.
@@ -66,14 +87,14 @@ def _sinc(x: Any) -> Any:
 
 def _weight(distance: Any, curve: str, antialiases: bool) -> Any:
     if curve == "linear":
-        return max(1 - distance, 0)
+        return fast_max(1 - distance, like(0, distance))
     if curve == "cubic":
         return cubic(distance, -0.5 if antialiases else -0.75)
     return _sinc(distance) * _sinc(distance / 3) if distance < 3 else like(0, distance)
 
 
 def _position(coordinate: Any, last: int) -> int:
-    return min(int(min(max(coordinate, 0), like(last, coordinate))), last)
+    return min(int(fast_min(fast_max(coordinate, like(0, coordinate)), like(last, coordinate))), last)
 
 
 def _find_nearest(row: int, firsts: Out, ends: Out, size: int, step: Any, is_centred: int) -> None:
@@ -82,23 +103,26 @@ def _find_nearest(row: int, firsts: Out, ends: Out, size: int, step: Any, is_cen
 
 
 def _fill_interpolating(
-    row: int, band: Band, peaks: Any, size: int, step: Any, aligns_corners: int, curve: str, radius: int
+    item: int, band: Band, peaks: Any, sizes: Shape, step: Any, aligns_corners: int, curve: str, radius: int, width: int
 ) -> None:
-    """Taps beyond an edge add their weights to that edge's."""
-    source = like(row, step) * step if aligns_corners else fma(like(row, step) + 0.5, step, -0.5)
+    """An item is `width` rows. Taps beyond an edge add their weights to that edge's."""
+    first, (size, outputs), example = item * width, sizes, splat(step, width)
+    rows = min(iota(width) + first, outputs - 1)
+    source = like(rows, example) * step if aligns_corners else fma(like(rows, example) + 0.5, step, -0.5)
     if curve == "linear":
-        source = max(source, 0)
-    low = _position(floor(source), size - 1) - (source < 0)
-    fraction = min(source - like(low, step), 1)
-    weights, total, peak = band.weights + row * band.row_step, like(0, step), like(0, step)
-    for tap in rolled(1 - radius, radius + 1):
+        source = fast_max(source, like(0, example))
+    whole = fast_min(floor(source), like(size - 1, example))
+    low, fraction = min(convert(whole, dtypes.int64), size - 1), fast_min(source - whole, like(1, example))
+    total, peak = like(0, example), like(0, example)
+    for tap in unroll(1 - radius, radius + 1):
         column = low + tap
-        is_new = (column > 0) & (column < size)
-        total = where(is_new, 0, total) + _weight(abs(like(tap, step) - fraction), curve, False)
-        weights[min(max(column, 0), size - 1)], peak = total, max(peak, total)
-    band.firsts[row], band.ends[row] = max(low + 1 - radius, 0), min(max(low + radius + 1, 1), size)
+        total = where((column > 0) & (column < size), 0, total) + _weight(abs(like(tap, step) - fraction), curve, False)
+        scatter(band.weights, rows * band.row_step + min(max(column, 0), size - 1), total)
+        peak = fast_max(peak, total)
+    vstore_first(band.firsts, first, max(low + 1 - radius, 0), outputs - first)
+    vstore_first(band.ends, first, min(max(low + radius + 1, 1), size), outputs - first)
     if peaks is not None:
-        peaks[row] = peak
+        vstore_first(peaks, first, peak, outputs - first)
 
 
 def _fill_antialiasing(row: int, band: Band, peaks: Any, size: int, step: Any, curve: str, radius: int) -> None:
@@ -130,14 +154,15 @@ def _to_fixed_point(row: int, weights: Out, fraction_bits: Out, band: Band, peak
         fraction_bits[0] = bits
 
 
-def _spans(plan: Plan, rows: int) -> tuple[Buffer, Buffer]:
-    return plan.empty((rows,), dtypes.int64), plan.empty((rows,), dtypes.int64)
+def _spans(plan: Plan, rows: int, columns: int) -> tuple[Buffer, Buffer]:
+    dtype = dtypes.int32 if columns < 1 << 31 else dtypes.int64
+    return plan.empty((rows,), dtype), plan.empty((rows,), dtype)
 
 
 def _nearest_band(plan: Plan, method: Method, axis: Axis) -> Band:
     # One precision for every dtype, so that an image and its labels have the same neighbours.
     precision = dtypes.float32 if max(axis.size, axis.outputs) <= _EXACT_IN_FLOAT32 else dtypes.float64
-    firsts, ends = _spans(plan, axis.outputs)
+    firsts, ends = _spans(plan, axis.outputs, axis.size)
     operands = (firsts, ends, axis.size, axis.step(plan).to(precision), int(method.curve == "nearest-exact"))
     plan.for_each(_find_nearest, axis.outputs, 1.0, *operands)
     return Band(firsts, ends, None)
@@ -151,13 +176,17 @@ def band_of(plan: Plan, method: Method, axis: Axis, dtype: dtypes.dtype) -> Band
     step, radius, taps = axis.step(plan), method.radius, 2 * method.radius
     if method.antialiases:
         taps = step.map(lambda step: min(2 * math.ceil(radius * max(step, 1)) + 1, axis.size)).value
-    band = Band(*_spans(plan, axis.outputs), plan.empty((axis.outputs * taps + axis.size,), precision), taps, 1)
+    band = Band(
+        *_spans(plan, axis.outputs, axis.size), plan.empty((axis.outputs * taps + axis.size,), precision), taps, 1
+    )
     peaks = None if dtype.is_floating_point else plan.empty((axis.outputs,), precision)
-    operands, curve = (band, peaks, axis.size, step.to(precision)), (method.curve, Const(radius))
+    step, curve = step.to(precision), (method.curve, Const(radius))
     if method.antialiases:
-        plan.for_each(_fill_antialiasing, axis.outputs, 10.0 * taps, *operands, *curve)
+        plan.for_each(_fill_antialiasing, axis.outputs, 10.0 * taps, band, peaks, axis.size, step, *curve)
     else:
-        plan.for_each(_fill_interpolating, axis.outputs, 3.0 * taps, *operands, int(axis.aligns_corners), *curve)
+        width = lanes(precision) if runs_in_ranges(plan) else 1
+        operands = (band, peaks, (axis.size, axis.outputs), step, int(axis.aligns_corners), *curve, Const(width))
+        plan.for_each(_fill_interpolating, -(-axis.outputs // width), width * taps, *operands)
     if peaks is None:
         return band
     weights, fraction_bits = plan.empty(band.weights.shape, dtypes.int32), plan.empty((), dtypes.int64)
@@ -175,7 +204,7 @@ def _transpose_spans(row: int, firsts: Out, ends: Out, row_firsts: In, row_ends:
 
 
 def transposed(plan: Plan, band: Band, axis: Axis) -> Band:
-    firsts, ends = _spans(plan, axis.size)
+    firsts, ends = _spans(plan, axis.size, axis.outputs)
     operands = (firsts, ends, band.firsts, band.ends, axis.outputs, axis.size)
     plan.for_each(_transpose_spans, axis.outputs + 1, 2.0 + axis.size / axis.outputs, *operands)
     return Band(firsts, ends, band.weights, band.column_step, band.row_step)

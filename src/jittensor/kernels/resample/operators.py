@@ -1,10 +1,10 @@
-"""Every interpolation and gradient, in terms of two steps that each device supplies."""
+"""Every interpolation and gradient, in terms of a few steps that each device supplies."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from jittensor.core import dtypes
 from jittensor.core.shapes import Shape
@@ -13,9 +13,16 @@ from jittensor.kernels.pool.portable import volume
 from jittensor.kernels.resample.bands import Axis, Band, band_of, transposed
 from jittensor.kernels.resample.methods import Method, kernels_by_name
 
-# `multiply(plan, out, x, band)` takes contiguous (outer, axis, inner) operands.
-# `pick(plan, out, x, sources)` takes five dimensions, and a table of source positions for each of the last three.
-Step = Callable[..., None]
+Step = Callable[..., Any]
+
+
+class Steps(NamedTuple):
+    # (plan, out, x, band), for contiguous operands of (outer, axis, inner)
+    multiply: Step
+    # (plan, out, x, sources), for five dimensions and a table of source positions along each of the last three
+    pick: Step
+    # (plan, out, x, bands), for (outer, axis, axis, inner). It may decline, by returning False.
+    multiply_both: Step = lambda *operands: False
 
 
 def _axes(method: Method, input_size: Shape, output_size: Shape, options: tuple[Any, ...]) -> dict[int, Axis]:
@@ -41,7 +48,7 @@ def _bands(plan: Plan, method: Method, axes: dict[int, Axis], dtype: dtypes.dtyp
     return {dim: band_of(plan, method, axis, dtype) for dim, axis in axes.items() if not _is_kept(method, axis, dtype)}
 
 
-def _resize(multiply: Step, plan: Plan, out: Buffer, x: Buffer, bands: dict[int, Band]) -> None:
+def _resize(steps: Steps, plan: Plan, out: Buffer, x: Buffer, bands: dict[int, Band]) -> None:
     """One pass for each axis."""
     if not bands:
         plan.copy(out, x)
@@ -55,25 +62,28 @@ def _resize(multiply: Step, plan: Plan, out: Buffer, x: Buffer, bands: dict[int,
         # Bytes are rounded after each pass, so the order shows in the result.
         dims, between = sorted(bands, reverse=True), out.dtype
     x = plan.contiguous(x.permute(order))
+    is_interleaved_image = order == [0, 2, 3, 1] and len(bands) == 2 and out.dtype.is_floating_point
+    if is_interleaved_image and steps.multiply_both(plan, out.permute(order), x, (bands[2], bands[3])):
+        return
     for dim in dims:
         at, length = order.index(dim), out.shape[dim]
         before, after = x.shape[:at], x.shape[at + 1 :]
         result = out.permute(order) if dim == dims[-1] else plan.empty((*before, length, *after), between)
         operands = [plan.reshape(each, (prod(before), each.shape[at], prod(after))) for each in (result, x)]
-        multiply(plan, *operands, bands[dim])
+        steps.multiply(plan, *operands, bands[dim])
         x = result
 
 
-def planners(multiply: Step, pick: Step) -> dict[str, Step]:
+def planners(steps: Steps) -> dict[str, Step]:
     def forward(method: Method) -> Step:
         def planner(plan: Plan, out: Buffer, self: Buffer, output_size: Shape, *options: Any) -> None:
             axes = _axes(method, self.shape, output_size, options)
             if method.radius:
-                _resize(multiply, plan, out, self, _bands(plan, method, axes, out.dtype))
+                _resize(steps, plan, out, self, _bands(plan, method, axes, out.dtype))
                 return
             sources = [band_of(plan, method, axis, out.dtype).firsts for axis in axes.values()]
             operands = [volume(each.as_bits(), method.rank) for each in (out, self)]
-            pick(plan, *operands, (*[None] * (3 - method.rank), *sources))
+            steps.pick(plan, *operands, (*[None] * (3 - method.rank), *sources))
 
         return planner
 
@@ -83,7 +93,7 @@ def planners(multiply: Step, pick: Step) -> dict[str, Step]:
         ) -> None:
             axes = _axes(method, input_size, output_size, options)
             bands = _bands(plan, method, axes, out.dtype)
-            _resize(multiply, plan, out, grad, {dim: transposed(plan, band, axes[dim]) for dim, band in bands.items()})
+            _resize(steps, plan, out, grad, {dim: transposed(plan, band, axes[dim]) for dim, band in bands.items()})
 
         return planner
 
