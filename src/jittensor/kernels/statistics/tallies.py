@@ -48,8 +48,8 @@ def _tally_blocks(
             for at in range(length):
                 bins[at] = bin_of(first + at, size, *operands)
             for at in rolled(length):
-                weight = 1 if weights is None else weights[first + at]
-                table[min(bins[at], size - 1)] += where(bins[at] < size, weight, like(0, weight))
+                if bins[at] < size:
+                    table[bins[at]] += 1 if weights is None else weights[first + at]
 
 
 def _count_element(index: int, tables: Out, copies: int, size: int, bin_of: Any, *operands: In) -> None:
