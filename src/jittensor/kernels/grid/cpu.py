@@ -96,7 +96,7 @@ def _sample(
 def sample(plan: Plan, out: Buffer, input: Buffer, grid: Buffer, *options: Any) -> None:
     (images, channels, *sizes), dtype = input.shape, dtypes.compute_type(input.dtype)
     rules, size = Sampling.of(tuple(sizes), dense_strides(tuple(sizes)), grid.shape, *options), prod(sizes)
-    if channels == 1 or rules.points * rules.count() < size:
+    if channels == 1 or rules.points * rules.corner_count() < size:
         portable.sample(plan, out, input, grid, *options)
         return
     width = lanes(dtype)
@@ -105,7 +105,7 @@ def sample(plan: Plan, out: Buffer, input: Buffer, grid: Buffer, *options: Any) 
     steps = ((size + 1) * channels, 1, *[step * channels for step in dense_strides(tuple(sizes))])
     copy_interleaving(plan, memory.as_strided(input.shape, steps), plan.converted(input, dtype))
     plan.fill(memory.as_strided((images, channels), steps[:2], size * channels), 0)
-    cost = 30.0 + width * rules.count() * -(-channels // group)
+    cost = 30.0 + width * rules.corner_count() * -(-channels // group)
     operands = (out, memory, plan.contiguous(grid), rules, channels, size, Const(group))
     plan.launch(_sample, images * -(-rules.points // width), cost, *operands)
 
@@ -161,7 +161,7 @@ def spread(plan: Plan, out: Buffer, grad: Buffer, grid: Buffer, *arguments: Any)
     fits = count <= _LARGEST_SCRATCH
     memory = (Scratch(dtypes.float64, count), 0) if fits else (plan.empty((items, count), dtypes.float64), count)
     operands = (out, plan.contiguous(grad), plan.contiguous(grid), rules, channels, size, *memory, Const(group))
-    plan.launch(_spread, items, 0.5 * count + 2.0 * rules.points * rules.count(), *operands)
+    plan.launch(_spread, items, 0.5 * count + 2.0 * rules.points * rules.corner_count(), *operands)
 
 
 sampler_backward = partial(portable.sampler_backward, spread)

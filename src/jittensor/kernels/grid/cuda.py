@@ -52,13 +52,13 @@ def spread(plan: Plan, out: Buffer, grad: Buffer, grid: Buffer, *arguments: Any)
         return
     sizes: Shape = out.shape[2:]
     rules = Sampling.of(sizes, dense_strides(sizes), grid.shape, *arguments[:-1])
-    images, size, terms = out.shape[0], prod(sizes), rules.points * rules.count()
+    images, size, terms = out.shape[0], prod(sizes), rules.points * rules.corner_count()
     pixels, weights = [plan.empty((images, terms), each) for each in (rules.index_type, dtypes.compute_type(out.dtype))]
     plan.for_each(_list_taps, images * rules.points, 50.0, pixels, weights, plan.contiguous(grid), rules, size)
     pixels, order = plan.run("sort.stable", pixels, stable=True, dim=1)
     ends, shape = plan.empty((images, size), dtypes.int64), (Divider.of(out.shape[1]), Divider.of(size))
     plan.for_each(_find_end, ends.numel, 50.0, ends, pixels, terms, shape[1])
-    operands = (out, plan.contiguous(grad), weights, order, ends, shape, rules.points, Const(rules.count()))
+    operands = (out, plan.contiguous(grad), weights, order, ends, shape, rules.points, Const(rules.corner_count()))
     plan.for_each(_add_taps, out.numel, 10.0 + 2 * terms / size, *operands)
 
 

@@ -92,7 +92,10 @@ def _operands(plan: Plan, input: Buffer, grid: Buffer, *options: Any) -> tuple[t
 
 def sample(plan: Plan, out: Buffer, input: Buffer, grid: Buffer, *options: Any) -> None:
     operands, rules, width = _operands(plan, input, grid, *options)
-    runs, cost = -(-out.shape[1] // _CHANNELS_PER_ITEM), width * rules.count() * min(out.shape[1], _CHANNELS_PER_ITEM)
+    runs, cost = (
+        -(-out.shape[1] // _CHANNELS_PER_ITEM),
+        width * rules.corner_count() * min(out.shape[1], _CHANNELS_PER_ITEM),
+    )
     items = out.shape[0] * runs * operands[-1].size
     plan.for_each(_sample, items, 20.0 + cost, out, *operands, Divider.of(runs), Const(width))
 
@@ -114,5 +117,5 @@ def sampler_backward(
         plan.fill(of_grid, 0)
         return
     operands, rules, width = _operands(plan, input, grid, *options)
-    items, cost = grad.shape[0] * operands[-1].size, 30.0 + width * rules.count() * grad.shape[1]
+    items, cost = grad.shape[0] * operands[-1].size, 30.0 + width * rules.corner_count() * grad.shape[1]
     plan.for_each(_grid_gradient, items, cost, of_grid, grad, *operands, Const(width))

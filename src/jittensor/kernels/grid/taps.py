@@ -60,7 +60,7 @@ class Sampling(NamedTuple):
         index_type = dtypes.int32 if sum([axis.size * max(axis.stride, 1) for axis in axes]) < 1 << 30 else dtypes.int64
         return Sampling(axes, prod(grid[1:-1]), Const(TAPS[interpolation]), padding, int(aligns), index_type)
 
-    def count(self) -> int:
+    def corner_count(self) -> int:
         """How many taps a point has."""
         return self.taps.value ** len(self.axes)
 

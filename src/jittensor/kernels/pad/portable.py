@@ -98,9 +98,9 @@ def _launch(
 ) -> None:
     others = [0 if dim in axes else stride for dim, stride in enumerate(read.strides)]
     positions = [[int(dim == padded) for dim in range(out.ndim)] for padded in axes]
-    usual, arguments = (1, 1, *[0] * len(axes)), (out, read, tuple(axes.values()), reflects, *row)
+    usual, arguments = (1, 1, *[0] * len(axes)), (read, tuple(axes.values()), reflects, *row)
     cost = 1.0 + len(axes) + (10 + 0.1 * row[-1] if row else 0)
-    visit(plan, body, out.shape, (out.strides, others, *positions), usual, cost, *arguments)
+    visit(plan, body, out.shape, (out.strides, others, *positions), usual, cost, out, *arguments)
 
 
 def _gather(

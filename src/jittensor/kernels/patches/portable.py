@@ -82,7 +82,8 @@ def _copy_bundle(at: Any, out: Out, x: In, to: Shape, of: Shape) -> None:
 
 def _bundle(packed: Buffer, other: Buffer) -> list[int]:
     """The dimensions that lie inside `other`'s innermost one in `packed`, if they hold a few adjacent elements."""
-    dims, count = [], 1
+    dims: list[int] = []
+    count = 1
     for dim in sorted([dim for dim, size in enumerate(packed.shape) if size > 1], key=packed.strides.__getitem__):
         if packed.strides[dim] != count or count > _LARGEST_BUNDLE:
             break

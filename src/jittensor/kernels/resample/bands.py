@@ -111,8 +111,10 @@ def _fill_interpolating(
     source = like(rows, example) * step if aligns_corners else fma(like(rows, example) + 0.5, step, -0.5)
     if curve == "linear":
         source = fast_max(source, like(0, example))
-    whole = fast_min(floor(source), like(size - 1, example))
-    low, fraction = min(convert(whole, dtypes.int64), size - 1), fast_min(source - whole, like(1, example))
+    # PyTorch's bytes depend on its finding the pixel in float32.
+    whole = fast_min(floor(source if peaks is None else convert(source, dtypes.float32)), like(size - 1, example))
+    low, fraction = min(convert(whole, dtypes.int64), size - 1), source - whole
+    fraction = fast_min(fast_max(fraction, like(0, example)), like(1, example))
     total, peak = like(0, example), like(0, example)
     for tap in unroll(1 - radius, radius + 1):
         column = low + tap
