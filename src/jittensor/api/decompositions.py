@@ -14,7 +14,7 @@ Tensors = tuple[Tensor, ...]
 
 
 def lu(A: Tensor, pivot: bool = True, get_infos: bool = False, out: Sequence[Tensor] | None = None) -> Tensors:
-    """The packed LU factorisation and its pivots, and with `get_infos` the status, as `linalg.lu_factor_ex` gives them."""
+    """The packed LU factorisation and its pivots, and with `get_infos` the status of `linalg.lu_factor_ex`."""
     count = 3 if get_infos else 2
     if out is not None and len(out) != count:
         raise TypeError(f"lu: expected a tuple of {count} tensors as out, but got {len(out)}")
@@ -48,7 +48,7 @@ def svd_lowrank(A: Tensor, q: int | None = 6, niter: int | None = 2, M: Tensor |
 
 
 def pca_lowrank(A: Tensor, q: int | None = None, center: bool = True, niter: int = 2) -> Tensors:
-    """The first `q` principal components of the rows of `A`, as the U, S and V of `svd_lowrank`. V has the directions."""
+    """The first `q` principal components of the rows of `A`, as the U, S and V of `svd_lowrank`."""
     _check_matrices("pca_lowrank", A)
     if q is not None and not 0 <= q <= min(A.shape[-2:]):
         raise ValueError(f"pca_lowrank: q must be from 0 to {min(A.shape[-2:])}, but is {q}")
@@ -73,7 +73,7 @@ def lobpcg(
     ortho_fparams: dict[str, float] | None = None,
     ortho_bparams: dict[str, bool] | None = None,
 ) -> Tensors:
-    """The `k` largest or smallest eigenvalues of a real symmetric `A`, relative to a positive-definite `B`, with vectors.
+    """The `k` largest or smallest eigenpairs of a real symmetric `A`, relative to a positive-definite `B`.
 
     The iteration starts from the columns of `X`, or from `n` random ones, and `iK` is its preconditioner. It ends when
     the relative residuals are under `tol`, or after `niter` steps: 1,000 by default, and any number for -1.

@@ -164,12 +164,11 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
     if tensor.ndim < 2:
         raise ValueError(f"orthogonal_: expected at least 2 dimensions, got shape {list(tensor.shape)}")
     rows, columns = tensor.shape[0], math.prod(tensor.shape[1:])
-    basis = normal_(tensor.new_empty(sorted((rows, columns)), dtype=dtypes.float64), generator=generator)
-    for index, vector in enumerate(basis):
-        # Gram-Schmidt. In float64, the rounding that one pass leaves is far below that of the weights.
-        vector -= (basis[:index] @ vector) @ basis[:index]
-        vector /= (vector @ vector).sqrt()
-    tensor.detach().copy_((basis if rows < columns else basis.t()).reshape(tensor.shape) * gain)
+    draws = normal_(tensor.new_empty((rows, columns), dtype=dtypes.compute_type(tensor.dtype)), generator=generator)
+    basis, triangle = aten.linalg_qr(draws.t() if rows < columns else draws)
+    # With a positive diagonal the factorisation is unique, which makes every such basis equally likely.
+    basis = aten.where(aten.real(triangle.diagonal()) < 0, -basis, basis)
+    tensor.detach().copy_((basis.t() if rows < columns else basis).reshape(tensor.shape) * gain)
     return tensor
 
 

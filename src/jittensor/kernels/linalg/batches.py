@@ -42,6 +42,10 @@ def block(x: Buffer, top: int, bottom: int, left: int, right: int) -> Buffer:
     return x.narrow(-2, top, bottom - top).narrow(-1, left, right - left)
 
 
+def as_column(vectors: Buffer) -> Buffer:
+    return vectors.as_strided((*vectors.shape, 1), (*vectors.strides, 1))
+
+
 def set_identity(plan: Plan, x: Buffer) -> Buffer:
     plan.fill(x, 0)
     plan.fill(x.as_strided((*x.shape[:-2], min(x.shape[-2:])), (*x.strides[:-2], sum(x.strides[-2:]))), 1)

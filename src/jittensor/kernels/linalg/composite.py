@@ -61,7 +61,7 @@ def ormqr(self: Tensor, input2: Tensor, input3: Tensor, left: bool, transpose: b
     meta.check_matrices(input3._spec, "other")
     if left:
         return private.reflect(self, input2, input3, transpose)
-    return private.reflect(self, input2, input3.mH, not transpose).mH
+    return private.reflect(self, input2, input3.mH, not transpose).mH.resolve_conj()
 
 
 def _is_significant(A: Tensor, magnitudes: Tensor, atol: Tolerance, rtol: Tolerance) -> Tensor:
@@ -93,6 +93,8 @@ def pinv(self: Tensor, atol: Tolerance, rtol: Tolerance, hermitian: bool) -> Ten
         V = U
     else:
         U, values, V = svd(self, True, True)
+    if not self.numel():
+        return self.new_empty(self.mT.shape)
     inverted = aten.where(_is_significant(self, values.abs(), atol, rtol), values.reciprocal(), 0)
     return (V * inverted.unsqueeze(-2)) @ U.mH
 
@@ -130,10 +132,11 @@ def lstsq(self: Tensor, b: Tensor, rcond: float | None, driver: str | None) -> T
     X, rank, values = private.least_squares(
         self, B, epsilon(self) * max(rows, columns) if rcond is None else rcond, driver
     )
-    residuals = self.new_empty(0, dtype=values.dtype)
     if rows > columns and driver != "gelsy" and (driver == "gels" or self.is_meta or bool((rank == columns).all())):
         errors = self @ X - B
         residuals = aten.real(errors * errors.conj()).sum(-2)
+    else:
+        residuals = X[..., :0].flatten().abs()
     # These depend on the input alone, so they have its batch dimensions.
     own = tuple([slice(size) for size in batch])
     rank = rank.new_empty(0) if driver == "gels" else rank[own]

@@ -7,7 +7,7 @@ from typing import Any
 from jittensor.codegen.vocabulary import In, report
 from jittensor.core import dtypes
 from jittensor.dispatch import Buffer, Plan
-from jittensor.kernels.linalg import batches, lapack, portable
+from jittensor.kernels.linalg import batches, cpu, lapack, portable
 from jittensor.kernels.linalg.batches import SMALL, block, count_of, on_host, on_host_unless_small
 from jittensor.kernels.linalg.triangular import BLOCK, first_part, is_worth_cutting, solve_in_place, subtract_product
 from jittensor.kernels.matmul.matrices import describe
@@ -18,7 +18,7 @@ _SINGULAR = "the input matrix is singular (the diagonal element {} of its LU fac
 def _swap_in_place(plan: Plan, x: Buffer, pivots: Buffer, undoes: bool = False) -> None:
     (rows, columns), count = x.shape[-2:], pivots.shape[-1]
     pivots = pivots.expand((*x.shape[:-2], count))
-    planes, operands = describe((x, pivots.as_strided((*pivots.shape, 1), (*pivots.strides, 1))))
+    planes, operands = describe((x, batches.as_column(pivots)))
     failure = plan.failure(lambda pivot: RuntimeError(f"pivots must be from 1 to {rows}, but one is {pivot}"))
     sizes = (rows, columns, count, int(undoes))
     plan.for_each(portable.swap_rows, count_of(x) * columns, 4.0 + count, *operands, planes, *sizes, failure)
@@ -55,6 +55,9 @@ def _factor_whole(plan: Plan, a: Buffer, pivots: Buffer) -> None:
 
 def _factor(plan: Plan, factors: Buffer, pivots: Buffer, A: Buffer, chooses_pivots: bool = True) -> None:
     (rows, columns), steps = A.shape[-2:], pivots.shape[-1]
+    if chooses_pivots and cpu.suits(plan, A, count_of(A)):
+        cpu.factor(plan, factors, A, pivots)
+        return
     plan.copy(factors, A)
     if max(rows, columns) <= SMALL or not steps or not chooses_pivots:
         cost = 5 + steps * (8 + 0.2 * rows * columns)
@@ -72,8 +75,11 @@ def lu_factor_ex(plan: Plan, out: tuple[Buffer, ...], A: Buffer, pivot: bool, ch
         batches.check_info(plan, info, _SINGULAR, pivots.shape[-1])
 
 
-def _solve_factored(plan: Plan, x: Buffer, factors: Buffer, pivots: Buffer) -> None:
-    _swap_in_place(plan, x, pivots)
+def _solve_factored(plan: Plan, x: Buffer, factors: Buffer, pivots: Buffer, B: Buffer) -> None:
+    if cpu.suits(plan, factors, count_of(x) * x.shape[-1]):
+        cpu.solve(plan, x, factors, B, upper=False, unit=True, pivots=pivots)
+        return
+    _swap_in_place(plan, x if B is x else plan.copy(x, B), pivots)
     solve_in_place(plan, factors, x, upper=False, unit=True)
     solve_in_place(plan, factors, x, upper=True)
 
@@ -82,7 +88,7 @@ def _solve_factored(plan: Plan, x: Buffer, factors: Buffer, pivots: Buffer) -> N
 def solve(plan: Plan, out: tuple[Buffer, ...], A: Buffer, B: Buffer, check_errors: bool) -> None:
     solution, factors, pivots, info = out
     lu_factor_ex(plan, (factors, pivots, info), A, True, check_errors)
-    _solve_factored(plan, plan.copy(solution, B), factors, pivots)
+    _solve_factored(plan, solution, factors, pivots, B)
 
 
 @on_host_unless_small
@@ -90,7 +96,8 @@ def inv_ex(plan: Plan, out: tuple[Buffer, Buffer], A: Buffer, check_errors: bool
     inverse, info = out
     factors, pivots = plan.allocate(inverse.spec), plan.empty(A.shape[:-1], dtypes.int32)
     lu_factor_ex(plan, (factors, pivots, info), A, True, check_errors)
-    _solve_factored(plan, batches.set_identity(plan, inverse), factors, pivots)
+    identity = inverse if info.numel == 1 else batches.empty_matrices(plan, A.shape[-2:], A.dtype)
+    _solve_factored(plan, inverse, factors, pivots, batches.set_identity(plan, identity))
 
 
 @on_host_unless_small

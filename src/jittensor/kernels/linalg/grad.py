@@ -158,7 +158,7 @@ def _cofactors(A: Tensor, LU: Tensor, pivots: Tensor) -> Tensor:
     size, LU = A.shape[-1], LU.detach()
     if not size:
         return A * 0
-    eye, largest = identity(A, size), LU.triu().abs().amax((-2, -1)).unsqueeze(-1)
+    eye, largest = identity(A, size), diagonals(LU).abs().amax(-1, keepdim=True)
     shift = aten.where(diagonals(LU) == 0, aten.where(largest == 0, 1, largest), 0)
     if not is_taped(A):
         # Nothing cancels in the triangular solutions, so the shift can be far below rounding.
@@ -168,7 +168,7 @@ def _cofactors(A: Tensor, LU: Tensor, pivots: Tensor) -> Tensor:
         det = aten.where(is_kept, diagonals(LU), -diagonals(LU)).prod(-1)
         return aten.linalg_lu_solve(LU, pivots, eye, adjoint=True) * per_matrix(det.conj())
     # Higher derivatives do cancel, so the shift is larger. Made both ways, its first-order effect drops out.
-    change = private.swap_rows((LU.tril(-1) + eye) * (shift * epsilon(A) ** (1 / 3)).unsqueeze(-2), pivots, True)
+    change = private.swap_rows((LU.tril(-1) + eye) * (shift * epsilon(A) ** 0.25).unsqueeze(-2), pivots, True)
     both = aten.stack([A + change, A - change])
     return (aten.linalg_inv_ex(both)[0] * per_matrix(aten.linalg_det(both))).mean(0).mH
 

@@ -19,6 +19,10 @@ from jittensor.codegen.vocabulary import (
     report,
     rolled,
     sqrt,
+    vany,
+    vload,
+    vstore,
+    where,
 )
 from jittensor.core import dtypes
 from jittensor.kernels.matmul.matrices import Planes, corner
@@ -38,64 +42,93 @@ def _divided(x: Scalar, divisor: Scalar) -> Scalar:
     return x / divisor
 
 
-def factor_lu(index: int, matrices: Out, pivots: Out, rows: int, columns: int, chooses_pivots: int) -> None:
-    """Gaussian elimination in place, on dense column-major matrices."""
-    steps = min(rows, columns)
-    a = matrices + index * rows * columns
-    for step in rolled(steps):
-        column, chosen = a + step * rows, step
-        largest = _pivot_size(column[step])
+# The next three take `width` problems at once, interleaved: element e of each is in the Vec at `e * width`.
+
+
+def lu_in_place(a: Out, pivots: Out, rows: int, columns: int, chooses_pivots: int, width: int) -> None:
+    """Gaussian elimination of a dense column-major matrix."""
+    pitch = rows * width
+    for step in rolled(min(rows, columns)):
+        column, top = a + step * pitch, step * width
+        largest = _pivot_size(vload(column, top, width))
+        chosen = like(step, largest)
         for row in rolled(step + 1, rows if chooses_pivots else 0):
-            size = _pivot_size(column[row])
+            size = _pivot_size(vload(column, row * width, width))
             # A NaN is taken, or a zero above it would hide it.
-            is_larger = (size > largest) | (isnan(size) & (largest == largest))
-            chosen, largest = (row if is_larger else chosen), (size if is_larger else largest)
-        pivots[index * steps + step] = chosen + 1
-        for other in rolled(columns):
-            line = a + other * rows
-            line[step], line[chosen] = line[chosen], line[step]
-        pivot = column[step]
-        for row in rolled(step + 1, rows if pivot != 0 else 0):
-            column[row] /= pivot
+            is_larger = (size > largest) | (isnan(size) & ~isnan(largest))
+            chosen, largest = where(is_larger, like(row, largest), chosen), where(is_larger, size, largest)
+        vstore(pivots, top, chosen + 1)
+        for row in rolled(step + 1, rows):
+            is_chosen = chosen == like(row, largest)
+            for other in rolled(columns if vany(is_chosen) else 0):
+                line = a + other * pitch
+                upper, lower = vload(line, top, width), vload(line, row * width, width)
+                vstore(line, top, where(is_chosen, lower, upper))
+                vstore(line, row * width, where(is_chosen, upper, lower))
+        pivot = vload(column, top, width)
+        for at in rolled(top + width, pitch, width):
+            vstore(column, at, vload(column, at, width) / where(pivot == 0, 1, pivot))
         for other in rolled(step + 1, columns):
-            line = a + other * rows
-            factor = line[step]
-            for row in rolled(step + 1, rows):
-                line[row] -= column[row] * factor
+            line = a + other * pitch
+            _subtract_multiple(line, column, vload(line, top, width), top + width, pitch, width)
+
+
+def _subtract_multiple(target: Out, source: In, factor: Any, start: int, stop: int, width: int) -> None:
+    for at in rolled(start, stop, width):
+        vstore(target, at, vload(target, at, width) - vload(source, at, width) * factor)
+
+
+def cholesky_in_place(a: Out, size: int, width: int) -> None:
+    """From the lower triangle of a dense column-major matrix. A pivot that is not positive stays on the diagonal."""
+    pitch = size * width
+    for step in rolled(size):
+        column, top = a + step * pitch, step * width
+        for earlier in rolled(step):
+            line = a + earlier * pitch
+            factor = conj(vload(line, top, width))
+            _subtract_multiple(column, line, factor, top, pitch, width)
+            vstore(column, earlier * width, like(0, factor))
+        pivot = vload(column, top, width).real
+        root = where(pivot > 0, sqrt(pivot), 1)
+        vstore(column, top, where(pivot > 0, root, pivot))
+        for at in rolled(top + width, pitch, width):
+            vstore(column, at, _divided(vload(column, at, width), root))
+
+
+def substitute_in_place(x: Out, a: In, strides: Any, size: int, is_upper: int, is_unit: int, width: int) -> None:
+    """Solve a triangular system. An upper one is walked from its end. `strides` are those of `x` and then of `a`."""
+    first, direction = is_upper * (size - 1), 1 - 2 * is_upper
+    values, matrix = x + first * strides[0], a + first * (strides[1] + strides[2])
+    step, down, across = direction * strides[0], direction * strides[1], direction * strides[2]
+    for row in rolled(size):
+        value, line = vload(values, row * step, width), matrix + row * down
+        for known in rolled(row):
+            value -= vload(line, known * across, width) * vload(values, known * step, width)
+        vstore(values, row * step, value if is_unit else value / vload(line, row * across, width))
+
+
+def factor_lu(index: int, matrices: Out, pivots: Out, rows: int, columns: int, chooses_pivots: int) -> None:
+    own = pivots + index * min(rows, columns)
+    lu_in_place(matrices + index * rows * columns, own, rows, columns, chooses_pivots, 1)
 
 
 def factor_cholesky(index: int, matrices: Out, size: int) -> None:
-    """In place, on the lower triangles of dense column-major matrices. It stops at a pivot that is not positive."""
-    a = matrices + index * size * size
-    for step in rolled(size):
-        column = a + step * size
-        for earlier in rolled(step):
-            line = a + earlier * size
-            factor = conj(line[step])
-            for row in rolled(step, size):
-                column[row] -= line[row] * factor
-        pivot = column[step].real
-        if not pivot > 0:
-            column[step] = pivot
-            return
-        root = sqrt(pivot)
-        column[step] = root
-        for row in rolled(step + 1, size):
-            column[row] = _divided(column[row], root)
+    cholesky_in_place(matrices + index * size * size, size, 1)
 
 
-def substitute(
-    index: int, x: Any, a: Any, planes: Planes, size: int, columns: int, is_upper: int, is_unit: int
-) -> None:
-    """Overwrite a column of `x` with the solution of a triangular system. An upper one is walked from its end."""
-    plane, first, direction = divide_unsigned(index, columns), is_upper * (size - 1), 1 - 2 * is_upper
-    values, matrix = corner(x, planes, plane, first, index - plane * columns), corner(a, planes, plane, first, first)
-    step, down, across = direction * x[1].row, direction * a[1].row, direction * a[1].column
-    for row in rolled(size):
-        value, line = values[row * step], matrix + row * down
-        for known in rolled(row):
-            value -= line[known * across] * values[known * step]
-        values[row * step] = value if is_unit else value / line[row * across]
+def substitute(index: int, x: Any, a: Any, planes: Planes, size: int, columns: int, upper: int, unit: int) -> None:
+    plane = divide_unsigned(index, columns)
+    values, matrix = corner(x, planes, plane, 0, index - plane * columns), corner(a, planes, plane, 0, 0)
+    substitute_in_place(values, matrix, (x[1].row, a[1].row, a[1].column), size, upper, unit, 1)
+
+
+def mirror_triangle(index: int, matrices: Out, size: int) -> None:
+    """Complete one column of dense Hermitian matrices from their lower triangles."""
+    plane = divide_unsigned(index, size)
+    a, column = matrices + plane * size * size, index - plane * size
+    for row in rolled(column):
+        a[column * size + row] = conj(a[row * size + column])
+    a[column * (size + 1)] = a[column * (size + 1)].real
 
 
 def swap_rows(

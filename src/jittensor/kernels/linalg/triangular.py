@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from jittensor.core import dtypes
 from jittensor.dispatch import Buffer, Plan
-from jittensor.kernels.linalg import batches, lapack, portable
+from jittensor.kernels.linalg import batches, cpu, lapack, portable
 from jittensor.kernels.linalg.batches import SMALL, block, count_of, is_column_major, on_host_unless_small
 from jittensor.kernels.matmul.matrices import describe, has_adjacent_columns, stored, transposed
 from jittensor.kernels.matmul.products import multiply
@@ -40,6 +40,9 @@ def solve_in_place(plan: Plan, a: Buffer, x: Buffer, upper: bool, unit: bool = F
     """Overwrite `x`, whose rows or columns are contiguous, with the solution of `a @ solution = x`."""
     size, columns = x.shape[-2:]
     if not x.numel:
+        return
+    if cpu.suits(plan, a, x.numel // size):
+        cpu.solve(plan, x, a, x, upper, unit)
         return
     if size > SMALL and not (is_column_major(a) or is_column_major(transposed(a))):
         a = batches.working_copy(plan, a.as_strided((*stored(a).shape[:-2], size, size), a.strides))
@@ -80,11 +83,11 @@ def _solve_with_blas(plan: Plan, a: Buffer, x: Buffer, upper: bool, unit: bool) 
 
 @on_host_unless_small
 def solve_triangular(plan: Plan, out: Buffer, self: Buffer, B: Buffer, upper: bool, left: bool, unit: bool) -> None:
-    plan.copy(out, B)
-    if left:
-        solve_in_place(plan, self, out, upper, unit)
+    a, x, b = (self, out, B) if left else (transposed(self), transposed(out), transposed(B))
+    if b.dtype is a.dtype and cpu.suits(plan, a, x.numel // a.shape[-1]):
+        cpu.solve(plan, x, a, b, upper == left, unit)
     else:
-        solve_in_place(plan, transposed(self), transposed(out), not upper, unit)
+        solve_in_place(plan, a, plan.copy(x, b), upper == left, unit)
 
 
 def _factor_lower(plan: Plan, a: Buffer) -> None:
@@ -107,28 +110,33 @@ def _factor_lower(plan: Plan, a: Buffer) -> None:
 def cholesky_ex(plan: Plan, out: tuple[Buffer, Buffer], self: Buffer, upper: bool, check_errors: bool) -> None:
     (result, info), size = out, self.shape[-1]
     # The upper factor of a matrix is the transpose of the lower factor of its transpose.
-    factor = batches.working_copy(plan, transposed(self)) if upper else plan.copy(result, self)
-    if size <= SMALL:
-        plan.for_each(portable.factor_cholesky, info.numel, 5 + size * (6 + 0.1 * size**2), factor, size)
+    source, target = (transposed(self), transposed(result)) if upper else (self, result)
+    if cpu.suits(plan, self, info.numel):
+        cpu.factor(plan, target, source)
     else:
-        _factor_lower(plan, factor)
-    batches.find_breakdowns(plan, info, factor, needs_positive=True)
+        factor = batches.working_copy(plan, source) if upper else plan.copy(target, source)
+        if size <= SMALL:
+            plan.for_each(portable.factor_cholesky, info.numel, 5 + size * (6 + 0.1 * size**2), factor, size)
+        else:
+            _factor_lower(plan, factor)
+            batches.keep_triangle(plan, factor, upper=False)
+        if upper:
+            plan.copy(target, factor)
+    batches.find_breakdowns(plan, info, result, needs_positive=True)
     if check_errors:
         problem = "the input is not positive-definite (the leading minor of order {} is not positive-definite)"
         batches.check_info(plan, info, problem, size)
-    batches.keep_triangle(plan, factor, upper=False)
-    if upper:
-        plan.copy(result, transposed(factor))
 
 
 @on_host_unless_small
 def cholesky_inverse(plan: Plan, out: Buffer, self: Buffer, upper: bool) -> None:
-    """The product of the factor's inverse with its own adjoint, which is Hermitian to the last bit if it is real."""
-    factor = batches.working_copy(plan, transposed(self) if upper else self)
-    info = batches.find_breakdowns(plan, plan.empty(self.shape[:-2], dtypes.int32), factor)
-    batches.check_info(plan, info, "the diagonal element {} is zero, so the matrix is singular", self.shape[-1])
-    inverse = batches.set_identity(plan, batches.empty_matrices(plan, self.shape, self.dtype))
-    solve_in_place(plan, factor, inverse, upper=False)
-    conjugate = plan.run("conj_physical", inverse) if self.dtype.is_complex else inverse
-    left, right = (conjugate, inverse) if upper else (inverse, conjugate)
-    plan.run("matmul", transposed(left), right, out=transposed(out))
+    size, conjugate = self.shape[-1], plan.run("_conj_physical", self) if self.dtype.is_complex else self
+    lower, adjoint = (transposed(conjugate), self) if upper else (self, transposed(conjugate))
+    info = batches.find_breakdowns(plan, plan.empty(self.shape[:-2], dtypes.int32), plan.copy(out, lower))
+    batches.check_info(plan, info, "the diagonal element {} is zero, so the matrix is singular", size)
+    if size <= SMALL:
+        solve_in_place(plan, lower, batches.set_identity(plan, out), upper=False)
+        solve_in_place(plan, adjoint, out, upper=True)
+    else:
+        lapack.call(plan, "potri", out.dtype, info.shape, size**3, "L", size, out, lapack.UNREAD)
+    plan.for_each(portable.mirror_triangle, out.numel // size, 3.0 + size, out, size)
