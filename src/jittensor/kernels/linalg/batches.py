@@ -6,7 +6,7 @@ from collections.abc import Callable
 from math import prod
 from typing import Any
 
-from jittensor.codegen.vocabulary import In, Out, divide_unsigned, isfinite, report, rolled
+from jittensor.codegen.vocabulary import In, Out, isfinite, report, rolled
 from jittensor.core import devices, dtypes
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan
@@ -52,10 +52,18 @@ def set_identity(plan: Plan, x: Buffer) -> Buffer:
     return x
 
 
+def _clear_triangles(start: int, stop: int, x: Out, rows: int, columns: int, keeps_upper: int) -> None:
+    for plane in rolled(start, stop):
+        for column in rolled(columns):
+            line = x + (plane * columns + column) * rows
+            for row in range(column + 1 if keeps_upper else 0, rows if keeps_upper else min(column, rows)):
+                line[row] = 0
+
+
 def keep_triangle(plan: Plan, x: Buffer, upper: bool) -> None:
-    """Of dense column-major matrices."""
+    """Zero the rest of dense column-major matrices on the host."""
     rows, columns = x.shape[-2:]
-    plan.for_each(portable.clear_triangle, count_of(x) * columns, 3 + 0.1 * rows, x, rows, columns, int(upper))
+    plan.launch(_clear_triangles, count_of(x), 1 + columns * (2 + 0.1 * rows), x, rows, columns, int(upper))
 
 
 def find_breakdowns(plan: Plan, info: Buffer, factors: Buffer, needs_positive: bool = False) -> Buffer:
@@ -115,19 +123,19 @@ def check_info(plan: Plan, info: Buffer, problem: str, size: int = 0) -> None:
         plan.launch(_report_first, 1, 1 + 0.3 * info.numel, plan.fetch(info), info.numel, size + 1, plan.failure(error))
 
 
-def _mark_non_finite(index: int, info: Out, x: In, rows: int, columns: int, lower: int, upper: int) -> None:
-    """An item is a column. Several may mark one matrix, all with the same value."""
-    plane, faults = divide_unsigned(index, columns), 0
-    column = index - plane * columns
-    for row in range(column if lower else 0, column + 1 if upper else rows):
-        faults |= int(not isfinite(x[index * rows + row]))
-    if faults:
-        info[plane] = 1
+def _mark_non_finite(start: int, stop: int, info: Out, x: In, rows: int, columns: int, lower: int, upper: int) -> None:
+    for plane in rolled(start, stop):
+        faults = 0
+        for column in rolled(columns):
+            line = x + (plane * columns + column) * rows
+            for row in range(column if lower else 0, column + 1 if upper else rows):
+                faults |= int(not isfinite(line[row]))
+        info[plane] = faults
 
 
 def check_finite(plan: Plan, x: Buffer, triangle: str = "") -> None:
     """Of dense column-major matrices, or their triangles "L" or "U". On others, LAPACK may print or never return."""
-    (rows, columns), info = x.shape[-2:], plan.fill(plan.empty(x.shape[:-2], dtypes.int32), 0)
+    (rows, columns), info = x.shape[-2:], plan.empty(x.shape[:-2], dtypes.int32)
     sides = int(triangle == "L"), int(triangle == "U")
-    plan.for_each(_mark_non_finite, count_of(x) * columns, 3 + 0.2 * rows, info, x, rows, columns, *sides)
+    plan.launch(_mark_non_finite, info.numel, 1 + columns * (2 + 0.2 * rows), info, x, rows, columns, *sides)
     check_info(plan, info, "the input contains non-finite values (infs or NaNs)")

@@ -21,7 +21,7 @@ _FEWEST = 8
 
 def suits(plan: Plan, matrices: Buffer, count: int) -> bool:
     """Whether to take `count` problems with these matrices in lanes. Wider Vecs keep ahead of LAPACK for longer."""
-    is_small = matrices.numel > 0 and max(matrices.shape[-2:]) <= max(SMALL, 2 * lanes(matrices.dtype))
+    is_small = matrices.numel > 0 and max(matrices.shape[-2:]) <= max(SMALL, 3 * lanes(matrices.dtype) // 2)
     return plan.device is devices.CPU and not matrices.dtype.is_complex and count >= _FEWEST and is_small
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from jittensor.codegen.vocabulary import In, report
+from jittensor.codegen.vocabulary import In, report, rolled
 from jittensor.core import dtypes
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.linalg import batches, cpu, lapack, portable
@@ -129,15 +129,16 @@ def ldl_factor_ex(plan: Plan, out: tuple[Buffer, ...], self: Buffer, hermitian: 
         batches.check_info(plan, info, "the input matrix is singular (the diagonal element {} of D is zero)", size)
 
 
-def _check_ldl_pivots(index: int, pivots: In, size: int, status: Any) -> None:
+def _check_ldl_pivots(start: int, stop: int, pivots: In, size: int, status: Any) -> None:
     """A block of order 1 has a positive pivot, and one of order 2 has the same negative pivot twice."""
-    own, row = pivots + index * size, 0
-    while row < size:
-        pivot = own[row]
-        if pivot == 0 or pivot > size or pivot < -size or (pivot < 0 and (row + 1 == size or own[row + 1] != pivot)):
-            report(status, pivot)
-            return
-        row += 1 if pivot > 0 else 2
+    for plane in rolled(start, stop):
+        own, row = pivots + plane * size, 0
+        while row < size:
+            pivot = own[row]
+            if not (1 <= pivot <= size or (-size <= pivot <= -1 and row + 1 < size and own[row + 1] == pivot)):
+                report(status, pivot)
+                return
+            row += 1 if pivot > 0 else 2
 
 
 @on_host
@@ -146,7 +147,7 @@ def ldl_solve(plan: Plan, out: Buffer, LD: Buffer, pivots: Buffer, B: Buffer, he
     problem = f"a pivot must be from 1 to {size}, or the negative of that twice in a row, but one is "
     failure = plan.failure(lambda pivot: RuntimeError(f"{problem}{pivot}"))
     pivots = plan.contiguous(pivots, dtypes.int64)
-    plan.for_each(_check_ldl_pivots, count_of(LD), 2.0 * size, pivots, size, failure)
+    plan.launch(_check_ldl_pivots, count_of(LD), 2.0 * size, pivots, size, failure)
     factors = (LD if batches.is_column_major(LD) else batches.working_copy(plan, LD)).expand((*batch, size, size))
     operands = factors, plan.contiguous(pivots, dtypes.int32).expand((*batch, size)), plan.copy(out, B)
     name, flops = _symmetry(LD, hermitian) + "trs", 8 * size**2 * columns

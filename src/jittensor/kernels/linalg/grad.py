@@ -153,6 +153,10 @@ joint(
 )
 
 
+def _scaled_inverse(A: Tensor) -> Tensor:
+    return aten.linalg_inv_ex(A)[0] * per_matrix(aten.linalg_det(A))
+
+
 def _cofactors(A: Tensor, LU: Tensor, pivots: Tensor) -> Tensor:
     """The conjugates of the cofactors: `det * inverse`, adjoint, of a matrix whose zero pivots are moved off zero."""
     size, LU = A.shape[-1], LU.detach()
@@ -167,10 +171,13 @@ def _cofactors(A: Tensor, LU: Tensor, pivots: Tensor) -> Tensor:
         is_kept = pivots == aten.arange(1, size + 1, dtype=pivots.dtype, device=A.device)
         det = aten.where(is_kept, diagonals(LU), -diagonals(LU)).prod(-1)
         return aten.linalg_lu_solve(LU, pivots, eye, adjoint=True) * per_matrix(det.conj())
-    # Higher derivatives do cancel, so the shift is larger. Made both ways, its first-order effect drops out.
-    change = private.swap_rows((LU.tril(-1) + eye) * (shift * epsilon(A) ** 0.25).unsqueeze(-2), pivots, True)
-    both = aten.stack([A + change, A - change])
-    return (aten.linalg_inv_ex(both)[0] * per_matrix(aten.linalg_det(both))).mean(0).mH
+    if A.is_meta or not shift.any():
+        return _scaled_inverse(A).mH
+    # Higher derivatives do cancel, so the shift is large. The cofactors are polynomials in it, whose value at no shift
+    # is interpolated from two on each side: exactly, for up to three zero pivots.
+    change = private.swap_rows((LU.tril(-1) + eye) * (shift * epsilon(A) ** (1 / 6)).unsqueeze(-2), pivots, True)
+    near, far = [_scaled_inverse(A + step) + _scaled_inverse(A - step) for step in (change, 2 * change)]
+    return ((4 * near - far) / 6).mH
 
 
 derivative(

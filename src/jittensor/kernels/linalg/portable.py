@@ -147,13 +147,6 @@ def swap_rows(
         values[here], values[there] = values[there], values[here]
 
 
-def clear_triangle(index: int, matrices: Out, rows: int, columns: int, keeps_upper: int) -> None:
-    """In one column of dense column-major matrices, zero what lies on one side of the diagonal."""
-    column = index - divide_unsigned(index, columns) * columns
-    for row in range(column + 1 if keeps_upper else 0, rows if keeps_upper else min(column, rows)):
-        matrices[index * rows + row] = 0
-
-
 def find_breakdown(index: int, info: Out, matrices: In, rows: int, columns: int, needs_positive: int) -> None:
     """The position, from 1, of the first diagonal element that is zero or not positive; else 0."""
     a, found = matrices + index * rows * columns, 0

@@ -66,7 +66,8 @@ def lu_unpack(LU_data: Tensor, LU_pivots: Tensor, unpack_data: bool, unpack_pivo
     P, L, U = [LU_data.new_empty(0) for _ in range(3)]
     if unpack_pivots:
         meta.check_pivots(LU_data._spec, LU_pivots._spec)
-        P = private.swap_rows(identity(LU_data, rows).mT, LU_pivots, False).mT
+        positions = aten.arange(rows, dtype=LU_data.dtype.to_real(), device=LU_data.device).unsqueeze(-1)
+        P = (positions == private.swap_rows(positions, LU_pivots, False).mT).to(LU_data.dtype).contiguous()
     if unpack_data:
         L = LU_data.narrow(-1, 0, count).tril(-1) + identity(LU_data, rows, count)
         U = LU_data.narrow(-2, 0, count).triu()

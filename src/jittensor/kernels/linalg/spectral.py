@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from jittensor.codegen.vocabulary import In, Out
+from jittensor.codegen.vocabulary import In, Out, rolled
 from jittensor.core import dtypes
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.linalg import batches, lapack
@@ -71,15 +71,16 @@ def eigh(plan: Plan, out: Any, self: Buffer, UPLO: str) -> None:
     iterate(plan, "heevd" if dtype.is_complex else "syevd", a, "NV"[has_vectors], triangle, size, a, values, *work)
 
 
-def _join_pair(index: int, values: Out, vectors: Any, real: In, imaginary: In, packed: Any, size: int) -> None:
+def _join_pairs(start: int, stop: int, values: Out, vectors: Any, real: In, imag: In, packed: Any, size: int) -> None:
     """The two columns of a conjugate pair hold the real and imaginary parts of the first one's vector."""
-    part = imaginary[index]
-    values[index] = complex(real[index], part)
-    if vectors is not None:
-        first = packed + (index - int(part < 0)) * size
-        for row in range(size):
-            second = 0 if part == 0 else first[size + row]
-            vectors[index * size + row] = complex(first[row], -second if part < 0 else second)
+    for index in rolled(start, stop):
+        part = imag[index]
+        values[index] = complex(real[index], part)
+        if vectors is not None:
+            first = packed + (index - int(part < 0)) * size
+            for row in rolled(size):
+                second = 0 if part == 0 else first[size + row]
+                vectors[index * size + row] = complex(first[row], -second if part < 0 else second)
 
 
 @on_host
@@ -93,4 +94,4 @@ def eig(plan: Plan, out: Any, self: Buffer) -> None:
         plan, "geev", a, "N", job, size, a, *parts, *_absent(dtype), *right, asked(dtype), *real_work(dtype, 2 * size)
     )
     if not dtype.is_complex:
-        plan.for_each(_join_pair, values.numel, 2.0 + size, values, vectors, *parts, packed, size)
+        plan.launch(_join_pairs, values.numel, 2.0 + size, values, vectors, *parts, packed, size)
