@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import jittensor as jt
+from jittensor.autograd.forward import jvp
 from jittensor.codegen import target
 
 attention = jt.nn.functional.scaled_dot_product_attention
@@ -104,6 +105,44 @@ def test_dropout_drops_weights_and_scales_the_rest():
     weights = attention(jt.zeros(100, 4), jt.zeros(64, 4), jt.eye(64), dropout_p=0.75).numpy()
     assert set(np.unique(weights)) == {0, 1 / 16}
     assert (weights == 0).mean() == pytest.approx(0.75, abs=0.03)
+    assert not attention(jt.ones(100, 4), jt.ones(64, 4), jt.eye(64), dropout_p=1.0).any()
+
+
+def test_dropout_is_independent_between_heads_queries_keys_and_calls():
+    jt.manual_seed(0)
+    operands = jt.zeros(6, 130, 4), jt.zeros(200, 4), jt.eye(200)
+    signs = np.stack([attention(*operands, dropout_p=0.5).numpy() * 200 - 1 for _ in range(2)])
+    for axis, distance in [(0, 1), (1, 1), (2, 1), (2, 16), (2, 64), (3, 1), (3, 4), (3, 96)]:
+        assert abs((signs * np.roll(signs, distance, axis)).mean()) < 0.012
+
+
+@pytest.mark.parametrize("is_causal", [False, True])
+@pytest.mark.parametrize("queries", [1, 70])
+def test_derivatives_use_the_dropout_mask_of_the_forward_pass(is_causal, queries, device):
+    def dropping(q, k, v):
+        jt.manual_seed(3)
+        return attention(q, k, v, dropout_p=0.4, is_causal=is_causal, enable_gqa=True)
+
+    shapes = (2, 4, queries, 5), (2, 2, 103, 5), (1, 2, 103, 3), (2, 4, queries, 3)
+    *inputs, grad = [jt.randn(shape, dtype=jt.float64, device=device) for shape in shapes]
+    # Values that are an identity matrix show the weights. The CPU's mask must be every device's.
+    shown = dropping(inputs[0].cpu(), inputs[1].cpu(), jt.eye(103, dtype=jt.float64).expand(2, 103, 103))
+    factors = (shown != 0).double().to(device) / 0.6
+
+    def plain(q, k, v):
+        scores = q @ k.repeat_interleave(2, 1).mT / math.sqrt(5)
+        hidden = jt.ones(queries, 103, device=device).triu(1) * is_causal != 0
+        return scores.masked_fill(hidden, -math.inf).softmax(-1) * factors @ v.repeat_interleave(2, 1)
+
+    found = []
+    for function in (dropping, plain):
+        variables = [each.clone().requires_grad_() for each in inputs]
+        result = function(*variables)
+        fused, recorded = [jt.autograd.grad(result, variables, grad, True, create_graph=each) for each in (False, True)]
+        second = jt.autograd.grad(recorded[0].square().sum(), variables)
+        found.append([result, *fused, *recorded, *second, *jvp(function, inputs, inputs)[1]])
+    for got, want in zip(*found, strict=True):
+        np.testing.assert_allclose(got.numpy(force=True), want.numpy(force=True), atol=1e-10)
 
 
 @pytest.mark.parametrize("dropout_p", [0.0, 0.5])

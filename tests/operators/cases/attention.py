@@ -31,4 +31,5 @@ attention("shared_heads", (2, 6, 7, 8), (2, 2, 9, 8), (2, 2, 9, 4), enable_gqa=T
 attention("unequally_shared_heads", (6, 7, 8), (2, 9, 8), (3, 9, 4), enable_gqa=True)
 attention("one_query", (2, 4, 1, 40), (2, 2, 131, 40), (2, 2, 131, 19), T(2, 1, 1, 131, dtype="bool"), enable_gqa=True)
 attention("two_causal_queries", (3, 2, 8), (3, 5, 8), (3, 5, 8), is_causal=True)
+attention("all_dropped", (2, 7, 4), (2, 9, 4), (2, 9, 3), dropout_p=1.0)
 attention("no_keys", (2, 7, 4), (2, 0, 4), (2, 0, 3))

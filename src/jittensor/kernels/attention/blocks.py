@@ -19,6 +19,7 @@ from jittensor.codegen.vocabulary import (
     fma,
     lanes,
     like,
+    local,
     memset,
     rolled,
     splat,
@@ -27,6 +28,7 @@ from jittensor.codegen.vocabulary import (
     vstore,
     where,
 )
+from jittensor.kernels.attention.dropout import KEYS_PER_DRAW, draw_factors
 from jittensor.kernels.attention.problem import Gradients, Problem
 from jittensor.kernels.attention.softmax import decay, finite_peak, reciprocal
 from jittensor.kernels.matmul.matrices import corner
@@ -104,6 +106,21 @@ def _exponentiate(scores: Out, keys: int, peaks: Out, totals: Out) -> Vec:
     return factor
 
 
+def _dropout_factors(problem: Problem, plane: int, first_query: int, first_key: int, keys: int, example: In) -> Any:
+    """For one Vec of queries; None without dropout."""
+    if problem.dropout is None:
+        return None
+    factors = local(like(0, example), (KEY_BLOCK + 2 * KEYS_PER_DRAW) * lanes(example))
+    return draw_factors(factors, problem.dropout, plane, first_query, first_key, keys)
+
+
+def _drop(weights: Out, keys: int, kept: Any) -> None:
+    if kept is not None:
+        for row in rolled(keys):
+            at = row * panel_width(weights)
+            vstore(weights, at, vload(weights, at) * vload(kept, row * lanes(weights)))
+
+
 def _scale_lanes(block: Out, rows: int, factor: Vec) -> None:
     for at in rolled(0, rows * panel_width(block), panel_width(block)):
         vstore(block, at, vload(block, at) * factor)
@@ -156,6 +173,7 @@ def attend(start: int, stop: int, problem: Problem, blocks: int, tools: Tools, m
             for left in rolled(skip, padded, width):
                 factor = _exponentiate(scores + left, keys, peaks + left, totals + left)
                 _scale_lanes(sums + left, value_features if first_key else 0, factor)
+                _drop(scores + left, keys, _dropout_factors(problem, plane, first_query + left, first_key, keys, sums))
             operands = (_transposed(_from_row(value, first_key)), scores + skip, pitch)
             earlier = (like(first_key > 0, sums), sums + skip, pitch)
             tools.multiply(value_features, padded - skip, keys, sums + skip, pitch, operands, like(1, sums), earlier)
@@ -232,7 +250,10 @@ def _pull_back_panel(
         for left in rolled(skip, padded, width):
             peak = load_part(statistics, left, queries - left)
             factor = load_part(statistics, problem.queries + left, queries - left)
+            kept = _dropout_factors(problem, plane, first_query + left, first_key, keys, sums)
+            _drop(changes + left, keys, kept)
             _differentiate_softmax(scores + left, changes + left, keys, peak, factor, vload(means, left))
+            _drop(scores + left, keys, kept)
         target = (of_value[0] + first_key * of_value[1], of_value[1])
         rows = (grad_rows + skip * grad_pitch, grad_pitch)
         tools.multiply(keys, value_features, seeing, target, weights, pitch, 1, rows, one, one, target)

@@ -1,15 +1,16 @@
-"""The public operator, and attention's plain formula: for dropout, masks that learn, and higher derivatives."""
+"""The public operator, and attention's plain formula: for dropout on CUDA, masks that learn, and higher derivatives."""
 
 from __future__ import annotations
 
 import math
 
 from jittensor.core import dtypes
+from jittensor.core.shapes import Shape
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator
 from jittensor.kernels.attention import meta
 
-_attention = operator("jittensor::attention")
+_attention, _dropout = operator("jittensor::attention"), operator("jittensor::attention_dropout")
 
 
 def scale_for(features: int, scale: float | None) -> float:
@@ -40,6 +41,12 @@ def weights(query: Tensor, key: Tensor, mask: Tensor | None, is_causal: bool, sc
     return aten.where(sees_keys, scores, 0.0).softmax(-1) * sees_keys
 
 
+def dropped(weights: Tensor, batch: Shape, seed: Tensor | None, dropout_p: float | None) -> Tensor:
+    if seed is None:
+        return weights
+    return weights * _dropout.call(weights.detach().expand(*batch, -1, -1), seed, dropout_p)
+
+
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,
@@ -50,15 +57,17 @@ def scaled_dot_product_attention(
     scale: float | None,
     enable_gqa: bool,
 ) -> Tensor:
-    if not dropout_p and not (enable_gqa and key._spec.shape[-3:-2] != value._spec.shape[-3:-2]):
-        return _attention.call(query, key, value, attn_mask, is_causal, scale, enable_gqa)[0]
-    if not 0 <= dropout_p <= 1:
-        raise RuntimeError(f"dropout probability has to be between 0 and 1, but got {dropout_p}")
+    shares_unequally = enable_gqa and key._spec.shape[-3:-2] != value._spec.shape[-3:-2]
+    if not dropout_p and not shares_unequally:
+        return _attention.call(query, key, value, attn_mask, is_causal, scale, enable_gqa, None, None)[0]
     batch = meta.batch_shape(
         query._spec, key._spec, value._spec, None if attn_mask is None else attn_mask._spec, enable_gqa
     )
-    key, value = per_query_head(key, query, enable_gqa), per_query_head(value, query, enable_gqa)
-    if not dropout_p:
-        return _attention.call(query, key, value, attn_mask, is_causal, scale, False)[0]
-    kept = weights(widened(query).expand(*batch, -1, -1), widened(key), attn_mask, is_causal, scale)
-    return (aten.dropout(kept, dropout_p, True) @ widened(value)).to(query.dtype)
+    seed = query.new_empty((), dtype=dtypes.int64).random_() if dropout_p else None
+    is_fused = seed is None or query.is_cpu
+    if shares_unequally or not is_fused:
+        key, value, enable_gqa = per_query_head(key, query, enable_gqa), per_query_head(value, query, enable_gqa), False
+    if is_fused:
+        return _attention.call(query, key, value, attn_mask, is_causal, scale, enable_gqa, seed, dropout_p or None)[0]
+    found = weights(widened(query).expand(*batch, -1, -1), widened(key), attn_mask, is_causal, scale)
+    return (dropped(found, batch, seed, dropout_p) @ widened(value)).to(query.dtype)

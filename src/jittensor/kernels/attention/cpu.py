@@ -34,14 +34,16 @@ def attention(
     is_causal: bool,
     scale: Scalar | None,
     enable_gqa: bool,
+    seed: Buffer | None,
+    dropout_p: Scalar | None,
 ) -> None:
     (output, statistics), inputs = out, (query, key, value)
     dtype, planes, (queries, value_features) = statistics.dtype, math.prod(output.shape[:-2]), output.shape[-2:]
     added, options = (
         mask_operand(plan, mask, statistics, key.shape[-2]),
-        (mask is not None, is_causal, scale, enable_gqa),
+        (mask is not None, is_causal, scale, enable_gqa, seed, dropout_p),
     )
-    if queries <= max(1, lanes(dtype) // 4):
+    if seed is None and queries <= max(1, lanes(dtype) // 4):
         operands = [with_adjacent_columns(plan, x, x.dtype) for x in (*inputs, added)]
         problem, _ = problem_of(plan, [*operands, output, statistics], *options)
         memory = [Scratch(dtype, whole_vectors(count, dtype)) for count in (problem.keys, value_features)]

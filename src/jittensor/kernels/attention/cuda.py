@@ -110,6 +110,7 @@ def attention(
     is_causal: bool,
     scale: Scalar | None,
     enable_gqa: bool,
+    *no_dropout: None,
 ) -> None:
     output, statistics = out
     heads, is_decoding = math.prod(output.shape[:-2]), output.shape[-2] <= _MOST_DECODED_QUERIES

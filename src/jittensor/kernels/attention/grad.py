@@ -1,10 +1,10 @@
 from __future__ import annotations
 
-from jittensor.autograd.rules import joint
+from jittensor.autograd.rules import joint, not_differentiable
 from jittensor.core.state import thread
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import operator
-from jittensor.kernels.attention.composite import per_query_head, scale_for, weights, widened
+from jittensor.kernels.attention.composite import dropped, per_query_head, scale_for, weights, widened
 
 _attention_backward = operator("jittensor::attention_backward")
 
@@ -27,19 +27,22 @@ def _gradients(
     is_causal: bool,
     scale: float | None,
     enable_gqa: bool,
+    seed: Tensor | None,
+    dropout_p: float | None,
     output: Tensor,
     statistics: Tensor,
     needs: tuple[bool, ...],
 ) -> tuple[Tensor | None, ...]:
     if not thread.grad_enabled and not needs[3]:
-        operands = (query, key, value, mask, is_causal, scale, enable_gqa)
+        operands = (query, key, value, mask, is_causal, scale, enable_gqa, seed, dropout_p)
         return *_attention_backward.call(grad, output, statistics, *operands), None
-    grad, q = widened(grad), widened(query)
+    grad, q, dropout = widened(grad), widened(query), (output.shape[:-2], seed, dropout_p)
     k, v = [per_query_head(widened(x), query, enable_gqa) for x in (key, value)]
     probabilities = weights(q, k, mask, is_causal, scale)
-    of_scores = _through_softmax(grad @ v.mT, probabilities)
+    of_scores = _through_softmax(dropped(grad @ v.mT, *dropout), probabilities)
     of_products = of_scores * scale_for(q.shape[-1], scale)
-    of_key, of_value = [_per_shared_head(x, key, enable_gqa) for x in (of_products.mT @ q, probabilities.mT @ grad)]
+    of_key = _per_shared_head(of_products.mT @ q, key, enable_gqa)
+    of_value = _per_shared_head(dropped(probabilities, *dropout).mT @ grad, key, enable_gqa)
     return of_products @ k, of_key, of_value, of_scores if needs[3] else None
 
 
@@ -51,6 +54,9 @@ def _tangent(
     is_causal: bool,
     scale: float | None,
     enable_gqa: bool,
+    seed: Tensor | None,
+    dropout_p: float | None,
+    output: Tensor,
     query_tangent: Tensor,
     key_tangent: Tensor,
     value_tangent: Tensor,
@@ -62,7 +68,9 @@ def _tangent(
     change = (widened(query_tangent) @ k.mT + q @ dk.mT) * scale_for(q.shape[-1], scale)
     if mask_tangent is not None:
         change = change + mask_tangent
-    return _through_softmax(change, probabilities) @ v + probabilities @ dv
+    dropout = output.shape[:-2], seed, dropout_p
+    return dropped(_through_softmax(change, probabilities), *dropout) @ v + dropped(probabilities, *dropout) @ dv
 
 
-joint("jittensor::attention", "query key value mask", _gradients, forward=_tangent)
+joint("jittensor::attention", "query key value mask", _gradients, constants="seed", forward=_tangent)
+not_differentiable("jittensor::attention_dropout")

@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+from typing import Any
+
 from jittensor.core import dtypes
 from jittensor.core.shapes import Shape, broadcast_shapes, broadcast_strides, dense_strides, memory_order
 from jittensor.core.spec import Spec
@@ -47,9 +49,34 @@ def _laid_out_like(model: Spec, batch: Shape, features: int) -> Spec:
     return model.restrided(shape, dense_strides(shape, (*order, len(order))))
 
 
+def _check_dropout(seed: Spec, p: Scalar | None) -> None:
+    if seed.shape or seed.dtype is not dtypes.int64 or p is None:
+        raise RuntimeError("dropout takes a 0-d seed of int64, and a probability")
+    p.check(lambda p: 0 <= p <= 1, "dropout probability has to be between 0 and 1, but got {}")
+
+
+def dropout_factors(weights: Spec, seed: Spec, p: Scalar) -> Spec:
+    _check_dropout(seed, p)
+    if weights.ndim < 2 or not weights.dtype.is_floating_point:
+        raise RuntimeError("the weights must be floating-point matrices")
+    return weights.new()
+
+
 def attention(
-    query: Spec, key: Spec, value: Spec, mask: Spec | None, is_causal: bool, scale: Scalar | None, enable_gqa: bool
+    query: Spec,
+    key: Spec,
+    value: Spec,
+    mask: Spec | None,
+    is_causal: bool,
+    scale: Scalar | None,
+    enable_gqa: bool,
+    seed: Spec | None,
+    dropout_p: Scalar | None,
 ) -> tuple[Spec, Spec]:
+    if seed is not None:
+        _check_dropout(seed, dropout_p)
+        if query.device.type == "cuda":
+            raise NotImplementedError("the CUDA kernels have no dropout")
     batch = batch_shape(query, key, value, mask, enable_gqa)
     if enable_gqa and key.shape[-3] != value.shape[-3]:
         raise RuntimeError("key and value must have the same number of heads")
@@ -68,8 +95,9 @@ def attention_backward(
     is_causal: bool,
     scale: Scalar | None,
     enable_gqa: bool,
+    *dropout: Any,
 ) -> tuple[Spec, ...]:
-    result, saved = attention(query, key, value, mask, is_causal, scale, enable_gqa)
+    result, saved = attention(query, key, value, mask, is_causal, scale, enable_gqa, *dropout)
     if [each.shape for each in (grad, output, statistics)] != [result.shape, result.shape, saved.shape]:
         raise RuntimeError("the gradient and the saved results do not match the operands")
     batch = result.shape[:-2]

@@ -9,17 +9,23 @@
     CompositeImplicitAutograd: composite.scaled_dot_product_attention
   autogen: scaled_dot_product_attention.out
 
-# Attention without dropout, block by block. `statistics[..., 0, i]` is the greatest score of query i, and
-# `statistics[..., 1, i]` the reciprocal of its softmax's denominator.
-- func: jittensor::attention(Tensor query, Tensor key, Tensor value, Tensor? mask, bool is_causal, float? scale, bool enable_gqa) -> (Tensor output, Tensor statistics)
+# Attention block by block. `statistics[..., 0, i]` is the greatest score of query i, and
+# `statistics[..., 1, i]` the reciprocal of its softmax's denominator. Only the CPU takes a `seed`, for dropout.
+- func: jittensor::attention(Tensor query, Tensor key, Tensor value, Tensor? mask, bool is_causal, float? scale, bool enable_gqa, Tensor? seed, float? dropout_p) -> (Tensor output, Tensor statistics)
   dispatch:
     CPU: cpu.attention
     CUDA: cuda.attention
     Meta: meta.attention
 
 # The gradients of query, key and value, before they are summed over broadcast dimensions.
-- func: jittensor::attention_backward(Tensor grad, Tensor output, Tensor statistics, Tensor query, Tensor key, Tensor value, Tensor? mask, bool is_causal, float? scale, bool enable_gqa) -> (Tensor, Tensor, Tensor)
+- func: jittensor::attention_backward(Tensor grad, Tensor output, Tensor statistics, Tensor query, Tensor key, Tensor value, Tensor? mask, bool is_causal, float? scale, bool enable_gqa, Tensor? seed, float? dropout_p) -> (Tensor, Tensor, Tensor)
   dispatch:
     CPU: cpu.attention_backward
     CUDA: cuda.attention_backward
     Meta: meta.attention_backward
+
+# What dropout multiplies each of `weights` by, in `attention` with that `seed`.
+- func: jittensor::attention_dropout(Tensor weights, Tensor seed, float p) -> Tensor
+  dispatch:
+    CPU, CUDA: dropout.factors
+    Meta: meta.dropout_factors

@@ -11,11 +11,12 @@ from jittensor.core import dtypes
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.attention.composite import scale_for
+from jittensor.kernels.attention.dropout import dropout_operands
 from jittensor.kernels.matmul.matrices import Planes, describe, in_dtype, stored
 
 
 class Problem(NamedTuple):
-    """Operands are (pointer, strides). An absent mask is any operand, with `is_masked` 0."""
+    """Operands are (pointer, strides). An absent mask is any operand, with `is_masked` 0. `dropout` may be None."""
 
     query: Any
     key: Any
@@ -31,6 +32,7 @@ class Problem(NamedTuple):
     is_masked: int
     is_causal: int
     scale: Any
+    dropout: Any
 
 
 class Gradients(NamedTuple):
@@ -65,7 +67,14 @@ def _grouped(x: Buffer, batch: Shape, shared_heads: int | None) -> Buffer:
 
 
 def problem_of(
-    plan: Plan, operands: list[Buffer], is_masked: bool, is_causal: bool, scale: Scalar | None, enable_gqa: bool
+    plan: Plan,
+    operands: list[Buffer],
+    is_masked: bool,
+    is_causal: bool,
+    scale: Scalar | None,
+    enable_gqa: bool,
+    seed: Any = None,
+    dropout_p: Any = None,
 ) -> tuple[Problem, list[Any]]:
     """`operands` are those of a Problem, and then any others, which are returned described in the same way."""
     query, key, value, _, output, *_ = operands
@@ -73,7 +82,12 @@ def problem_of(
     planes, described = describe([_grouped(x, output.shape[:-2], shared_heads) for x in operands])
     factor = plan.constant(scale_for(query.shape[-1], None)) if scale is None else scale
     sizes = (query.shape[-2], key.shape[-2], query.shape[-1], value.shape[-1])
-    settings = (int(is_masked), int(is_causal), factor.to(query.dtype))
+    settings = (
+        int(is_masked),
+        int(is_causal),
+        factor.to(query.dtype),
+        seed and dropout_operands(seed, dropout_p, query.dtype),
+    )
     return Problem._make((*described[:6], planes, *sizes, *settings)), described[6:]
 
 
