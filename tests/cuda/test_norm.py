@@ -133,3 +133,16 @@ def test_a_special_value_spoils_only_its_own_row_or_channel(special, place):
         return F.layer_norm(x, (49,)), F.rms_norm(x, (49,)), F.batch_norm(x, None, None, training=True)
 
     assert_devices_agree(run)
+
+
+# Planes within a tile, and split; then the same with channels last.
+@pytest.mark.parametrize(
+    ("shape", "is_last"),
+    [((3, 6, 7, 7), False), ((1, 2, 210, 200), False), ((3, 6, 3, 3), True), ((2, 40, 40, 40), True)],
+)
+def test_group_norm(shape, is_last):
+    def run(device):
+        x = noise(shape, device).contiguous(memory_format=jt.channels_last if is_last else jt.contiguous_format)
+        return with_gradients(lambda x, *affine: F.group_norm(x, 2, *affine), x, *parameters(shape[1], device))
+
+    assert_devices_agree(run)

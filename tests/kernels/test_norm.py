@@ -116,3 +116,90 @@ ATEN = jt.ops.aten
 def test_bad_calls(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+# Whole groups; a few groups, split; channels last, with several blocks and strips; channels of one element.
+GROUPED = [((9, 6, 5, 7), 3, False), ((1, 6, 70, 70), 2, False), ((3, 70, 17, 9), 5, True), ((9, 64, 1, 1), 2, False)]
+
+
+def laid_out(x, is_last):
+    return x.contiguous(memory_format=jt.channels_last) if is_last else x
+
+
+@pytest.mark.parametrize(("shape", "groups", "is_last"), GROUPED[:3])
+@pytest.mark.parametrize("mean", [3.0, -1e6])
+def test_group_statistics_do_not_cancel(shape, groups, is_last, mean, device):
+    x = noise(*shape) + np.float32(mean)
+    result = F.group_norm(laid_out(jt.tensor(x, device=device), is_last), groups)
+    expected = normalised(x.reshape(shape[0], groups, -1), 2).reshape(shape)
+    np.testing.assert_allclose(result.numpy(force=True), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("shape", "groups", "is_last"), GROUPED)
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_bad_value_spoils_its_group_alone(shape, groups, is_last, bad, device):
+    x = noise(*shape)
+    x[0, 1, -1, -1] = bad
+    spoiled = F.group_norm(laid_out(jt.tensor(x, device=device), is_last), groups).isnan().flatten()
+    size = x[0].size // groups
+    assert spoiled[:size].all()
+    assert not spoiled[size:].any()
+
+
+@pytest.mark.parametrize(
+    ("shape", "groups", "is_last"),
+    [((9, 64, 16, 16), 8, False), ((3, 70, 40, 40), 5, True), ((1, 32, 70, 70), 2, False)],
+)
+def test_group_norm_has_the_same_bits_at_any_thread_count(shape, groups, is_last):
+    inputs = [
+        laid_out(jt.randn(shape), is_last).requires_grad_(),
+        *[jt.randn(shape[1], requires_grad=True) for _ in "wb"],
+    ]
+    threads, found = jt.get_num_threads(), []
+    try:
+        for count in (1, 3):
+            jt.set_num_threads(count)
+            result = F.group_norm(inputs[0], groups, *inputs[1:])
+            found.append([result, *jt.autograd.grad(result, inputs, inputs[0])])
+    finally:
+        jt.set_num_threads(threads)
+    assert all(map(jt.equal, *found))
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda x: F.group_norm(x, 0), RuntimeError, "must be positive and divide"),
+        (lambda x: F.group_norm(x, 3), RuntimeError, "must be positive and divide"),
+        (lambda x: F.group_norm(x[..., 0], 2, jt.ones(5)), RuntimeError, "each of the 4 channels"),
+        (lambda x: F.group_norm(x[:1, :, 0], 4), ValueError, "more than 1 value"),
+        (lambda x: jt.native_group_norm(x, None, None, 2, 4, 4, 2, 0.1), RuntimeError, "must have 2 samples"),
+        (lambda x: jt.native_group_norm(x, None, None, -2, 4, -3, 2, 0.1), RuntimeError, "must have -2 samples"),
+        (lambda x: F.instance_norm(x[..., :1]), ValueError, "more than 1 spatial element"),
+        (lambda x: F.instance_norm(x, jt.ones(3), jt.ones(3)), RuntimeError, "should contain 4 elements"),
+        (lambda x: F.instance_norm(x, use_input_stats=False), RuntimeError, "must be given"),
+        (lambda x: F.local_response_norm(x[0], 2), ValueError, "at least 3 dimensions"),
+    ],
+)
+def test_bad_groups(call, error, message):
+    with pytest.raises(error, match=message):
+        call(jt.ones(2, 4, 3))
+
+
+def test_the_steps_on_parts_of_a_batch_make_its_batch_norm():
+    x, grad, weight, bias = [jt.randn(shape, dtype=jt.float64) for shape in ((7, 3, 4), (7, 3, 4), 3, 3)]
+    running, expected = [[jt.zeros_like(bias), jt.ones_like(bias)] for _ in range(2)]
+    parts, grads, counts = x.split(5), grad.split(5), jt.tensor([20, 8])
+    gathered = map(jt.stack, zip(*[jt.batch_norm_stats(part, 0.1) for part in parts], strict=True))
+    statistics = jt.batch_norm_gather_stats_with_counts(x, *gathered, *running, 0.3, 0.1, counts)
+    pairs = list(zip(grads, parts, strict=True))
+    shares = [jt.batch_norm_backward_reduce(*pair, *statistics, weight, True, True, True) for pair in pairs]
+    sums = list(map(sum, zip(*shares, strict=True)))
+    of_input = jt.cat([jt.batch_norm_backward_elemt(*pair, *statistics, weight, *sums[:2], counts) for pair in pairs])
+    got = jt.batch_norm_elemt(x, weight, bias, *statistics, 0.1), of_input, *sums[2:], *running
+    variables = [each.requires_grad_() for each in (x, weight, bias)]
+    result = F.batch_norm(x, *expected, weight, bias, True, 0.3, 0.1)
+    for ours, whole in zip(got, (result, *jt.autograd.grad(result, variables, grad), *expected), strict=True):
+        assert jt.allclose(ours, whole)
+    doubled = [each.expand(2, 3) for each in statistics]
+    assert all(map(jt.allclose, jt.batch_norm_gather_stats(x, *doubled, None, None, 0.3, 0.1, 28), statistics))

@@ -99,12 +99,16 @@ for shape, groups in [((3, 6), 2), ((2, 6, 5), 3), ((5, 8, 7, 9), 4), ((2, 4, 25
 case("group_norm channels last", with_strides(group_norm(5), True), T(2, 35, 12, 13), T(35), T(35), tolerance=3)
 case("group_norm plain", group_norm(2), T(3, 4, 5))
 case("group_norm frozen input", group_norm(2), T(3, 4, 5, constant=True), T(4), T(4))
+# PyTorch's operator refuses a strided input, and misreads a strided weight.
 case(
-    "native_group_norm", lambda t, x, w: t.native_group_norm(x.contiguous(), w, None, 2, 6, 5, 3, 0.1), T(2, 6, 5), T(6)
+    "native_group_norm",
+    lambda t, x, w: t.native_group_norm(x.contiguous(), w.contiguous(), None, 2, 6, 5, 3, 0.1),
+    T(2, 6, 5),
+    T(6),
 )
 case(
     "native_group_norm float32 weight",
-    lambda t, x, w: t.native_group_norm(x.contiguous(), w, w, 2, 6, 5, 3, 1e-5),
+    lambda t, x, w: t.native_group_norm(x.contiguous(), *[w.contiguous()] * 2, 2, 6, 5, 3, 1e-5),
     *(T(2, 6, 5), T(6, dtype="float32")),
     dtypes=HALVES,
 )

@@ -103,7 +103,7 @@ def gather_stats_with_counts(
 
 def gather_stats(input: Tensor, mean: Tensor, *others: Any) -> Results:
     counts = mean.new_full(mean.shape[:1], others[-1], dtype=dtypes.int64)
-    return gather_stats_with_counts(input, mean, *others[:-1], counts)
+    return aten.batch_norm_gather_stats_with_counts(input, mean, *others[:-1], counts)
 
 
 def _gain(input: Tensor, invstd: Tensor, weight: Tensor | None) -> Tensor:

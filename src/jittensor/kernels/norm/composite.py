@@ -44,7 +44,16 @@ def group_norm(input: Tensor, num_groups: int, weight: Any, bias: Any, eps: floa
     shape = input._spec.shape
     if len(shape) < 2:
         raise RuntimeError("the input must have at least 2 dimensions")
-    return _GROUP_NORM.call(input, weight, bias, shape[0], shape[1], math.prod(shape[2:]), num_groups, eps)[0]
+    sizes = shape[0], shape[1], math.prod(shape[2:]), num_groups
+    if sizes[2] != 1 or not input._spec.numel:
+        return _GROUP_NORM.call(input, weight, bias, *sizes, eps)[0]
+    # With one element in a channel, a group is a row of a layer norm, whose kernels take many channels at a time.
+    of_weight, of_bias = [None if each is None else each._spec for each in (weight, bias)]
+    meta.group_norm(input._spec, of_weight, of_bias, *sizes, None)
+    rows = input.to(dtypes.compute_type(input.dtype)).reshape(shape[0], num_groups, -1)
+    result = _LAYER_NORM.call(rows, rows._spec.shape[2:], None, None, eps)[0].view(shape[:2])
+    result = result if weight is None else result * weight
+    return (result if bias is None else result + bias).view(shape).to(input.dtype)
 
 
 def instance_norm(

@@ -8,7 +8,19 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from jittensor.codegen.vocabulary import In, Out, cast, divide_unsigned, fma, like, rolled, sqrt, vstore_first
+from jittensor.codegen.vocabulary import (
+    In,
+    Out,
+    cast,
+    divide_unsigned,
+    fma,
+    lanes,
+    like,
+    prefetch,
+    rolled,
+    sqrt,
+    vstore_first,
+)
 from jittensor.core import dtypes
 from jittensor.core.dtypes import float64
 from jittensor.dispatch import Buffer, Plan, Scalar
@@ -49,9 +61,18 @@ def _plane_sums(start: int, stop: int, sums: Out, x: In, grad: In | None, means:
         sums[(2 * block + 1) * channels + channel] = second
 
 
-def _sum_down(x: In, grad: Any, centre: Any, at: int, left: int, rows: int, step: int) -> Any:
+def _fetch_strip(pointer: Any, at: int) -> None:
+    if pointer is not None:
+        prefetch(pointer, at, 2)
+        prefetch(pointer, at + lanes(pointer), 2)
+
+
+def _sum_down(x: In, grad: Any, centre: Any, at: int, left: int, rows: int, step: int, ahead: Any) -> Any:
     totals = filled(0, x), filled(0, x)
     for row in range(rows):
+        if ahead is not None:
+            _fetch_strip(x, ahead + row * span(x))
+            _fetch_strip(grad, ahead + row * span(x))
         totals = add_products(totals, at + row * step, left, x, grad, centre)
     return totals
 
@@ -64,14 +85,16 @@ def _flat_sums(start: int, stop: int, sums: Out, x: In, grad: In | None, means: 
         block = divide_unsigned(item, strips)
         channel, rows = (item - block * strips) * width, _rows_in(block, sizes)
         at, left = block * sizes.block_rows * channels + channel, channels - channel
+        # Strips are slow to come from memory, so each fetches an unbroken share of the next block.
+        ahead = (block + 1) * sizes.block_rows * channels + channel * rows
         if means is None:
             centre = read(x, at, left)
-            centre += _sum_down(x, None, centre, at, left, rows, channels)[0] / rows
-            total, squares = _sum_down(x, None, centre, at, left, rows, channels)
+            centre += _sum_down(x, None, centre, at, left, rows, channels, ahead)[0] / rows
+            total, squares = _sum_down(x, None, centre, at, left, rows, channels, None)
             offset = cast(total, float64) / rows
             first, second = centre + offset, max(cast(squares, float64) / rows - offset * offset, 0.0)
         else:
-            first, second = _sum_down(x, grad, read(means, channel, left), at, left, rows, channels)
+            first, second = _sum_down(x, grad, read(means, channel, left), at, left, rows, channels, ahead)
         vstore_first(sums, 2 * block * channels + channel, first, left)
         vstore_first(sums, (2 * block + 1) * channels + channel, second, left)
 

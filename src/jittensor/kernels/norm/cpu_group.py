@@ -5,28 +5,27 @@ Channels-last memory, and a few large groups, take the three launches of cpu_bat
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from jittensor.codegen.vocabulary import In, Out, cast, divide_unsigned, each, is_tuple, like, rolled, sqrt
 from jittensor.core.dtypes import float64
-from jittensor.core.spec import Spec
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.norm.cpu_batch import Sizes, combine, merge_moments, result_launch, sizes_of, sums_launch
 from jittensor.kernels.norm.groups import (
     Groups,
     backward_slope_and_shift,
     empty_factors,
-    groups_of,
     locate,
     plan_backward_factors,
     plan_channel_means,
+    plan_group_norm,
+    plan_group_norm_backward,
     plan_parameter_gradients,
     set_forward_factors,
     slope_and_shift,
 )
-from jittensor.kernels.norm.meta import in_same_format
 from jittensor.kernels.norm.moments import mean_and_variance, sum_products
-from jittensor.kernels.norm.operands import beside, fill_empty_statistics, fill_zeros, laid_out
 from jittensor.kernels.sweeps import sweep
 
 # With fewer groups than this, planes of at least this size are shared out among the threads instead.
@@ -78,7 +77,7 @@ def _of_sample(operand: Any, sample: int) -> Any:
 
 def _for_samples(start: int, stop: int, kernel: Any, items: int, sizes: Sizes, *operands: Any) -> None:
     """Run a kernel of cpu_batch.py, which has `items` for each sample. An operand is (pointer, step) or None."""
-    for sample in rolled(divide_unsigned(start, items), divide_unsigned(stop - 1, items) + 1):
+    for sample in rolled(divide_unsigned(start, items), divide_unsigned(stop + items - 1, items)):
         first = sample * items
         kernel(max(start - first, 0), min(stop - first, items), *each(_of_sample, operands, sample), sizes)
 
@@ -104,9 +103,9 @@ def _launch_samples(plan: Plan, launch: Any, groups: Groups, sizes: Sizes, *oper
     plan.launch(_for_samples, groups.samples * items, cost, kernel, items, sizes, *stepped)
 
 
-def _split(layout: Spec, groups: Groups) -> Sizes | None:
+def _split(x: Buffer, groups: Groups) -> Sizes | None:
     """The sizes of one sample as a batch, unless threads take whole groups."""
-    if not layout.is_contiguous:
+    if not x.is_contiguous:
         return sizes_of(groups.plane, groups.channels, 1)
     is_split = groups.samples * groups.number < _ENOUGH_GROUPS and groups.plane >= _LARGE_PLANE
     return sizes_of(1, groups.channels, groups.plane) if is_split else None
@@ -116,25 +115,10 @@ def _empty_sums(plan: Plan, groups: Groups) -> Buffer:
     return plan.empty((groups.samples, groups.blocks, 2, groups.channels), float64)
 
 
-def group_norm(
-    plan: Plan,
-    out: Any,
-    input: Buffer,
-    weight: Any,
-    bias: Any,
-    samples: int,
-    channels: int,
-    plane: int,
-    number: int,
-    eps: Scalar,
-) -> None:
-    (result, means, rstds), groups = out, groups_of(samples, channels, plane, number)
-    if not input.numel:
-        fill_empty_statistics(plan, means, rstds)
-        return
-    x, affine = laid_out(plan, input, result.spec), (beside(plan, weight, input), beside(plan, bias, input))
-    if (sizes := _split(result.spec, groups)) is None:
-        plan.launch(_forward, means.numel, 25 + groups.size * (2 + 0.15 * plane), *out, x, affine, groups, eps)
+def _plan_forward(plan: Plan, out: Any, x: Buffer, affine: Any, groups: Groups, eps: Scalar) -> None:
+    result, means, rstds = out
+    if (sizes := _split(x, groups)) is None:
+        plan.launch(_forward, means.numel, 25 + groups.size * (2 + 0.15 * groups.plane), *out, x, affine, groups, eps)
         return
     groups = groups._replace(blocks=sizes.blocks)
     sums, factors = _empty_sums(plan, groups), empty_factors(plan, x, groups)
@@ -144,18 +128,10 @@ def group_norm(
     _launch_samples(plan, result_launch(sizes), groups, sizes, result, x, None, factors)
 
 
-def group_norm_backward(
-    plan: Plan, out: Any, grad_out: Buffer, input: Buffer, mean: Buffer, rstd: Buffer, weight: Any, *dimensions: Any
-) -> None:
-    if not input.numel:
-        fill_zeros(plan, out)
-        return
-    groups, layout = groups_of(*dimensions[:4]), in_same_format(input.spec)
-    x, grad = laid_out(plan, input, layout), laid_out(plan, grad_out, layout)
-    saved: Any = tuple([beside(plan, each, input) for each in (mean, rstd, weight)])
-    if (sizes := _split(layout, groups)) is None:
+def _plan_backward(plan: Plan, out: Any, grad: Buffer, x: Buffer, saved: Any, groups: Groups) -> None:
+    if (sizes := _split(x, groups)) is None:
         sums, cost = _empty_sums(plan, groups), 15 + groups.size * (10 + 0.25 * groups.plane)
-        plan.launch(_backward, mean.numel, cost, out[0], sums, grad, x, *saved, groups)
+        plan.launch(_backward, saved[0].numel, cost, out[0], sums, grad, x, *saved, groups)
     else:
         groups = groups._replace(blocks=sizes.blocks)
         sums, means = _empty_sums(plan, groups), plan_channel_means(plan, saved[0], groups)
@@ -164,3 +140,7 @@ def group_norm_backward(
             factors = plan_backward_factors(plan, x, sums, saved, groups)
             _launch_samples(plan, result_launch(sizes), groups, sizes, out[0], x, grad, factors)
     plan_parameter_gradients(plan, out[1:], sums, saved[1], groups)
+
+
+group_norm = partial(plan_group_norm, _plan_forward)
+group_norm_backward = partial(plan_group_norm_backward, _plan_backward)

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from jittensor.codegen.vocabulary import In, Out, divide_unsigned, fma, like, rolled, sqrt
 from jittensor.core import dtypes
-from jittensor.core.spec import Spec
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.norm.cuda_batch import gradient_sums, line_moments, reduce_parts
 from jittensor.kernels.norm.cuda_moments import merged
 from jittensor.kernels.norm.groups import (
     Groups,
     empty_factors,
-    groups_of,
     plan_backward_factors,
     plan_channel_means,
+    plan_group_norm,
+    plan_group_norm_backward,
     plan_parameter_gradients,
     set_forward_factors,
 )
-from jittensor.kernels.norm.meta import in_same_format
-from jittensor.kernels.norm.operands import beside, fill_empty_statistics, fill_zeros, laid_out
 from jittensor.kernels.pointwise.engine import map_elements
 from jittensor.kernels.teams import Grid, Team, leads, line, over_columns, over_rows, plan_two_sums, two_sums
 
@@ -59,8 +58,8 @@ def _input_gradient(grad: Any, x: Any, centre: Any, slope: Any, shift: Any, gain
     return fma(grad, gain, _normalised(x, centre, slope, shift))
 
 
-def _grid(layout: Spec, x: Buffer, groups: Groups) -> Grid:
-    if layout.is_contiguous:
+def _grid(x: Buffer, groups: Groups) -> Grid:
+    if x.is_contiguous:
         return over_rows(groups.samples * groups.channels, groups.plane, x).split()
     return over_columns(groups.samples, groups.plane, groups.channels, x.dtype).split()
 
@@ -73,41 +72,18 @@ def _plan_map(plan: Plan, function: Any, dense: list[Buffer], factors: Buffer, c
     map_elements(plan, function, *[each.as_strided(shape, strides) for each in dense], *chosen)
 
 
-def group_norm(
-    plan: Plan,
-    out: Any,
-    input: Buffer,
-    weight: Any,
-    bias: Any,
-    samples: int,
-    channels: int,
-    plane: int,
-    number: int,
-    eps: Scalar,
-) -> None:
-    (result, means, rstds), groups = out, groups_of(samples, channels, plane, number)
-    if not input.numel:
-        fill_empty_statistics(plan, means, rstds)
-        return
-    x, affine = laid_out(plan, input, result.spec), (beside(plan, weight, input), beside(plan, bias, input))
-    grid, factors = _grid(result.spec, x, groups), empty_factors(plan, x, groups)
-    moments = plan.empty((samples, channels, 3), factors.dtype)
+def _plan_forward(plan: Plan, out: Any, x: Buffer, affine: Any, groups: Groups, eps: Scalar) -> None:
+    result, means, rstds = out
+    grid, factors = _grid(x, groups), empty_factors(plan, x, groups)
+    moments = plan.empty((groups.samples, groups.channels, 3), factors.dtype)
     grid.launch(plan, _channel_moments, moments, x, grid.reduce_parts(plan, reduce_parts, x), in_parts=False)
     arguments = factors, means, rstds, moments, affine, groups, eps.to(x.dtype)
     plan.for_each(_forward_factors, means.numel, groups.size, *arguments)
     _plan_map(plan, _normalised, [result, x], factors, 3, groups)
 
 
-def group_norm_backward(
-    plan: Plan, out: Any, grad_out: Buffer, input: Buffer, mean: Buffer, rstd: Buffer, weight: Any, *dimensions: Any
-) -> None:
-    if not input.numel:
-        fill_zeros(plan, out)
-        return
-    groups, layout = groups_of(*dimensions[:4]), in_same_format(input.spec)
-    x, grad = laid_out(plan, input, layout), laid_out(plan, grad_out, layout)
-    saved: Any = tuple([beside(plan, each, input) for each in (mean, rstd, weight)])
-    grid, operands = _grid(layout, x, groups), (grad, x, plan_channel_means(plan, saved[0], groups))
+def _plan_backward(plan: Plan, out: Any, grad: Buffer, x: Buffer, saved: Any, groups: Groups) -> None:
+    grid, operands = _grid(x, groups), (grad, x, plan_channel_means(plan, saved[0], groups))
     sums = plan.empty((groups.samples, 2, groups.channels), dtypes.compute_type(x.dtype))
     partials = plan_two_sums(plan, grid, gradient_sums, operands)
     grid.launch(plan, _channel_sums, sums, operands, partials, groups.channels, in_parts=False)
@@ -115,3 +91,7 @@ def group_norm_backward(
         factors = plan_backward_factors(plan, x, sums, saved, groups)
         _plan_map(plan, _input_gradient, [out[0], grad, x], factors, 4, groups)
     plan_parameter_gradients(plan, out[1:], sums, saved[1], groups)
+
+
+group_norm = partial(plan_group_norm, _plan_forward)
+group_norm_backward = partial(plan_group_norm_backward, _plan_backward)

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 from jittensor.codegen.vocabulary import In, Out, divide_unsigned, like, rolled
 from jittensor.core import dtypes
 from jittensor.dispatch import Buffer, Plan
+from jittensor.kernels.norm.meta import in_same_format
+from jittensor.kernels.norm.operands import beside, fill_empty_statistics, fill_zeros, laid_out
 
 CENTRE, SLOPE, SHIFT, GAIN = range(4)
 
@@ -26,8 +28,8 @@ class Groups(NamedTuple):
     blocks: int
 
 
-def groups_of(samples: int, channels: int, plane: int, number: int, blocks: int = 1) -> Groups:
-    return Groups(samples, channels, plane, number, channels // number, blocks)
+def _groups_of(samples: int, channels: int, plane: int, number: int) -> Groups:
+    return Groups(samples, channels, plane, number, channels // number, blocks=1)
 
 
 def locate(item: int, groups: Groups) -> tuple[int, int]:
@@ -126,3 +128,20 @@ def plan_channel_means(plan: Plan, means: Buffer, groups: Groups) -> Buffer:
     """The mean of each channel's group, as (samples, channels)."""
     shape = groups.samples, groups.number, groups.size
     return plan.contiguous(means.as_strided(shape, (groups.number, 1, 0)))
+
+
+def plan_group_norm(on_device: Any, plan: Plan, out: Any, input: Buffer, weight: Any, bias: Any, *options: Any) -> None:
+    """The device's planner gets dense operands that are not empty."""
+    if not input.numel:
+        fill_empty_statistics(plan, *out[1:])
+        return
+    x, affine = laid_out(plan, input, out[0].spec), (beside(plan, weight, input), beside(plan, bias, input))
+    on_device(plan, out, x, affine, _groups_of(*options[:4]), options[4])
+
+
+def plan_group_norm_backward(on_device: Any, plan: Plan, out: Any, grad: Buffer, input: Buffer, *others: Any) -> None:
+    if not input.numel:
+        fill_zeros(plan, out)
+        return
+    layout, saved = in_same_format(input.spec), tuple([beside(plan, each, input) for each in others[:3]])
+    on_device(plan, out, laid_out(plan, grad, layout), laid_out(plan, input, layout), saved, _groups_of(*others[3:7]))

@@ -179,7 +179,7 @@ def group_norm(
     channels: int,
     plane: int,
     groups: int,
-    eps: Scalar,
+    eps: Scalar | None,
 ) -> tuple[Spec, Spec, Spec]:
     _check_groups(input, samples, channels, plane, groups, weight, bias)
     statistics = input.new((samples, groups), _parameter_dtype(input, weight, bias))

@@ -84,5 +84,6 @@ def local_response_norm(input: Tensor, size: int, alpha: float = 1e-4, beta: flo
     is_half = input.is_floating_point() and input.dtype.itemsize < 4
     x, (batch, channels) = input.to(dtypes.float32) if is_half else input, input.shape[:2]
     means = aten.avg_pool2d((x * x).reshape(batch, 1, channels, -1), (size, 1), 1, (size // 2, 0))
-    result = x / (means[:, 0, :channels].reshape(x.shape) * alpha + k).pow(beta)
+    means = means if size % 2 else means.narrow(2, 0, channels)
+    result = x * (means.reshape(x.shape) * alpha + k).pow(-beta)
     return result.to(input.dtype) if is_half else result
