@@ -4,6 +4,7 @@ import pytest
 import jittensor as jt
 from jittensor.nn import functional as F
 from tests.cuda.devices import assert_devices_agree, noise, with_gradients
+from tests.kernels.test_loss import run_ctc
 
 # Rows in registers, streaming and split; enough of them for their sum to stream and to be split.
 SHAPES = [(37, 10), (9, 512), (3, 8196), (3, 50257), (3, 150_000), (9000, 3), (40_000, 2)]
@@ -67,3 +68,7 @@ def test_without_classes_only_ignored_targets_pass(loss):
     assert loss(x, jt.tensor([-100, -100], device="cuda"), reduction="sum").item() == 0
     with pytest.raises(IndexError):
         loss(x, jt.tensor([0, 0], device="cuda")).item()
+
+
+def test_ctc_with_more_states_than_threads():
+    assert_devices_agree(lambda device: run_ctc(jt, jt.float32, device, frames=170), tolerance=20)

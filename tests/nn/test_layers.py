@@ -141,7 +141,8 @@ def test_signature_is_pytorchs(name):
 
     ours, theirs = getattr(jittensor.nn, name), getattr(torch.nn, name)
     assert parameters(ours.__init__) == parameters(theirs.__init__)
-    assert parameters(ours.forward) == parameters(theirs.forward)
+    if issubclass(theirs, torch.nn.Module):
+        assert parameters(ours.forward) == parameters(theirs.forward)
     # Pickles and deep imports name the module of a class.
     assert getattr(importlib.import_module(theirs.__module__.replace("torch", "jittensor")), name) is ours
 

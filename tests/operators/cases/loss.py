@@ -123,6 +123,7 @@ for reduction in ("none", "mean"):
 
     def add(name, *inputs, label="", dtypes=FLOATS, tolerance=2, grad=2, reduction=reduction, **options):
         function = loss(name, reduction=reduction, **options)
+        dtypes = dtypes if reduction == "mean" else WIDE  # each dtype compiles anew
         case(f"{name}{label} {reduction}", function, *inputs, dtypes=dtypes, tolerance=tolerance, grad=grad)
 
     add("smooth_l1_loss", *PAIR, beta=0.7)
@@ -154,6 +155,7 @@ for reduction in ("none", "mean"):
     )
 
 case("huber_loss broadcast", loss("huber_loss", reduction="sum"), T(3, 1), T(5))
+case("huber_loss wider target", loss("huber_loss"), T(5), T(5, dtype="float64"), grad=0)
 case("huber_loss weighted", lambda t, x, y, w: loss("huber_loss", weight=w)(t, x, y), *PAIR, weights(3, 37))
 case("smooth_l1_loss past a block", loss("smooth_l1_loss"), T(9001), T(9001), dtypes=WIDE, grad=1)
 case("binary_cross_entropy unweighted", loss("binary_cross_entropy"), probabilities(37), probabilities(37))

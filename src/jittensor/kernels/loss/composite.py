@@ -3,6 +3,7 @@ from __future__ import annotations
 import math
 
 from jittensor.core import dtypes
+from jittensor.core.promotion import floating_type, result_type
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator
 from jittensor.kernels.loss.meta import MEAN, NONE, check_class_weights, check_reduction, loss_shape
@@ -35,12 +36,14 @@ def kl_div(self: Tensor, target: Tensor, reduction: int, log_target: bool) -> Te
 
 
 def poisson_nll_loss(input: Tensor, target: Tensor, log_input: bool, full: bool, eps: float, reduction: int) -> Tensor:
+    dtype = floating_type(result_type(input._spec, target._spec))
+    input, target = [each.to(dtypes.compute_type(dtype)) for each in (input, target)]
     rate, log_rate = (input.exp(), input) if log_input else (input, (input + eps).log())
     losses = rate - target * log_rate
     if full:
         log_factorial = (target + 0.5) * target.log() - target + 0.5 * math.log(math.tau)  # by Stirling's formula
         losses = losses + aten.where(target <= 1, 0, log_factorial)
-    return reduce_losses(losses, reduction)
+    return reduce_losses(losses, reduction).to(dtype)
 
 
 def nll_loss(self: Tensor, target: Tensor, weight: Tensor | None, reduction: int, ignore_index: int) -> Tensor:

@@ -23,7 +23,7 @@ class _Chunk:
         self.rows, self.input = rows, layer[0][rows]
         arguments = widened(aten.linear(self.input, *layer[1:])), target[rows], *options
         self.loss, self.kept = _CROSS_ENTROPY.call(*arguments)
-        self.saved = (*arguments, self.kept)
+        self.saved: tuple[Any, ...] = (*arguments, self.kept)
 
 
 def _chunks(layer: tuple[Any, ...], target: Tensor, rows: int, weight: Any, *options: Any) -> Iterator[_Chunk]:

@@ -129,7 +129,7 @@ def smooth_l1_loss(self: Spec, target: Spec, reduction: int, beta: Scalar) -> Sp
 
 def huber_loss(self: Spec, target: Spec, reduction: int, delta: Scalar) -> Spec:
     delta.check(lambda value: value > 0, "delta must be positive, got {}")
-    return elementwise_loss(self, target, reduction)
+    return elementwise_loss(self, target, reduction).like(require(self.dtype, FLOATS))
 
 
 def soft_margin_loss(self: Spec, target: Spec, reduction: int) -> Spec:
