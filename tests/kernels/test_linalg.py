@@ -77,14 +77,22 @@ def test_triangular_systems_in_any_layout(size, sides, dtype, device):
     compare(solutions, [a, draw(2, 1, size, sides, dtype=dtype)], device)
 
 
-@pytest.mark.parametrize("shape", [(70, 3, 3), (2, 90, 40), (40, 90), (60, 60), (1, 7), (7, 1)])
+@pytest.mark.parametrize(
+    "shape", [(70, 3, 3), (2, 90, 40), (40, 90), (60, 60), (2, 200, 150), (140, 200), (1, 7), (7, 1)]
+)
 def test_orthogonal_factorisations(shape, dtype, device):
     def results(t, a, b):
         U, S, Vh = t.linalg.svd(a, False)
         values, V = t.linalg.eigh(a @ a.mH / a.shape[-1])
         found = [S, t.linalg.svdvals(a), U * S.unsqueeze(-2) @ Vh, values, V * values.unsqueeze(-2) @ V.mH]
         found += [t.linalg.qr(a, mode) for mode in ("reduced", "complete", "r")]
-        found += [t.ormqr(*t.geqrf(a), b, transpose=True), t.linalg.pinv(a), t.linalg.matrix_rank(a)]
+        found += [
+            t.ormqr(*t.geqrf(a), b, transpose=True),
+            t.ormqr(*t.geqrf(a), a / 9),
+            t.ormqr(*t.geqrf(a), a.mH / 9, False),
+            t.linalg.pinv(a),
+            t.linalg.matrix_rank(a),
+        ]
         return found + [t.linalg.lstsq(a, b, driver=driver) for driver in ("gels", "gelsy", "gelsd", "gelss")]
 
     a = draw(*shape, dtype=dtype) + 4 * max(shape[-2:]) ** 0.5 * np.eye(*shape[-2:])
@@ -151,6 +159,15 @@ def test_values_that_are_not_finite(count, size, value, dtype, device, capfd):
     for result in (linalg.lu_factor_ex(a)[0], linalg.qr(a)[1], linalg.ldl_factor_ex(a)[0]):
         assert result.isfinite().flatten(1).all(1).tolist()[:2] == [True, False]
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("size", [3, 40, 300])
+def test_subnormal_pivots(size, dtype):
+    scale = np.finfo(dtype).smallest_normal / 64
+    a = regular((2,), size, dtype)
+    a[1, :, 1] *= scale
+    wanted = np.linalg.slogdet(regular((2,), size, dtype))[1] + [0, np.log(scale)]
+    np.testing.assert_allclose(linalg.slogdet(ours(a))[1], wanted, atol=1e-3)
 
 
 def test_a_zero_does_not_hide_a_nan():

@@ -46,9 +46,13 @@ def as_column(vectors: Buffer) -> Buffer:
     return vectors.as_strided((*vectors.shape, 1), (*vectors.strides, 1))
 
 
+def diagonal_of(x: Buffer) -> Buffer:
+    return x.as_strided((*x.shape[:-2], min(x.shape[-2:])), (*x.strides[:-2], sum(x.strides[-2:])))
+
+
 def set_identity(plan: Plan, x: Buffer) -> Buffer:
     plan.fill(x, 0)
-    plan.fill(x.as_strided((*x.shape[:-2], min(x.shape[-2:])), (*x.strides[:-2], sum(x.strides[-2:]))), 1)
+    plan.fill(diagonal_of(x), 1)
     return x
 
 

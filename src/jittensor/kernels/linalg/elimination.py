@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from jittensor.codegen.vocabulary import In, report, rolled
+from jittensor.codegen.vocabulary import In, Out, is_float32, report, rolled
 from jittensor.core import dtypes
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.linalg import batches, cpu, lapack, portable
 from jittensor.kernels.linalg.batches import SMALL, block, count_of, on_host, on_host_unless_small
 from jittensor.kernels.linalg.triangular import BLOCK, first_part, is_worth_cutting, solve_in_place, subtract_product
-from jittensor.kernels.matmul.matrices import describe
+from jittensor.kernels.matmul.matrices import Planes, corner, describe
 
 _SINGULAR = "the input matrix is singular (the diagonal element {} of its LU factorisation is zero)"
 
@@ -53,6 +53,24 @@ def _factor_whole(plan: Plan, a: Buffer, pivots: Buffer) -> None:
     lapack.call(plan, "getrf", a.dtype, a.shape[:-2], flops, rows, columns, a, pivots, lapack.UNREAD)
 
 
+def _mend_tiny_pivots(
+    start: int, stop: int, factors: Out, pivots: Out, source: Any, planes: Planes, rows: int, columns: int
+) -> None:
+    """OpenBLAS neither moves a subnormal pivot nor divides by it, so such a matrix is factored again by our kernel."""
+    tiny = 2.0**-125 if is_float32(factors[0].real) else 2.0**-1021
+    for plane in rolled(start, stop):
+        a, faults = factors + plane * rows * columns, 0
+        for step in rolled(min(rows, columns)):
+            for row in rolled(step + 1, rows if abs(a[step * (rows + 1)]) < tiny else 0):
+                faults |= int(a[step * rows + row] != 0)
+        if faults:
+            original = corner(source, planes, plane, 0, 0)
+            for column in rolled(columns):
+                for row in rolled(rows):
+                    a[column * rows + row] = original[row * source[1].row + column * source[1].column]
+            portable.factor_lu(plane, factors, pivots, rows, columns, 1)
+
+
 def _factor(plan: Plan, factors: Buffer, pivots: Buffer, A: Buffer, chooses_pivots: bool = True) -> None:
     (rows, columns), steps = A.shape[-2:], pivots.shape[-1]
     if chooses_pivots and cpu.suits(plan, A, count_of(A)):
@@ -64,6 +82,8 @@ def _factor(plan: Plan, factors: Buffer, pivots: Buffer, A: Buffer, chooses_pivo
         plan.for_each(portable.factor_lu, count_of(A), cost, factors, pivots, rows, columns, int(chooses_pivots))
     else:
         (_factor_halves if is_worth_cutting(A, steps, 4 * BLOCK) else _factor_whole)(plan, factors, pivots)
+        planes, (source,) = describe((A,))
+        plan.launch(_mend_tiny_pivots, count_of(A), 2.0 * steps, factors, pivots, source, planes, rows, columns)
 
 
 @on_host_unless_small
@@ -102,13 +122,13 @@ def inv_ex(plan: Plan, out: tuple[Buffer, Buffer], A: Buffer, check_errors: bool
 
 @on_host_unless_small
 def det(plan: Plan, out: tuple[Buffer, ...], A: Buffer) -> None:
-    _factor(plan, *out[-2:], A)
+    _factor(plan, out[-2], out[-1], A)
     plan.for_each(portable.determinant, count_of(A), 2.0 + 2 * A.shape[-1], *out, A.shape[-1])
 
 
 @on_host_unless_small
 def slogdet(plan: Plan, out: tuple[Buffer, ...], A: Buffer) -> None:
-    _factor(plan, *out[-2:], A)
+    _factor(plan, out[-2], out[-1], A)
     plan.for_each(portable.log_determinant, count_of(A), 2.0 + 8 * A.shape[-1], *out, A.shape[-1])
 
 

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from jittensor.core import dtypes
+from jittensor.core.shapes import dense_strides
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.linalg import batches, lapack, spectral
 from jittensor.kernels.linalg.batches import block, on_host
 from jittensor.kernels.linalg.lapack import UNREAD, Work, asked
+from jittensor.kernels.linalg.triangular import BLOCK, is_worth_cutting, subtract_product
+from jittensor.kernels.matmul.matrices import transposed
+from jittensor.kernels.matmul.products import multiply
 
 
 def _reflecting(plan: Plan, name: str, target: Buffer, count: int, *arguments: object) -> None:
@@ -17,12 +21,60 @@ def _reflecting(plan: Plan, name: str, target: Buffer, count: int, *arguments: o
         lapack.call(plan, name, dtype, target.shape[:-2], flops, *arguments, asked(dtype), UNREAD)
 
 
+def _is_worth_blocks(target: Buffer, count: int) -> bool:
+    return target.shape[-1] >= BLOCK // 2 and is_worth_cutting(target, count, 2 * BLOCK)
+
+
+class _BlockReflector:
+    """Applies up to BLOCK real reflections at once, as `I - V @ T @ V.mT`, with our own products."""
+
+    def __init__(self, plan: Plan, largest_target: Buffer) -> None:
+        self.plan, self.batch, (rows, columns) = plan, largest_target.shape[:-2], largest_target.shape[-2:]
+        sides = (rows, BLOCK, columns, columns)
+        self.memory = [plan.empty((*self.batch, BLOCK * side), largest_target.dtype) for side in sides]
+
+    def apply(self, packed: Buffer, tau: Buffer, start: int, target: Buffer, adjoint: bool) -> None:
+        """Those from `start` on, to the rows of `target` that they change."""
+        plan, width = self.plan, min(BLOCK, tau.shape[-1] - start)
+        rows, columns = target.shape[-2] - start, target.shape[-1]
+        target = target.narrow(-2, start, rows)
+        shapes = [(*self.batch, *each) for each in ((width, rows), (width, width), (columns, width), (columns, width))]
+        V, T, projections, weights = [
+            x.as_strided(shape, dense_strides(shape)) for x, shape in zip(self.memory, shapes, strict=True)
+        ]
+        V, T = plan.copy(transposed(V), block(packed, start, start + rows, start, start + width)), transposed(T)
+        batches.keep_triangle(plan, V, upper=False)
+        plan.fill(batches.diagonal_of(V), 1)
+        scales = tau.narrow(-1, start, width)
+        lapack.call(plan, "larft", V.dtype, self.batch, 4 * rows * width**2, "F", "C", rows, width, V, scales, T)
+        batches.keep_triangle(plan, T, upper=True)
+        multiply(plan, projections, transposed(target), V)
+        multiply(plan, weights, projections, T if adjoint else transposed(T))
+        subtract_product(plan, target, V, transposed(weights))
+
+
 def _triangularise(plan: Plan, a: Buffer, tau: Buffer) -> None:
-    _reflecting(plan, "geqrf", a, tau.shape[-1], *a.shape[-2:], a, tau)
+    (rows, columns), count = a.shape[-2:], tau.shape[-1]
+    if not _is_worth_blocks(a, count):
+        _reflecting(plan, "geqrf", a, count, rows, columns, a, tau)
+        return
+    reflector = _BlockReflector(plan, a)
+    for start in range(0, count, BLOCK):
+        end = min(start + BLOCK, count)
+        _triangularise(plan, block(a, start, rows, start, end), tau.narrow(-1, start, end - start))
+        if end < columns:
+            reflector.apply(a, tau, start, block(a, 0, rows, end, columns), adjoint=True)
 
 
-def _multiply_out(plan: Plan, q: Buffer, tau: Buffer) -> None:
-    _reflecting(plan, "orgqr", q, tau.shape[-1], *q.shape[-2:], tau.shape[-1], q, tau)
+def _multiply_out(plan: Plan, q: Buffer, packed: Buffer, tau: Buffer) -> None:
+    (rows, columns), count = q.shape[-2:], tau.shape[-1]
+    if not _is_worth_blocks(q, count):
+        plan.copy(q.narrow(-1, 0, count), packed.narrow(-1, 0, count))
+        _reflecting(plan, "orgqr", q, count, rows, columns, count, q, tau)
+        return
+    reflector = _BlockReflector(plan, batches.set_identity(plan, q))
+    for start in reversed(range(0, count, BLOCK)):
+        reflector.apply(packed, tau, start, block(q, 0, rows, start, columns), adjoint=False)
 
 
 @on_host
@@ -32,36 +84,34 @@ def geqrf(plan: Plan, out: tuple[Buffer, Buffer], self: Buffer) -> None:
 
 @on_host
 def qr(plan: Plan, out: tuple[Buffer, Buffer], A: Buffer, mode: str) -> None:
-    (q, r), (rows, columns), count = out, A.shape[-2:], min(A.shape[-2:])
-    tau = plan.empty((*A.shape[:-2], count), A.dtype)
-    # The work is done in a result that is large enough, if there is one.
-    is_in_q = mode != "r" and rows >= columns
-    a = q.narrow(-1, 0, columns) if is_in_q else r if r.shape == A.shape else None
-    a = batches.working_copy(plan, A) if a is None else plan.copy(a, A)
-    _triangularise(plan, a, tau)
-    if a is not r:
-        plan.copy(r, a.narrow(-2, 0, r.shape[-2]))
+    (q, r), tau = out, plan.empty((*A.shape[:-2], min(A.shape[-2:])), A.dtype)
+    packed = plan.copy(r, A) if r.shape == A.shape else batches.working_copy(plan, A)
+    _triangularise(plan, packed, tau)
     if mode != "r":
-        if not is_in_q:
-            plan.copy(q, a.narrow(-1, 0, count))
-        _multiply_out(plan, q, tau)
+        _multiply_out(plan, q, packed, tau)
+    if packed is not r:
+        plan.copy(r, packed.narrow(-2, 0, r.shape[-2]))
     batches.keep_triangle(plan, r, upper=True)
 
 
 @on_host
 def householder_product(plan: Plan, out: Buffer, input: Buffer, tau: Buffer) -> None:
-    _multiply_out(plan, plan.copy(out, input), plan.contiguous(tau))
+    _multiply_out(plan, out, input, plan.contiguous(tau))
 
 
 @on_host
 def reflect(plan: Plan, out: Buffer, input: Buffer, tau: Buffer, other: Buffer, adjoint: bool) -> None:
-    count = tau.shape[-1]
+    count, tau = tau.shape[-1], plan.contiguous(tau)
     plan.copy(out, other)
-    if count:
+    if _is_worth_blocks(out, count):
+        reflector = _BlockReflector(plan, out)
+        for start in range(0, count, BLOCK)[:: 1 if adjoint else -1]:
+            reflector.apply(input, tau, start, out, adjoint)
+    elif count:
         # The routine writes to the vectors for a while.
-        operands = batches.working_copy(plan, input.narrow(-1, 0, count)), plan.contiguous(tau), out
+        vectors = batches.working_copy(plan, input.narrow(-1, 0, count))
         letter = "TC"[out.dtype.is_complex] if adjoint else "N"
-        _reflecting(plan, "ormqr", out, count, "L", letter, *out.shape[-2:], count, *operands)
+        _reflecting(plan, "ormqr", out, count, "L", letter, *out.shape[-2:], count, vectors, tau, out)
 
 
 @on_host
