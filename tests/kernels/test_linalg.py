@@ -78,7 +78,8 @@ def test_triangular_systems_in_any_layout(size, sides, dtype, device):
 
 
 @pytest.mark.parametrize(
-    "shape", [(70, 3, 3), (2, 90, 40), (40, 90), (60, 60), (2, 200, 150), (140, 200), (1, 7), (7, 1)]
+    "shape",
+    [(70, 3, 3), (9, 7, 4), (9, 2, 5), (2, 90, 40), (40, 90), (60, 60), (2, 200, 150), (140, 200), (1, 7), (7, 1)],
 )
 def test_orthogonal_factorisations(shape, dtype, device):
     def results(t, a, b):
@@ -97,6 +98,18 @@ def test_orthogonal_factorisations(shape, dtype, device):
 
     a = draw(*shape, dtype=dtype) + 4 * max(shape[-2:]) ** 0.5 * np.eye(*shape[-2:])
     compare(results, [a.astype(dtype), draw(*shape[:-1], 2, dtype=dtype, seed=2)], device, 50)
+
+
+@pytest.mark.parametrize("scale", [1e30, 1e-30, 0])
+def test_small_qr_in_lanes_keeps_its_range(scale, device):
+    a = draw(20, 5, 3, dtype="float32")
+    a[::2, 1:, 0] = 0
+
+    def results(t, a):
+        Q, R = t.linalg.qr(a * scale, "complete")
+        return Q, R / (scale or 1), t.orgqr(a, a[:, 0, :2])
+
+    compare(results, [a], device)
 
 
 def test_eigenvectors_of_general_matrices(dtype, device):

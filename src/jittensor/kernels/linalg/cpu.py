@@ -1,14 +1,31 @@
-"""Many small real matrices at once, one in each lane of a Vec. The arithmetic is that of `portable.py`.
+"""Many small real matrices at once, one in each lane of a Vec.
 
 An item is a group of matrices, which is interleaved in scratch memory. The last group repeats the last matrix.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from jittensor.codegen.arguments import Scratch
-from jittensor.codegen.vocabulary import In, Out, lanes, local, rolled, unroll
+from jittensor.codegen.vocabulary import (
+    In,
+    Out,
+    Vec,
+    copysign,
+    lanes,
+    like,
+    local,
+    maximum,
+    rolled,
+    splat,
+    sqrt,
+    unroll,
+    vload,
+    vstore,
+    where,
+)
 from jittensor.core import devices, dtypes
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.linalg import portable
@@ -48,33 +65,95 @@ def _store(target: Out, offsets: In, tile: In, count: int, step: int, width: int
             target[offsets[lane] + element * step] = tile[element * width + lane]
 
 
-def _factor_groups(
-    start: int, stop: int, out: Any, a: Any, pivots: Any, planes: Planes, sizes: Any, tile: Any, chosen: Any
+# A method works in place on interleaved matrices, and on a vector beside each: `method(a, vector, sizes, width)`.
+
+
+def lu(a: Out, pivots: Out, sizes: Any, width: int) -> None:
+    portable.lu_in_place(a, pivots, sizes[0], sizes[1], 1, width)
+
+
+def cholesky(a: Out, vector: None, sizes: Any, width: int) -> None:
+    portable.cholesky_in_place(a, sizes[0], width)
+
+
+def _reflect_later_columns(a: Out, step: int, tau: Vec, rows: int, columns: int, width: int) -> None:
+    pitch, top = rows * width, step * width
+    for other in rolled(step + 1, columns):
+        vector, line = a + step * pitch, a + other * pitch
+        projection = vload(line, top)
+        for at in rolled(top + width, pitch, width):
+            projection += vload(vector, at) * vload(line, at)
+        weight = where(tau == 0, 0, tau * projection)
+        vstore(line, top, vload(line, top) - weight)
+        portable.subtract_multiple(line, vector, weight, top + width, pitch, width)
+
+
+def householder(a: Out, taus: Out, sizes: Any, width: int) -> None:
+    """The packed QR factorisation, with LAPACK's signs. A column is scaled, so that its squares stay in range."""
+    (rows, columns, steps), pitch = sizes, sizes[0] * width
+    for step in rolled(steps):
+        column, top = a + step * pitch, step * width
+        first, largest = vload(column, top), splat(like(0, a))
+        for at in rolled(top + width, pitch, width):
+            largest = maximum(largest, abs(vload(column, at)))
+        is_done = largest == 0
+        scale = maximum(largest, abs(first))
+        head = first / scale
+        squares = head * head
+        for at in rolled(top + width, pitch, width):
+            scaled = vload(column, at) / scale
+            squares += scaled * scaled
+        norm = copysign(sqrt(squares), head)
+        for at in rolled(top + width, pitch, width):
+            vstore(column, at, where(is_done, 0, vload(column, at) / scale / (head + norm)))
+        tau = where(is_done, 0, (head + norm) / norm)
+        vstore(column, top, where(is_done, first, -norm * scale))
+        vstore(taus, top, tau)
+        _reflect_later_columns(a, step, tau, rows, columns, width)
+
+
+def multiply_out(a: Out, taus: In, sizes: Any, width: int) -> None:
+    """From the last column back, each reflection turns the later columns and then becomes its own."""
+    rows, columns, steps = sizes
+    for turn in rolled(columns):
+        step = columns - 1 - turn
+        column, tau = a + step * rows * width, splat(like(0, a))
+        if step < steps:
+            tau = vload(taus, step * width)
+            _reflect_later_columns(a, step, tau, rows, columns, width)
+        for row in rolled(rows):
+            below = -tau * vload(column, row * width) if row > step and step < steps else like(0, tau)
+            vstore(column, row * width, 1 - tau if row == step else below)
+
+
+def _transform_groups(
+    start: int, stop: int, method: Any, reads: bool, operands: Any, planes: Planes, count: int, sizes: Any, tiles: Any
 ) -> None:
-    """The LU factorisation, or without `pivots`, Cholesky's."""
-    (count, rows, columns), width = sizes, lanes(tile)
+    (out, a, vector), (rows, columns, length), width = operands, sizes, lanes(tiles[0])
     offsets = local(dtypes.int64, width)
     for group in rolled(start, stop):
         _locate(offsets, a, planes, group, count, width)
-        _load(tile, a, offsets, rows, columns, width)
-        if pivots is None:
-            portable.cholesky_in_place(tile, rows, width)
-        else:
-            portable.lu_in_place(tile, chosen, rows, columns, 1, width)
-            _locate(offsets, pivots, planes, group, count, width)
-            _store(pivots[0], offsets, chosen, min(rows, columns), 1, width)
+        _load(tiles[0], a, offsets, rows, columns, width)
+        if vector is not None:
+            _locate(offsets, vector, planes, group, count, width)
+            if reads:
+                _load(tiles[1], vector, offsets, length, 1, width)
+        method(tiles[0], tiles[1], sizes, width)
+        if vector is not None and not reads:
+            _store(vector[0], offsets, tiles[1], length, vector[1].row, width)
         _locate(offsets, out, planes, group, count, width)
         for column in rolled(columns):
-            _store(out[0] + column * out[1].column, offsets, tile + column * rows * width, rows, out[1].row, width)
+            _store(out[0] + column * out[1].column, offsets, tiles[0] + column * rows * width, rows, out[1].row, width)
 
 
-def factor(plan: Plan, out: Buffer, a: Buffer, pivots: Buffer | None = None) -> None:
+def transform(plan: Plan, method: Callable[..., None], out: Buffer, a: Buffer, vector: Buffer | None = None) -> None:
+    """`a` may be `out`. The vector is a result too, but for `multiply_out`."""
     (rows, columns), width, count = a.shape[-2:], lanes(a.dtype), count_of(a)
-    planes, (*matrices, last) = describe((out, a, a if pivots is None else as_column(pivots)))
-    scratch = Scratch(a.dtype, rows * columns * width), Scratch(dtypes.int32, rows * width)
-    cost = rows * columns * (0.6 * width + 0.3 * rows)
-    operands = *matrices, pivots and last, planes, (count, rows, columns)
-    plan.launch(_factor_groups, -(-count // width), cost, *operands, *scratch)
+    planes, (*matrices, last) = describe((out, a, as_column(vector) if vector else a))
+    tiles = Scratch(a.dtype, rows * columns * width), vector and Scratch(vector.dtype, rows * width)
+    sizes, cost = (rows, columns, vector.shape[-1] if vector else 0), rows * columns * (0.6 * width + 0.3 * rows)
+    operands = method, method is multiply_out, (*matrices, vector and last)
+    plan.launch(_transform_groups, -(-count // width), cost, *operands, planes, count, sizes, tiles)
 
 
 def _solve_groups(

@@ -74,7 +74,7 @@ def _mend_tiny_pivots(
 def _factor(plan: Plan, factors: Buffer, pivots: Buffer, A: Buffer, chooses_pivots: bool = True) -> None:
     (rows, columns), steps = A.shape[-2:], pivots.shape[-1]
     if chooses_pivots and cpu.suits(plan, A, count_of(A)):
-        cpu.factor(plan, factors, A, pivots)
+        cpu.transform(plan, cpu.lu, factors, A, pivots)
         return
     plan.copy(factors, A)
     if max(rows, columns) <= SMALL or not steps or not chooses_pivots:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from jittensor.core import dtypes
 from jittensor.core.shapes import dense_strides
 from jittensor.dispatch import Buffer, Plan, Scalar
-from jittensor.kernels.linalg import batches, lapack, spectral
-from jittensor.kernels.linalg.batches import block, on_host
+from jittensor.kernels.linalg import batches, cpu, lapack, spectral
+from jittensor.kernels.linalg.batches import block, count_of, on_host
 from jittensor.kernels.linalg.lapack import UNREAD, Work, asked
 from jittensor.kernels.linalg.triangular import BLOCK, is_worth_cutting, subtract_product
 from jittensor.kernels.matmul.matrices import transposed
@@ -55,6 +55,9 @@ class _BlockReflector:
 
 def _triangularise(plan: Plan, a: Buffer, tau: Buffer) -> None:
     (rows, columns), count = a.shape[-2:], tau.shape[-1]
+    if cpu.suits(plan, a, count_of(a)):
+        cpu.transform(plan, cpu.householder, a, a, tau)
+        return
     if not _is_worth_blocks(a, count):
         _reflecting(plan, "geqrf", a, count, rows, columns, a, tau)
         return
@@ -70,7 +73,10 @@ def _multiply_out(plan: Plan, q: Buffer, packed: Buffer, tau: Buffer) -> None:
     (rows, columns), count = q.shape[-2:], tau.shape[-1]
     if not _is_worth_blocks(q, count):
         plan.copy(q.narrow(-1, 0, count), packed.narrow(-1, 0, count))
-        _reflecting(plan, "orgqr", q, count, rows, columns, count, q, tau)
+        if cpu.suits(plan, q, count_of(q)):
+            cpu.transform(plan, cpu.multiply_out, q, q, tau)
+        else:
+            _reflecting(plan, "orgqr", q, count, rows, columns, count, q, tau)
         return
     reflector = _BlockReflector(plan, batches.set_identity(plan, q))
     for start in reversed(range(0, count, BLOCK)):

@@ -42,7 +42,7 @@ def _divided(x: Scalar, divisor: Scalar) -> Scalar:
     return x / divisor
 
 
-# The next three take `width` problems at once, interleaved: element e of each is in the Vec at `e * width`.
+# A function with a `width` takes that many problems, interleaved: element e of each is in the Vec at `e * width`.
 
 
 def lu_in_place(a: Out, pivots: Out, rows: int, columns: int, chooses_pivots: int, width: int) -> None:
@@ -70,10 +70,10 @@ def lu_in_place(a: Out, pivots: Out, rows: int, columns: int, chooses_pivots: in
             vstore(column, at, vload(column, at, width) / where(pivot == 0, 1, pivot))
         for other in rolled(step + 1, columns):
             line = a + other * pitch
-            _subtract_multiple(line, column, vload(line, top, width), top + width, pitch, width)
+            subtract_multiple(line, column, vload(line, top, width), top + width, pitch, width)
 
 
-def _subtract_multiple(target: Out, source: In, factor: Any, start: int, stop: int, width: int) -> None:
+def subtract_multiple(target: Out, source: In, factor: Any, start: int, stop: int, width: int) -> None:
     for at in rolled(start, stop, width):
         vstore(target, at, vload(target, at, width) - vload(source, at, width) * factor)
 
@@ -86,7 +86,7 @@ def cholesky_in_place(a: Out, size: int, width: int) -> None:
         for earlier in rolled(step):
             line = a + earlier * pitch
             factor = conj(vload(line, top, width))
-            _subtract_multiple(column, line, factor, top, pitch, width)
+            subtract_multiple(column, line, factor, top, pitch, width)
             vstore(column, earlier * width, like(0, factor))
         pivot = vload(column, top, width).real
         root = where(pivot > 0, sqrt(pivot), 1)

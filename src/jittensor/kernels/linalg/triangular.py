@@ -112,7 +112,7 @@ def cholesky_ex(plan: Plan, out: tuple[Buffer, Buffer], self: Buffer, upper: boo
     # The upper factor of a matrix is the transpose of the lower factor of its transpose.
     source, target = (transposed(self), transposed(result)) if upper else (self, result)
     if cpu.suits(plan, self, info.numel):
-        cpu.factor(plan, target, source)
+        cpu.transform(plan, cpu.cholesky, target, source)
     else:
         factor = batches.working_copy(plan, source) if upper else plan.copy(target, source)
         if size <= SMALL:
