@@ -59,3 +59,10 @@ case("linear_transposed_batch", lambda t, x, w: linear(t, x.transpose(0, 1), w),
 case("linear_one_row", linear, T(1, 1, 83), T(22, 83), T(22), dtypes=INEXACT, tolerance=10)
 case("linear_vector", linear, T(5), T(4, 5), T(4), tolerance=2)
 case("linear_vector_weight", linear, T(2, 3, 5), T(5))
+
+case("bmm_small", lambda t, a, b: a @ b.mT, T(70, 4, 3), T(70, 2, 3), dtypes=WIDE)
+case(
+    "baddbmm_small", lambda t, c, a, b: c.baddbmm(a, b, beta=2, alpha=3), T(3, 1), T(64, 3, 4), T(64, 4, 4), tolerance=4
+)
+case("vdot_long", lambda t, x, y: x.vdot(y), T(9001, low=0), T(9001, low=0), dtypes=COMPLEXES, grad=1, tolerance=10)
+case("addmv_complex", lambda t, c, a, x: c.addmv(a, x, beta=1j, alpha=2 - 1j), T(6), T(6, 21), T(21), dtypes=COMPLEXES)

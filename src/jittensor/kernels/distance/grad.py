@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from math import inf
 
-from jittensor.autograd.rules import LINEAR, derivative
+from jittensor.autograd.rules import derivative
 from jittensor.core import dtypes
 from jittensor.core.state import thread
 from jittensor.core.tensor import Tensor
-from jittensor.dispatch import aten, private
+from jittensor.dispatch import aten
 
 
 def _per_distance(values: Tensor, distances: Tensor) -> Tensor:
@@ -44,18 +44,25 @@ def _tangent(x1: Tensor, x2: Tensor, x1_tangent: Tensor, x2_tangent: Tensor, p: 
     return ((x1_tangent.unsqueeze(-2) - x2_tangent.unsqueeze(-3)) * _slopes(x1, x2, p, result)).sum(-1)
 
 
-def _above_diagonal(square: Tensor) -> Tensor:
-    return square.masked_select(square.new_ones(square.shape, dtype=dtypes.bool).triu(1))
+def _above_diagonal(points: Tensor) -> Tensor:
+    return points.new_ones((points.shape[0],) * 2, dtype=dtypes.bool).triu(1)
+
+
+def _symmetric(pairs: Tensor, points: Tensor) -> Tensor:
+    mask = _above_diagonal(points)
+    upper = pairs.new_zeros(mask.shape).masked_scatter(mask, pairs)
+    return upper + upper.mT
 
 
 def _pairs_gradient(grad: Tensor, self: Tensor, p: float, result: Tensor) -> Tensor:
-    count = self.shape[0]
-    return _gradient(private.symmetric(grad, count), self, self, p, private.symmetric(result, count))
+    if not thread.grad_enabled:
+        return aten._pdist_backward(grad, self, p, result)
+    return _gradient(_symmetric(grad, self), self, self, p, _symmetric(result, self))
 
 
 def _pairs_tangent(self: Tensor, self_tangent: Tensor, p: float, result: Tensor) -> Tensor:
-    distances = private.symmetric(result, self.shape[0])
-    return _above_diagonal(_tangent(self, self, self_tangent, self_tangent, p, distances))
+    tangents = _tangent(self, self, self_tangent, self_tangent, p, _symmetric(result, self))
+    return tangents.masked_select(_above_diagonal(self))
 
 
 derivative(
@@ -65,4 +72,3 @@ derivative(
     forward=_tangent,
 )
 derivative("_pdist_forward", self=_pairs_gradient, forward=_pairs_tangent)
-derivative("jittensor::symmetric", self=lambda grad: _above_diagonal(grad + grad.mT), forward=LINEAR)

@@ -17,11 +17,14 @@ def cdist(x1: Spec, x2: Spec, p: Scalar, compute_mode: int | None = None) -> Spe
     return x1.new((*broadcast_shapes(x1.shape[:-2], x2.shape[:-2]), x1.shape[-2], x2.shape[-2]))
 
 
-def cdist_backward(grad: Spec, x1: Spec, x2: Spec, p: Scalar, distances: Spec) -> Spec:
-    wanted = cdist(x1, x2, p)
-    if any((each.shape, each.dtype) != (wanted.shape, wanted.dtype) for each in (grad, distances)):
+def _require_like(wanted: Spec, *given: Spec) -> None:
+    if any((each.shape, each.dtype) != (wanted.shape, wanted.dtype) for each in given):
         raise RuntimeError(f"expected a gradient and distances like {wanted}")
-    return x1.new((*wanted.shape[:-1], x1.shape[-1]))
+
+
+def cdist_backward(grad: Spec, x1: Spec, x2: Spec, p: Scalar, distances: Spec) -> Spec:
+    _require_like(cdist(x1, x2, p), grad, distances)
+    return x1.new((*grad.shape[:-1], x1.shape[-1]))
 
 
 def pdist(self: Spec, p: Scalar) -> Spec:
@@ -31,7 +34,6 @@ def pdist(self: Spec, p: Scalar) -> Spec:
     return self.new((self.shape[0] * (self.shape[0] - 1) // 2,))
 
 
-def symmetric(self: Spec, size: int) -> Spec:
-    if self.shape != (size * (size - 1) // 2,):
-        raise RuntimeError(f"expected one element for each pair of {size} points")
-    return self.new((size, size))
+def pdist_backward(grad: Spec, self: Spec, p: Scalar, distances: Spec) -> Spec:
+    _require_like(pdist(self, p), grad, distances)
+    return self.new()

@@ -138,8 +138,9 @@
   autogen: _pdist_forward.out
   tags: core
 
-# The symmetric matrix with a zero diagonal that has these elements above it, row by row.
-- func: jittensor::symmetric(Tensor self, int size) -> Tensor
+# The gradient of `_pdist_forward`.
+- func: _pdist_backward(Tensor grad, Tensor self, float p, Tensor pdist) -> Tensor
   dispatch:
-    CPU, CUDA: portable.symmetric
-    Meta: meta.symmetric
+    CPU, CUDA: portable.pdist_backward
+    Meta: meta.pdist_backward
+  autogen: _pdist_backward.out

@@ -7,7 +7,8 @@ the other set at a time, with the sums in registers.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from math import inf, prod
 from typing import Any, NamedTuple
 
@@ -36,9 +37,10 @@ from jittensor.codegen.vocabulary import (
     vstore_masked,
     where,
 )
-from jittensor.core import devices
+from jittensor.core import devices, dtypes
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan, Scalar
+from jittensor.kernels.arrange.walk import visit
 from jittensor.kernels.pointwise.elementary import exp, log
 from jittensor.kernels.pointwise.engine import map_elements
 
@@ -167,10 +169,9 @@ def _per_distance(grad: Any, distance: Any) -> Any:
     return where(distance == 0, 0.0, grad / distance)
 
 
-def _mirror(index: int, out: Out, upper: In, size: int) -> None:
-    row = divide_unsigned(index, size)
-    column = index - row * size
-    out[index] = like(0, upper) if row == column else upper[_pair_position(min(row, column), max(row, column), size)]
+def _mirror(at: Any, panels: Out, upper: In, size: int) -> None:
+    low, high = min(at[1], at[2]), max(at[1], at[2])
+    panels[at[0]] = upper[_pair_position(low, high, size)] if (low != high) & (high < size) else like(0, upper)
 
 
 def _tiling(plan: Plan, x: Buffer, order: str | None) -> Tiling:
@@ -184,34 +185,34 @@ def _sizes(packed: Buffer, others: Buffer, tiling: Tiling, parts: int) -> Sizes:
     return Sizes(count, others.shape[-2], depth, -(-count // tiling.width), -(-count // tiling.pitch), parts)
 
 
-def _pieces(panels: Buffer, *matrices: Buffer) -> Iterator[list[Buffer]]:
-    """Matching views of the full panels and of the matrices' rows, and then of what is left over."""
-    pitch, axis = panels.shape[-1], panels.ndim - 3
-    whole, rest = divmod(matrices[0].shape[-2], pitch)
+def _pieces(panels: Buffer, x: Buffer) -> Iterator[tuple[Buffer, Buffer]]:
+    """Matching views of the full panels and of a matrix's rows, and then of what is left over."""
+    pitch, axis, (row, column) = panels.shape[-1], panels.ndim - 3, x.strides[-2:]
+    whole, rest = divmod(x.shape[-2], pitch)
     for first, count, points in ((0, whole, pitch), (whole, 1, rest)):
         piece = panels.narrow(axis, first, count).narrow(axis + 2, 0, points)
-        views = [
-            x.as_strided(piece.shape, (*x.strides[:-2], pitch * row, x.strides[-1], row), first * pitch * row)
-            for x in matrices
-            for row in x.strides[-2:-1]
-        ]
-        yield [piece, *views]
+        yield piece, x.as_strided(piece.shape, (*x.strides[:-2], pitch * row, column, row), first * pitch * row)
 
 
-def _new_panels(plan: Plan, x: Buffer, pitch: int) -> Buffer:
-    return plan.empty((*x.shape[:-2], -(-x.shape[-2] // pitch), x.shape[-1], pitch), x.dtype)
+def _new_panels(plan: Plan, shape: Shape, dtype: dtypes.dtype, pitch: int) -> Buffer:
+    return plan.empty((*shape[:-2], -(-shape[-2] // pitch), shape[-1], pitch), dtype)
 
 
-def _packed(plan: Plan, pitch: int, *matrices: Buffer, function: Any = None) -> Buffer:
-    """The rows of a matrix, or of a function of several, in panels that are filled up with zeros."""
-    panels = _new_panels(plan, matrices[0], pitch)
-    if matrices[0].shape[-2] % pitch:
+def _packed(plan: Plan, x: Buffer, pitch: int) -> Buffer:
+    """The rows of a matrix, in panels that are filled up with zeros."""
+    panels = _new_panels(plan, x.shape, x.dtype, pitch)
+    if x.shape[-2] % pitch:
         plan.fill(panels.narrow(panels.ndim - 3, panels.shape[-3] - 1, 1), 0)
-    for views in _pieces(panels, *matrices):
-        if function is None:
-            plan.copy(*views)
-        else:
-            map_elements(plan, function, *views)
+    for piece, rows in _pieces(panels, x):
+        plan.copy(piece, rows)
+    return panels
+
+
+def _packed_symmetric(size: int, plan: Plan, upper: Buffer, pitch: int) -> Buffer:
+    """The same for the symmetric matrix that has these elements above a diagonal of zeros."""
+    panels = _new_panels(plan, (size, size), upper.dtype, pitch)
+    strides = (panels.strides, (pitch, 0, 1), (0, 1, 0))
+    visit(plan, _mirror, panels.shape, strides, (1, 1, 0), 1.0, panels, plan.contiguous(upper), size)
     return panels
 
 
@@ -225,7 +226,7 @@ def _launch_distances(plan: Plan, out: Buffer, x1: Buffer, x2: Buffer, p: Scalar
     band = tiling.sums * (_BAND_TILES if plan.device is devices.CPU else 1)
     sizes = _sizes(x2, x1, tiling, -(-x1.shape[-2] // band))
     items, cost = prod(x1.shape[:-2]) * sizes.parts * sizes.strips, band * (sizes.depth + 8) * (0.3 if order else 6.0)
-    operands = (out, plan.contiguous(x1), _packed(plan, tiling.pitch, x2))
+    operands = (out, plan.contiguous(x1), _packed(plan, x2, tiling.pitch))
     constants = Tiling(*map(Const, tiling))
     plan.for_each(_distances, items, cost, *operands, sizes, constants, band, int(is_upper), p.to(out.dtype), order)
 
@@ -238,25 +239,38 @@ def pdist(plan: Plan, out: Buffer, self: Buffer, p: Scalar) -> None:
     _launch_distances(plan, out, self, self, p, True)
 
 
-def cdist_backward(plan: Plan, out: Buffer, grad: Buffer, x1: Buffer, x2: Buffer, p: Scalar, distances: Buffer) -> None:
+def _launch_gradients(
+    plan: Plan,
+    pack: Callable[..., Buffer],
+    out: Buffer,
+    grad: Buffer,
+    x1: Buffer,
+    x2: Buffer,
+    p: Scalar,
+    result: Buffer,
+) -> None:
     order = p.map(_ORDERS.get).value
     if order == "0":
         plan.fill(out, 0)
         return
-    x1, x2, tiling = _batched(x1, out.shape[:-2]), _batched(x2, out.shape[:-2]), _tiling(plan, x1, order)
+    tiling = _tiling(plan, x1, order)
     pitch, sizes = tiling.pitch, _sizes(x1, x2, tiling, -(-out.shape[-1] // tiling.sums))
-    weights = (
-        _packed(plan, pitch, grad, distances, function=_per_distance) if order == "2" else _packed(plan, pitch, grad)
-    )
-    lengths = None if order in ("1", "2") else _packed(plan, pitch, distances)
-    panels = _new_panels(plan, out, pitch)
+    weights = plan.allocate(result.spec.like()) if order == "2" else grad
+    if order == "2":
+        map_elements(plan, _per_distance, weights, grad, result)
+    distances = None if order in ("1", "2") else pack(plan, result, pitch)
+    panels = _new_panels(plan, out.shape, out.dtype, pitch)
     items = prod(out.shape[:-2]) * sizes.parts * sizes.strips
     cost = tiling.sums * (sizes.others + 8) * (0.4 if order else 8.0)
-    operands = (panels, _packed(plan, pitch, x1), plan.contiguous(x2), weights, lengths)
+    operands = (panels, _packed(plan, x1, pitch), plan.contiguous(x2), pack(plan, weights, pitch), distances)
     plan.for_each(_gradients, items, cost, *operands, sizes, Tiling(*map(Const, tiling)), p.to(out.dtype), order)
     for piece, rows in _pieces(panels, out):
         plan.copy(rows, piece)
 
 
-def symmetric(plan: Plan, out: Buffer, self: Buffer, size: int) -> None:
-    plan.for_each(_mirror, out.numel, 2.0, out, plan.contiguous(self), size)
+def cdist_backward(plan: Plan, out: Buffer, grad: Buffer, x1: Buffer, x2: Buffer, p: Scalar, result: Buffer) -> None:
+    _launch_gradients(plan, _packed, out, grad, _batched(x1, out.shape[:-2]), _batched(x2, out.shape[:-2]), p, result)
+
+
+def pdist_backward(plan: Plan, out: Buffer, grad: Buffer, self: Buffer, p: Scalar, result: Buffer) -> None:
+    _launch_gradients(plan, partial(_packed_symmetric, self.shape[0]), out, grad, self, self, p, result)

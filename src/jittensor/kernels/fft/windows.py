@@ -1,6 +1,6 @@
 """Windows, as functions of the distance from their middle, so that they are exactly symmetric.
 
-They are computed in float64, and rounded once. `options` are a factory's: dtype, layout, device and pin_memory.
+`options` are a factory's: dtype, layout, device and pin_memory.
 """
 
 from __future__ import annotations
@@ -33,7 +33,9 @@ def sampled(
     if length <= 1 and middle is None:
         return aten.ones(length, dtype=spec.dtype, device=spec.device)
     half = (length - 1 + periodic) / 2
-    offsets = aten.arange(length, dtype=dtypes.float64, device=spec.device).sub_(half if middle is None else middle)
+    offsets = aten.arange(length, dtype=dtypes.compute_type(spec.dtype), device=spec.device).sub_(
+        half if middle is None else middle
+    )
     return profile(offsets, half).to(spec.dtype)
 
 

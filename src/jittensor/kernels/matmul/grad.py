@@ -84,6 +84,12 @@ derivative(
     forward=BILINEAR,
 )
 derivative(
+    "vdot",
+    self=lambda grad, other: _conj(grad) * other,
+    other=lambda grad, self: grad * self,
+    forward=BILINEAR,
+)
+derivative(
     "addmm",
     self=lambda grad, beta: scaled(grad, beta),
     mat1=lambda grad, mat1_spec, mat2, alpha: scaled(_left(grad, mat1_spec, mat2), alpha),

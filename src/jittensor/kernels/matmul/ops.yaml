@@ -38,7 +38,9 @@
 - func: vdot(Tensor self, Tensor other) -> Tensor
   variants: function, method
   dispatch:
-    CompositeImplicitAutograd: composite.vdot
+    CPU: cpu.vdot
+    Meta: meta.dot
+    CompositeExplicitAutograd: composite.vdot
   autogen: vdot.out
 
 # The matrix product over the last two dimensions; the others broadcast.

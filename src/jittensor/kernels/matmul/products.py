@@ -1,4 +1,4 @@
-"""The two CPU kernels that compute `alpha * a @ b + beta * addend` over a batch, and the choice between them.
+"""The two main CPU kernels that compute `alpha * a @ b + beta * addend` over a batch, and the choice among all.
 
 Neither splits a sum between threads, and the order of a sum depends on the shapes and strides alone.
 """
@@ -26,7 +26,7 @@ from jittensor.codegen.vocabulary import (
 from jittensor.core import dtypes
 from jittensor.dispatch import Buffer, Plan
 from jittensor.dispatch import Scalar as Number
-from jittensor.kernels.matmul.complex_products import real_operands
+from jittensor.kernels.matmul.complex_products import DOT_RUN, launch_complex_dots, real_operands
 from jittensor.kernels.matmul.matrices import (
     Product,
     corner,
@@ -37,6 +37,7 @@ from jittensor.kernels.matmul.matrices import (
     transposed,
     with_adjacent_columns,
 )
+from jittensor.kernels.matmul.small import is_small, launch_small
 from jittensor.kernels.matmul.tile import (
     TILE_ROWS,
     VECTOR_NANOSECONDS,
@@ -59,8 +60,6 @@ _MANY_PANELS = 8
 _DOT_COLUMNS = 4
 # The rows of a tile of dot products, and the most for which that beats packing.
 _DOT_ROWS, _MOST_DOT_ROWS = (4, 32) if VECTOR_REGISTERS == 32 else (2, 8)
-# Long dot products are summed in runs of this length, which keeps their rounding error small.
-_DOT_RUN = 8192
 _BYTE_NANOSECONDS = 0.015
 
 
@@ -131,8 +130,8 @@ def _dot_tile(
     partial, sums = local(splat(like(0, a)), count), local(like(0, a), count)
     for at in unroll(count):
         sums[at] = 0
-    for first in rolled(0, depth, _DOT_RUN):
-        end = min(first + _DOT_RUN, depth)
+    for first in rolled(0, depth, DOT_RUN):
+        end = min(first + DOT_RUN, depth)
         clear(partial, count, a)
         for k in rolled(first, end & -width, width):
             _dot_step(partial, rows, lhs, rhs, k, width)
@@ -256,7 +255,13 @@ def multiply(
     a, b = a.expand((*batch, *a.shape[-2:])), b.expand((*batch, *b.shape[-2:]))
     out, a, b, shaped = folded(out, a, b, out if addend is None else addend.expand(out.shape))
     rows, columns = out.shape[-2:]
+    if is_small(out, b):
+        launch_small(plan, out, a, b, shaped, alpha, beta)
+        return
     if columns < rows and (columns == 1 or _prefers_dots(transposed(b), transposed(a))):
         out, a, b, shaped = transposed(out), transposed(b), transposed(a), transposed(shaped)
-    launch = _launch_dots if _prefers_dots(a, b) else _launch_complex if out.dtype.is_complex else _launch_blocks
+    if out.dtype.is_complex:
+        launch = launch_complex_dots if _prefers_dots(a, b) else _launch_complex
+    else:
+        launch = _launch_dots if _prefers_dots(a, b) else _launch_blocks
     launch(plan, out, a, b, out if addend is None else shaped, alpha, beta)

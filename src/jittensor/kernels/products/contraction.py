@@ -120,7 +120,7 @@ class _Lowering:
         a.dtype = promote_types(a.dtype, b.dtype)
 
     def suits_matmul(self, a: _Term, b: _Term, summed: Labels) -> bool:
-        """A product with a vector is quicker as `mul` and `sum` if its memory runs along the batch, or it is tiny."""
+        """A product with a vector is quicker as `mul` and `sum` if memory runs along the batch, or for short dots."""
         shared = set(a.labels) & set(b.labels)
         large, small = sorted((a, b), key=lambda term: (-len(term.labels), -self.volume(term.labels)))
         # `mul` would round halves, promote, and for two matrices make a result too large.
@@ -129,7 +129,7 @@ class _Lowering:
         if len(small.labels) > len(shared) or len(shared) == len(summed):
             return True
         innermost = min(large.labels, key=lambda label: large.strides[label] or float("inf"))
-        is_tiny = self.volume(summed) * self.volume(set(large.labels) - shared) < _SHORTEST_RUN
+        is_tiny = len(large.labels) == len(shared) and self.volume(summed) < _SHORTEST_RUN
         return not is_tiny and (innermost in summed or innermost not in shared)
 
     def loose(self, term: _Term, free: list[int], other_free: Labels) -> list[int]:

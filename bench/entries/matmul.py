@@ -1,0 +1,20 @@
+from bench.entries import MATRIX, T, entry
+
+SQUARE, HEADS = T(512, 512), T(32, 128, 128)
+TALL, LONG = T(2048, 2048), T(4_000_000)
+
+entry("mm __rmatmul__", SQUARE, SQUARE)
+entry("addmm", T(512), SQUARE, SQUARE)
+entry("addmm.decomposed", SQUARE, SQUARE, SQUARE)
+entry("bmm", HEADS, HEADS)
+entry("baddbmm", HEADS, HEADS, HEADS, beta=0.5, alpha=2.0)
+entry("addbmm", T(128, 128), HEADS, HEADS)
+entry("matmul", T(8, 8, 128, 64), T(8, 8, 64, 128))
+entry("matmul.transforms", T(50_000, 4, 4), T(50_000, 4, 4))
+entry("mv", TALL, T(2048))
+entry("addmv", T(2048), TALL, T(2048))
+entry("dot", LONG, LONG)
+entry("vdot", T(1_000_000, dtype="complex64"), T(1_000_000, dtype="complex64"))
+entry("outer", T(2048), T(2048))
+entry("nn.functional.linear", T(8, 64, 512), T(1024, 512), T(1024))
+entry("nn.functional.normalize", MATRIX)
