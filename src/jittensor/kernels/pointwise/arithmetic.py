@@ -14,6 +14,7 @@ from jittensor.codegen.vocabulary import (
     floor,
     fma,
     is_complex,
+    is_float,
     is_float32,
     is_integer,
     isfinite,
@@ -49,6 +50,7 @@ from jittensor.kernels.pointwise.engine import (
     promoting,
     require,
 )
+from jittensor.kernels.pointwise.layout import distinct
 from jittensor.kernels.pointwise.unary import square_root
 
 Operand = Spec | Buffer | Scalar
@@ -185,8 +187,8 @@ def _integer_power(base: Any, exponent: Any) -> Any:
     return result
 
 
-def _float32_power(base: Any, exponent: Any) -> Any:
-    size = like(elementary.exp(cast(exponent, dtypes.float64) * elementary.log(cast(abs(base), dtypes.float64))), base)
+def _float_power(base: Any, exponent: Any) -> Any:
+    size = elementary.power_of_size(abs(base), exponent)
     is_whole = floor(exponent) == exponent
     is_odd = is_whole & (floor(0.5 * exponent) != 0.5 * exponent)
     result = where(is_odd & (to_bits(base) < 0), -size, where(~is_whole & (base < 0) & isfinite(base), math.nan, size))
@@ -196,8 +198,8 @@ def _float32_power(base: Any, exponent: Any) -> Any:
 def _power(base: Any, exponent: Any) -> Any:
     if is_complex(base):
         return complex_math.power(base, exponent)
-    if is_float32(base) and not on_gpu():
-        return _float32_power(base, exponent)
+    if is_float(base) and not on_gpu() and (HAS_FMA or is_float32(base)):
+        return _float_power(base, exponent)
     return _integer_power(base, exponent) if is_integer(base) else base**exponent
 
 
@@ -272,12 +274,17 @@ def _from_parts(real: Any, imag: Any) -> Any:
     return complex(real, imag)
 
 
-def _from_polar(size: Any, angle: Any) -> Any:
-    return complex(size * elementary.cos(angle), size * elementary.sin(angle))
+def _from_polar(size: Any, cosine: Any, sine: Any) -> Any:
+    return complex(size * cosine, size * sine)
+
+
+def _with_direction(plan: Plan, of: dtype, size: Buffer, angle: Buffer) -> tuple[Buffer, ...]:
+    # In passes of their own, since a function with a complex result takes no Vecs.
+    return size, plan.run("cos", distinct(angle)), plan.run("sin", distinct(angle))
 
 
 from_parts = Strict(_from_parts, _parts_type, gives=dtype.to_complex)
-polar = Strict(_from_polar, _parts_type, gives=dtype.to_complex, cost=10.0)
+polar = Strict(_from_polar, _parts_type, gives=dtype.to_complex, prepare=_with_direction)
 
 
 @pointwise(promoting(INEXACT), cost=1.0)

@@ -98,7 +98,9 @@ def _hyperbolic_products(x: Any, of_cosh: Any, of_sinh: Any) -> tuple[Any, Any]:
     """cosh(x) and sinh(x) times these factors; the products may be finite where the functions are not."""
     if abs(x) > 700:
         root = math.exp(0.5 * abs(x))
-        return _scaled(root, _scaled(0.5 * root, of_cosh)), _scaled(root, _scaled(copysign(0.5 * root, x), of_sinh))
+        return _scaled(root, _scaled(0.5 * root, of_cosh)), _scaled(
+            root, _scaled(0.5 * root, copysign(1.0, x) * of_sinh)
+        )
     return _scaled(math.cosh(x), of_cosh), of_sinh if isnan(x) and of_sinh == 0 else math.sinh(x) * of_sinh
 
 
@@ -186,7 +188,7 @@ def atanh(z: Any) -> Any:
     if size > _FAR or abs(y) > _FAR:
         half = math.hypot(0.5 * x, 0.5 * y)
         real = 0.0 if isinf(half) else 0.25 * size / half / half
-        return like(complex(copysign(real, x), y if isnan(y) else copysign(math.pi / 2, y)), z)
+        return like(complex(copysign(real, x), math.nan if isnan(half) or isnan(y) else copysign(math.pi / 2, y)), z)
     if size == 1 and abs(y) < 1 / _FAR:
         real = 0.5 * (math.log(2.0) - math.log(abs(y)))
     else:

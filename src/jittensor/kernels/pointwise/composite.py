@@ -81,4 +81,4 @@ def rrelu(self: Tensor, lower: float, upper: float, training: bool, generator: A
         raise RuntimeError(f"expected finite bounds with lower <= upper, but got {lower} and {upper}")
     if not training:
         return aten.leaky_relu(self, (lower + upper) / 2)
-    return aten._prelu_kernel(self, aten.empty_like(self).uniform_(lower, upper, generator=generator))
+    return self * aten.empty_like(self).uniform_(lower, upper, generator=generator).masked_fill_(self > 0, 1)

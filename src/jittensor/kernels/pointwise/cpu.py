@@ -13,6 +13,7 @@ from jittensor.codegen.arguments import Const, Scratch
 from jittensor.codegen.target import VECTOR_BYTES
 from jittensor.codegen.vocabulary import (
     In,
+    Out,
     divide_unsigned,
     each,
     is_tuple,
@@ -40,6 +41,9 @@ _LEAST_REUSE = 8
 _LARGEST_WRITTEN_OUT = 1 << 16
 # A function that costs this much is a long chain of steps, which two registers take side by side.
 _LONG_CHAIN_NANOSECONDS = 0.3
+# From this many elements on, a cheap function of scalars is compiled again for its pattern of broadcasts.
+_CHEAP_SCALAR_NANOSECONDS = 2.0
+_MANY_SCALARS = 4096
 
 
 class Walk(NamedTuple):
@@ -51,6 +55,21 @@ class Walk(NamedTuple):
     spare: Any
 
 
+class FixedWalk(NamedTuple):
+    """A `Walk` of scalars with a constant mask, over which LLVM can vectorise the loop."""
+
+    pointer: In
+    row_stride: int
+    plane_strides: Any
+    index_mask: int
+
+
+class Target(NamedTuple):
+    pointer: Out
+    row_stride: int
+    plane_strides: Any
+
+
 def _enter_plane(operand: Any, plane: int, rank: int, sizes: In) -> Any:
     if is_tuple(operand):
         return operand.pointer + plane_offset(plane, rank, sizes, operand.plane_strides)
@@ -60,6 +79,8 @@ def _enter_plane(operand: Any, plane: int, rank: int, sizes: In) -> Any:
 def _enter_row(operand: Any, base: Any, row: int, width: int) -> Any:
     if is_tuple(operand):
         first = base + row * operand.row_stride
+        if width == 1:
+            return first, operand.index_mask
         vstore(operand.spare, 0, splat(first[0], width))
         return where(operand.index_mask, first, operand.spare), operand.index_mask
     return operand
@@ -83,7 +104,7 @@ def map_rows(
     sizes: In,
     rows: int,
     columns: int,
-    out: Any,
+    out: Target,
     *operands: Any,
 ) -> None:
     row = divide_unsigned(start, columns)
@@ -91,10 +112,10 @@ def map_rows(
     index, row = start - row * columns, row - plane * rows
     left = stop - start
     while left > 0:
-        first = out[0] + plane_offset(plane, rank, sizes, out[2])
+        first = out.pointer + plane_offset(plane, rank, sizes, out.plane_strides)
         bases = each(_enter_plane, operands, plane, rank, sizes)
         while (row < rows) & (left > 0):
-            target = first + row * out[1]
+            target = first + row * out.row_stride
             sources = each(_enter_row, operands, bases, row, width)
             end = min(columns, index + left)
             left -= end - index
@@ -215,11 +236,17 @@ def _launch_rows(
     columns, rows, *outer = sizes[::-1] + [1] * missing
     steps = iter([each[::-1] + [0] * missing for each in strides])
     _, row_stride, *plane_strides = next(steps)
-    arguments: list[Any] = [(out, row_stride, plane_strides)]
+    arguments: list[Any] = [Target(out, row_stride, plane_strides)]
+    # Complex numbers have no Vecs, but LLVM vectorises cheap functions of them if it knows which operands repeat.
+    knows_steps = width == 1 and cost <= _CHEAP_SCALAR_NANOSECONDS and columns > 1 and out.numel >= _MANY_SCALARS
     for operand in operands:
         if isinstance(operand, Buffer):
             step, row_stride, *plane_strides = next(steps)
-            operand = Walk(operand, row_stride, plane_strides, -1 if step else 0, Scratch(operand.dtype, width))
+            mask = -1 if step else 0
+            if knows_steps:
+                operand = FixedWalk(operand, row_stride, plane_strides, Const(mask))
+            else:
+                operand = Walk(operand, row_stride, plane_strides, mask, Scratch(operand.dtype, width))
         arguments.append(operand)
     cost += _ROW_NANOSECONDS / columns
     plan.launch(map_rows, out.numel, cost, function, Const(width), len(outer), outer, rows, columns, *arguments)

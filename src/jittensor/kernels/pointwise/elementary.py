@@ -57,6 +57,9 @@ _LOG10_2_PARTS = ((0.301025390625, 4.605038981195214e-06), (0.3010299956640665, 
 # Here the first part is the nearest number to the constant.
 _LOG2_E_PARTS = ((1.4426950216293335, 1.9259629911266175e-08), (1.4426950408889634, 2.0355273740931033e-17))
 _LOG10_E_PARTS = ((0.4342944920063019, -1.0103050052231683e-08), (0.4342944819032518, 1.098319650216765e-17))
+_TWO_THIRDS_PARTS = (0.6666666666666666, 3.700743415417188e-17)
+# The series of 2 atanh(s) from s^5 on, over s^5 and in s^2. It is the same for either precision.
+_ATANH_TAIL = (tuple([2 / power for power in range(25, 3, -2)]),) * 2
 _LAST_TAIL = (5.75, 8.5)
 # pi / 2 in parts, of which all but the last have 33 bits.
 _QUARTER_TURN = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)
@@ -192,6 +195,50 @@ def log2(x: Any) -> Any:
 
 def log10(x: Any) -> Any:
     return _other_logarithm(x, _LOG10_2_PARTS[not is_float32(x)], _LOG10_E_PARTS[not is_float32(x)])
+
+
+def _exact_sum(large: Any, small: Any) -> Any:
+    total = large + small
+    return total, small - (total - large)
+
+
+def _exact_product(a: Any, b: Any) -> Any:
+    product = a * b
+    return product, fma(a, b, -product)
+
+
+def _long_logarithm(x: Any) -> Any:
+    """The logarithm of a positive float64 as the sum of two, to about 64 bits."""
+    n, f, _ = _split_logarithm(x)
+    divisor, divisor_rest = _exact_sum(2.0, f)
+    inverse = 1.0 / divisor
+    s = f * inverse
+    s_rest = fma(-s, divisor_rest, fma(-s, divisor, f)) * inverse
+    square, square_rest = _exact_product(s, s)
+    cube, cube_rest = _exact_product(square, s)
+    term, term_rest = _exact_product(cube, _TWO_THIRDS_PARTS[0])
+    term_rest += fma(fma(square_rest, s, cube_rest), _TWO_THIRDS_PARTS[0], cube * _TWO_THIRDS_PARTS[1])
+    near, near_rest = _exact_sum(2.0 * s, term)
+    total, rest = _exact_sum(n * _LOG_2_PARTS[1][0], near)
+    small = fma(2.0 * s_rest, fma(square, square + 1.0, 1.0), term_rest) + near_rest + fma(n, _LOG_2_PARTS[1][1], rest)
+    return _exact_sum(total, fma(cube * square, polynomial(square, _ATANH_TAIL), small))
+
+
+def power_of_size(size: Any, exponent: Any) -> Any:
+    """exp(exponent log(size)), with digits to spare, so that a power that the type can hold comes out exactly.
+
+    In float64 it needs a true fused multiply-add.
+    """
+    if is_float32(size):
+        return like(exp(cast(exponent, float64) * log(cast(size, float64))), size)
+    logarithm, logarithm_rest = _long_logarithm(size)
+    power, rest = _exact_product(exponent, _within_domain(size, logarithm))
+    rest = where(abs(power) < 1000.0, fma(exponent, logarithm_rest, rest), 0.0)
+    power = fast_max(-2 * _BIAS[1] * _LOG_2, fast_min((_BIAS[1] + 2) * _LOG_2, power))
+    n, first, second = _whole_part(power, _LOG2_E)
+    r, r_rest = _exact_sum(fma(n, -_LOG_2_PARTS[1][0], power), fma(n, -_LOG_2_PARTS[1][1], rest))
+    linear, linear_rest = _exact_sum(1.0, r)
+    return (linear + fma(r * r, polynomial(r, EXPM1), fma(r_rest, linear, linear_rest))) * first * second
 
 
 def _reduce_angle(x: Any) -> Any:

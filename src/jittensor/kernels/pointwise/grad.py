@@ -215,7 +215,7 @@ pointwise(
 
 def _by_direction(grad: Value, self: Value, result: Value) -> Value:
     if not self.is_complex():
-        return _zero(grad)
+        return grad.new_zeros(()).expand(grad.shape)
     return _kept(self != 0, (grad - result * result * grad.conj()) / (aten.abs(self) * 2))
 
 
@@ -243,7 +243,7 @@ derivative(
 )
 derivative(
     "angle",
-    self=lambda grad, self: grad * _angle_gradient(self),
+    self=lambda grad, self: grad * _angle_gradient(self) if self.is_complex() else _zero(grad),
     forward=lambda self, self_tangent: (self_tangent.conj() * _angle_gradient(self)).real,
 )
 
@@ -435,7 +435,7 @@ def _elu_curvature(
 ) -> Value:
     product = grad * grad_output * input_scale
     bend = product if is_result else _elu_slope(product, alpha, scale, input_scale, False, self_or_result)
-    return _kept(self_or_result <= 0, bend)
+    return _kept(self_or_result < 0, bend)
 
 
 pointwise(

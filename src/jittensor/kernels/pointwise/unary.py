@@ -45,7 +45,7 @@ def neg(x: Any) -> Any:
 
 @pointwise(promoting(NUMBERS), gives=dtypes.dtype.to_real)
 def absolute(x: Any) -> Any:
-    return abs(x)
+    return elementary.hypot(x.real, x.imag) if is_complex(x) else abs(x)
 
 
 @pointwise(promoting(ORDERED))
@@ -59,14 +59,15 @@ _sign = sign.function
 @pointwise(lambda self: require(self.dtype, ALL if self.dtype.is_complex else ORDERED))
 def sgn(x: Any) -> Any:
     if is_complex(x):
-        return like(0, x) if x == 0 else complex(x.real / abs(x), x.imag / abs(x))
+        size = elementary.hypot(x.real, x.imag)
+        return complex(where(size == 0, size, x.real / size), where(size == 0, size, x.imag / size))
     return _sign(x)
 
 
 @pointwise(floating(), gives=dtypes.dtype.to_real)
 def angle(x: Any) -> Any:
     if is_complex(x):
-        return math.atan2(x.imag, x.real)
+        return elementary.atan2(x.imag, x.real)
     return where(isnan(x), x, where(x < 0, like(math.pi, x), 0.0))
 
 
