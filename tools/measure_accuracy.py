@@ -27,7 +27,8 @@ from jittensor.runtime.launch import Launch, bind
 EXACT = {
     "exp": mp.exp, "exp2": lambda x: 2**x, "expm1": mp.expm1, "log": mp.log, "log2": lambda x: mp.log(x, 2),
     "log10": mp.log10, "log1p": mp.log1p, "tanh": mp.tanh, "sigmoid": mp.sigmoid, "erf": mp.erf, "sin": mp.sin,
-    "cos": mp.cos,
+    "cos": mp.cos, "tan": mp.tan, "sinh": mp.sinh, "cosh": mp.cosh, "asin": mp.asin, "acos": mp.acos, "atan": mp.atan,
+    "asinh": mp.asinh, "acosh": mp.acosh, "atanh": mp.atanh,
 }  # fmt: skip
 BLOCK, WIDTH = 1 << 20, 16
 SAMPLES = 10_000
@@ -55,14 +56,15 @@ def apply(index: int, out: Out, x: Out, function: Any) -> None:
 
 def float32_error(name: str) -> float:
     worst = np.empty((1 << 32) // BLOCK)
-    arguments = (Address(float64), getattr(elementary, name), name in ("sin", "cos"))
+    arguments = (Address(float64), getattr(elementary, name), name in ("sin", "cos", "tan"))
     bind(Launch(block_errors, len(worst), 1e6, arguments))[0](worst.ctypes.data)
     return float(worst.max())
 
 
 def float64_error(name: str) -> float:
     rng = np.random.default_rng(0)
-    spread = rng.choice([-1, 1], SAMPLES) * np.exp2(rng.uniform(-1074, 1023 if "log" in name else 20, SAMPLES))
+    highest = 1023 if "log" in name or name in ("atan", "asinh", "acosh") else 20
+    spread = rng.choice([-1, 1], SAMPLES) * np.exp2(rng.uniform(-1074, highest, SAMPLES))
     x = np.concatenate([spread, *[rng.uniform(-size, size, SAMPLES) for size in (1, 6, 700)]])
     got = np.empty_like(x)
     arguments = (Address(float64), Address(float64), getattr(elementary, name))

@@ -12,6 +12,7 @@ from jittensor.core import state
 from jittensor.kernels.arrange import walk
 from jittensor.kernels.random import philox as engine
 from jittensor.kernels.random.philox import philox
+from jittensor.nn import functional as F
 from jittensor.runtime.launch import Launch, bind
 
 N = 200_000
@@ -19,6 +20,9 @@ SAMPLERS = {
     "uniform": lambda x: x.uniform_(-1, 3),
     "normal": lambda x: x.normal_(1, 2),
     "exponential": lambda x: x.exponential_(3),
+    "cauchy": lambda x: x.cauchy_(1, 2),
+    "log_normal": lambda x: x.log_normal_(1, 0.5),
+    "geometric": lambda x: x.geometric_(0.2),
     "bernoulli": lambda x: x.bernoulli_(0.3),
     "integers": lambda x: x.random_(-5, 1000),
 }
@@ -120,7 +124,13 @@ def test_generators_are_separate_and_can_be_restored():
 @pytest.mark.parametrize("dtype", [jt.float32, jt.float64])
 @pytest.mark.parametrize(
     ("name", "law"),
-    [("uniform", stats.uniform(-1, 4)), ("normal", stats.norm(1, 2)), ("exponential", stats.expon(0, 1 / 3))],
+    [
+        ("uniform", stats.uniform(-1, 4)),
+        ("normal", stats.norm(1, 2)),
+        ("exponential", stats.expon(0, 1 / 3)),
+        ("cauchy", stats.cauchy(1, 2)),
+        ("log_normal", stats.lognorm(0.5, 0, math.e)),
+    ],
 )
 def test_continuous_distributions(name, law, dtype):
     draws = values(SAMPLERS[name](jt.empty(N, dtype=dtype)))
@@ -135,6 +145,24 @@ def test_normal_tails():
     sizes = abs(values(jt.randn(4_000_000)))
     edges = [0, 2, 3, 3.5, 4, 4.5, math.inf]
     assert_frequencies(np.digitize(sizes, edges) - 1, np.diff(stats.norm.cdf(edges)))
+
+
+def test_cauchy_tails():
+    sizes = abs(values(jt.empty(4_000_000).cauchy_()))
+    edges = [0, 1e-5, 1e-3, 1, 1e3, 1e5, math.inf]
+    assert_frequencies(np.digitize(sizes, edges) - 1, np.diff(stats.cauchy.cdf(edges)))
+
+
+@pytest.mark.parametrize("dtype", [jt.float32, jt.int64])
+def test_geometric(dtype):
+    trials = jt.empty(N, dtype=dtype).geometric_(0.6).long().numpy()
+    assert_frequencies(np.minimum(trials, 9), [*stats.geom(0.6).pmf(range(9)), 0.4**8])
+    assert stats.kstest(values(jt.empty(N, dtype=dtype).geometric_(1e-12)), stats.expon(0, 1e12).cdf).pvalue > 1e-3
+
+
+def test_a_geometric_count_stops_at_the_end_of_its_dtype():
+    assert jt.empty(3, dtype=jt.int8).geometric_(1e-12).tolist() == [127] * 3
+    assert jt.empty(3, dtype=jt.int64).geometric_(1e-300).tolist() == [2**63 - 1024] * 3
 
 
 def test_complex_normal_has_unit_variance():
@@ -202,6 +230,16 @@ def test_multinomial_refuses_invalid_probabilities(weights, replacement):
         lambda: jt.empty(2).normal_(0, -1),
         lambda: jt.normal(0.0, jt.tensor([-1.0])),
         lambda: jt.empty(2).exponential_(0),
+        lambda: jt.empty(2).cauchy_(0, 0),
+        lambda: jt.empty(2, dtype=jt.int64).cauchy_(),
+        lambda: jt.empty(2).log_normal_(0, math.nan),
+        lambda: jt.empty(2).geometric_(1),
+        lambda: jt.binomial(jt.ones(2), jt.ones(3)),
+        lambda: jt.binomial(jt.ones(2), jt.ones(2).double()),
+        lambda: jt.poisson(jt.ones(2).long()),
+        lambda: jt.feature_dropout(jt.ones(2), 0.5, True),
+        lambda: F.dropout1d(jt.ones(2, 2, 2, 2)),
+        lambda: F.rrelu(jt.ones(2), 0.3, 0.1),
         lambda: jt.empty(2).bernoulli_(1.5),
         lambda: jt.tensor([math.nan]).bernoulli(),
         lambda: jt.randint(3, 3, (2,)),
@@ -219,7 +257,7 @@ def test_bad_parameters_are_refused(call):
 @pytest.mark.parametrize("inplace", [False, True])
 def test_dropout_uses_one_mask_both_ways(inplace):
     x = (jt.rand(500, 400).t() + 1).requires_grad_()
-    y = jt.nn.functional.dropout(x.clone(), 0.2, inplace=inplace)
+    y = F.dropout(x.clone(), 0.2, inplace=inplace)
     y.backward(jt.ones_like(y))
     assert_frequencies((y != 0).long().numpy(), [0.2, 0.8])
     np.testing.assert_allclose(x.grad.numpy(), (y != 0).numpy() * 1.25)
@@ -228,6 +266,66 @@ def test_dropout_uses_one_mask_both_ways(inplace):
 
 def test_dropout_at_its_limits():
     x = jt.ones(9)
-    assert jt.nn.functional.dropout(x, 0.0) is x
-    assert jt.nn.functional.dropout(x, 0.5, training=False) is x
-    assert jt.nn.functional.dropout(x, 1.0).tolist() == [0] * 9
+    assert F.dropout(x, 0.0) is x
+    assert F.dropout(x, 0.5, training=False) is x
+    assert F.dropout(x, 1.0).tolist() == [0] * 9
+
+
+@pytest.mark.parametrize("inplace", [False, True])
+@pytest.mark.parametrize(
+    ("function", "shape", "channel_dims"),
+    [
+        (F.dropout1d, (60, 50, 3), 2),
+        (F.dropout1d, (3000, 3), 1),
+        (F.dropout2d, (60, 50, 3, 2), 2),
+        (F.dropout3d, (60, 50, 2, 3, 2), 2),
+        (F.dropout3d, (3000, 2, 3, 2), 1),
+        (F.feature_alpha_dropout, (60, 50, 3), 2),
+        (F.alpha_dropout, (30, 20, 5), 3),
+    ],
+)
+def test_every_dropout_uses_one_mask_both_ways(function, shape, channel_dims, inplace):
+    x = (jt.rand(shape) + 1).requires_grad_()
+    given = x.clone()
+    y = function(given, 0.2, True, inplace)
+    y.backward(jt.ones_like(y))
+    # A kept element is positive, and a dropped one is not.
+    kept = (y > 0).flatten(0, channel_dims - 1).reshape(3000, -1).numpy()
+    assert (y is given) == inplace
+    assert (kept == kept[:, :1]).all()
+    assert_frequencies(kept[:, 0] * 1, [0.2, 0.8])
+    np.testing.assert_allclose(values(x.grad), kept.ravel() * x.grad.max().item())
+    assert np.ptp(values((y - x * x.grad).detach())[kept.ravel()]) < 1e-6
+    assert function(x, 0.2, False).tolist() == x.tolist()
+    assert not function(x, 1.0, True).any()
+
+
+def test_alpha_dropout_keeps_the_mean_and_the_variance():
+    draws = values(F.alpha_dropout(jt.randn(N), 0.3, True))
+    np.testing.assert_allclose([draws.mean(), draws.var()], [0, 1], atol=0.01)
+
+
+@pytest.mark.parametrize("inplace", [False, True])
+def test_rrelu_uses_one_slope_both_ways(inplace):
+    x = jt.randn(N, requires_grad=True)
+    y = F.rrelu(x.clone(), 0.1, 0.3, True, inplace)
+    y.sum().backward()
+    np.testing.assert_array_equal(values(y.detach()), values((x * x.grad).detach()))
+    assert (x.grad[x > 0] == 1).all()
+    assert stats.kstest(values(x.grad[x < 0]), stats.uniform(0.1, 0.2).cdf).pvalue > 1e-3
+
+
+def test_gumbel_softmax():
+    logits, weights = jt.tensor([1.0, 2, 0, 5]).log().requires_grad_(), jt.tensor([1.0, -2, 3, 4])
+    draws, grads = [], []
+    for hard in (False, True):
+        jt.manual_seed(3)
+        draws.append(F.gumbel_softmax(logits.expand(N // 10, 4), 0.5, hard))
+        grads += jt.autograd.grad((draws[-1] * weights).sum(), logits)
+    winners = draws[0].argmax(1)
+    assert_frequencies(winners.numpy(), [1, 2, 0, 5])
+    assert draws[1].tolist() == F.one_hot(winners, 4).tolist()
+    np.testing.assert_array_equal(*map(values, grads))
+    # The difference of two Gumbel variables is logistic.
+    odds = values((draws[0][:, 1] / draws[0][:, 0]).detach().log())
+    assert stats.kstest(odds, stats.logistic(2 * math.log(2), 2).cdf).pvalue > 1e-3

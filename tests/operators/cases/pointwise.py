@@ -90,6 +90,42 @@ case("bits of a number", lambda t, x: (x & 6, 6 | x, x ^ True), WIDE, dtypes=EXA
 each("bitwise_left_shift bitwise_right_shift __lshift__ __rshift__", WIDE, T(37, high=70), dtypes=INTEGERS)
 case("shifts with a number", lambda t, x: (x << 2, x >> 1, 1 << x), POSITIVE, dtypes=INTEGERS)
 
+UNIT = T(3, 37, low=-0.9, high=0.9)
+each("sinh cosh atan asinh", X, dtypes=ALL)
+each("tan asin acos atanh", UNIT, dtypes=ALL)
+each("acosh", T(3, 37, low=1.1, high=5), dtypes=ALL)
+each("acosh asin", X, suffix="in every quadrant", dtypes=COMPLEXES)
+each("deg2rad rad2deg signbit isposinf isneginf", X, dtypes=ORDERED)
+each("signbit isposinf isneginf isreal frac", SPECIAL, suffix="of special values", grad=0)
+each("isreal", X, dtypes=ALL)
+each("frac frexp", WIDE)
+each("atan2 copysign fmax fmin", X, ROW, dtypes=ORDERED)
+each("hypot logaddexp2 nextafter", X, ROW)
+each("logaddexp", X, ROW, dtypes=INEXACT, tolerance=4)
+each("fmax fmin xlogy heaviside", SPECIAL, T(values=[[0.0], [nan], [1.0], [-1.0]]), suffix="of special values", grad=0)
+each("fmax fmin", KINKS, KINKS, suffix="of ties")
+each("atan2 copysign", KINKS, KINKS, suffix="at zero", grad=1)
+each("heaviside", X, ROW, dtypes=ORDERED, grad=0)
+each("polar", POSITIVE, ROW, dtypes=FLOATS[:2])
+each("xlogy", ROW, POSITIVE, dtypes=ORDERED)
+case("xlogy and copysign with numbers", lambda t, x: (t.xlogy(2, x), t.xlogy(x, 3), t.copysign(x, -0.0)), POSITIVE)
+each("ldexp", X, ROW, dtypes=NUMBERS)
+each("ldexp", X, T(37, low=0, high=9, dtype="int32"), suffix="by integers", dtypes=NUMBERS)
+each("gcd lcm", T(3, 37, low=-11, high=11), T(37, low=-11, high=11), dtypes=INTEGERS)
+case(
+    "float_power",
+    lambda t, x, y: (t.float_power(x, y), t.float_power(2, y), x.float_power(1.5), (x * 1).double().float_power_(y)),
+    POSITIVE,
+    ROW,
+    dtypes=REALS,
+)
+for alias in "absolute negative fix arcsin arccos arctan arcsinh arctanh".split():
+    case(
+        alias, lambda t, x, alias=alias: (getattr(t, alias)(x), getattr(x * 1, alias + "_")()), UNIT, dtypes=FLOATS[:1]
+    )
+each("arccosh", POSITIVE, dtypes=FLOATS[:1], grad=0)
+each("subtract multiply divide arctan2 greater greater_equal less less_equal not_equal", X, POSITIVE, dtypes=FLOATS[:1])
+
 STEEP = T(3, 37, low=-8, high=8)
 each("gelu silu leaky_relu softplus", STEEP)
 case("gelu by tanh", lambda t, x: t.ops.aten.gelu(x, approximate="tanh"), STEEP)
@@ -105,3 +141,29 @@ each("threshold_backward", X, X, arguments=(0.5,))
 each("hardtanh_backward", X, X, arguments=(-1, 1))
 each("leaky_relu_backward", X, X, arguments=(0.1, False))
 each("softplus_backward", X, STEEP, arguments=(2, 5))
+each("selu mish log_sigmoid hardswish", STEEP)
+each("hardsigmoid", STEEP, grad=1, tolerance=10)
+each("celu hardshrink softshrink", STEEP, arguments=(1.5,))
+each("elu", STEEP, arguments=(0.5, 2, 0.25))
+each("elu hardshrink softshrink", KINKS, suffix="at kinks")
+each("hardswish hardsigmoid", T(values=[-3.0, 3.0]), suffix="at kinks", grad=1)
+each("elu mish log_sigmoid hardsigmoid hardshrink softshrink", SPECIAL, suffix="of special values", grad=0)
+each("mish log_sigmoid", WIDE, suffix="far out")
+case("more activations in place", lambda t, x: (t.rrelu_(x * 1, 0.1, 0.5), t.selu_(x * 1), t.celu_(x * 1, 2)), X)
+case("softsign and tanhshrink", lambda t, x: (t.nn.functional.softsign(x), t.nn.functional.tanhshrink(x)), X)
+case("prelu", lambda t, x, w: (t.prelu(x, w), t.prelu(x, w[:1]), t.prelu(x[0, 0], w[0])), T(2, 3, 19), T(3))
+case("glu", lambda t, x: [t.nn.functional.glu(x, dim) for dim in (0, -1)], T(4, 3, 38))
+each("hardswish_backward", X, STEEP, grad=1)
+# In float64, PyTorch multiplies by the float32 nearest to 1 / 6.
+each("hardsigmoid_backward", X, STEEP, dtypes=FLOATS[:1], grad=0)
+each("mish_backward", X, STEEP, grad=0)
+each("softshrink_backward", X, X, arguments=(0.5,))
+each("glu_backward", T(3, 19), T(3, 38), arguments=(1,), grad=0)
+each("_prelu_kernel_backward", X, X, X, grad=0)
+for is_result in (False, True):
+    case(
+        f"elu_backward from its {'result' if is_result else 'input'}",
+        lambda t, grad, x, is_result=is_result: t.ops.aten.elu_backward(grad, 0.5, 2, 0.25, is_result, x),
+        X,
+        X,
+    )

@@ -1,0 +1,28 @@
+from bench.entries import IMAGES, MASK, MATRIX, POSITIVE, T, entry
+
+TARGET = T(500, 1000, constant=True)
+CHANCES = T(200, 1000, low=0.01, high=0.99, constant=True)
+SHAPES = T(100, 1000, low=0.1, high=20)
+
+entry("uniform exponential cauchy log_normal rand_like randn_like", TARGET)
+entry("normal.in_place", TARGET, call=lambda t, x: x.normal_())
+entry("geometric", TARGET, 0.3)
+entry("rand randn", (1000, 1000))
+entry("randint", 1000, (1000, 1000))
+entry("randint_like", TARGET, 1000)
+entry("randperm", 500_000)
+entry("normal", MATRIX, POSITIVE)
+entry("normal.number_mean", 1.0, POSITIVE)
+entry("bernoulli", CHANCES)
+entry("multinomial", T(16, 32_000, low=0, high=1), 1)
+entry("poisson", T(200, 1000, low=0, high=40, constant=True))
+entry("binomial", T(200, 1000, low=1, high=100, then=lambda counts: counts.round(), constant=True), CHANCES)
+entry("_standard_gamma", SHAPES)
+entry("_sample_dirichlet", T(100, 1000, low=0.1, high=20, constant=True))
+entry("_dirichlet_grad", *[T(50, 1000, low=a, high=b, constant=True) for a, b in ((0.1, 0.9), (1, 10), (11, 20))])
+
+entry("nn.functional.dropout", MATRIX, 0.1)
+entry("native_dropout_backward", MATRIX, MASK, call=lambda t, *given: t.ops.aten.native_dropout_backward(*given, 1.25))
+entry("nn.functional.dropout2d nn.functional.dropout3d", IMAGES)
+entry("nn.functional.alpha_dropout nn.functional.feature_alpha_dropout.with_train", IMAGES, training=True)
+entry("nn.functional.feature_alpha_dropout.without_train", IMAGES)
