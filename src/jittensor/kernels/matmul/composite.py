@@ -4,10 +4,6 @@ from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
 
 
-def vdot(self: Tensor, other: Tensor) -> Tensor:
-    return aten.dot(self.conj() if self.is_complex() else self, other)
-
-
 def outer(self: Tensor, vec2: Tensor) -> Tensor:
     if (self.ndim, vec2.ndim) != (1, 1):
         raise RuntimeError(f"expected two 1-D tensors, got {self.ndim}-D and {vec2.ndim}-D")

@@ -94,3 +94,7 @@ addmm = partial(operators.addmm, multiply)
 matmul = partial(operators.matmul, multiply)
 linear = partial(operators.linear, multiply)
 sum_outer_products = partial(operators.sum_outer_products, multiply)
+
+
+def vdot(plan: Plan, out: Buffer, self: Buffer, other: Buffer) -> None:
+    matmul(plan, out, plan.run("_conj_physical", self) if self.dtype.is_complex else self, other)

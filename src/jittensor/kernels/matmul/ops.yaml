@@ -39,8 +39,8 @@
   variants: function, method
   dispatch:
     CPU: cpu.vdot
+    CUDA: cuda.vdot
     Meta: meta.dot
-    CompositeExplicitAutograd: composite.vdot
   autogen: vdot.out
 
 # The matrix product over the last two dimensions; the others broadcast.
