@@ -204,7 +204,7 @@ def _norm_slopes(self: Tensor, ord: float, dim: Dims, result: Tensor) -> Tensor:
     if math.isinf(ord):
         return self.sgn() * _tie_or_nan_shares(self.abs(), norm, dim)
     is_corner = (self == 0) | (norm == 0) if ord < 1 else norm == 0
-    return (self.sgn() * (self.abs() / norm) ** (ord - 1)).masked_fill(is_corner, 0)
+    return (self.sgn() * (self.abs() / norm.masked_fill(norm == 0, 1)) ** (ord - 1)).masked_fill(is_corner, 0)
 
 
 derivative(
