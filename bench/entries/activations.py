@@ -2,10 +2,12 @@ from bench.entries import IMAGES, T, entry
 
 HIDDEN = T(512, 3072, low=-5, high=5)
 
-for name in (
+PLAIN = (
     "relu relu6 leaky_relu elu celu selu gelu silu mish softplus softsign logsigmoid hardtanh hardsigmoid hardswish "
     "hardshrink softshrink tanhshrink glu gumbel_softmax"
-).split():
+)
+
+for name in PLAIN.split():
     entry(f"nn.functional.{name}", HIDDEN)
 entry("nn.functional.silu.complex", T(256, 1024, dtype="complex64"))
 entry("nn.functional.threshold", HIDDEN, 0.5, -1.0)

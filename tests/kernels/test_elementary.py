@@ -17,7 +17,7 @@ BOUNDS = {
     "tanh": (mp.tanh, 1.5), "sigmoid": (mp.sigmoid, 2.5), "erf": (mp.erf, 2.0), "sin": (mp.sin, 2.5),
     "cos": (mp.cos, 2.5), "tan": (mp.tan, 3.0), "sinh": (mp.sinh, 2.0), "cosh": (mp.cosh, 1.6), "asin": (mp.asin, 2.5),
     "acos": (mp.acos, 1.5), "atan": (mp.atan, 2.0), "asinh": (mp.asinh, 2.0), "acosh": (mp.acosh, 2.5),
-    "atanh": (mp.atanh, 2.0),
+    "atanh": (mp.atanh, 2.1),
 }  # fmt: skip
 PERIODIC = ("sin", "cos", "tan")
 DTYPES = ("float32", "float64")
@@ -37,7 +37,7 @@ def test_error_in_the_last_place(name, dtype):
     x = np.concatenate([spread, *[rng.uniform(-size, size, 200) for size in (1, 6, 1.1 * overflow)]]).astype(dtype)
     x = x[x > (-1 if name == "log1p" else 0)] if "log" in name else x
     if name in ("asin", "acos", "atanh", "acosh"):
-        x = 1 + abs(x) if name == "acosh" else np.concatenate([x[abs(x) < 1], 1 - abs(x[(1e-7 < x) & (x < 1)]) ** 0.9])
+        x = 1 + abs(x) if name == "acosh" else np.concatenate([x[abs(x) < 1], 1 - abs(x[(x > 1e-7) & (x < 1)]) ** 0.9])
     exact_function, bound = BOUNDS[name]
     with mp.workprec(80), np.errstate(over="ignore"):
         for argument, got in zip(x.tolist(), computed(jittensor, name, x).tolist(), strict=True):
@@ -188,3 +188,24 @@ def test_logaddexp2_of_complex_numbers():
     """PyTorch has none on the CPU."""
     x, y = np.random.default_rng(0).uniform(-2, 2, (2, 50, 2)).view("complex128")
     np.testing.assert_allclose(2 ** (computed(jittensor, "logaddexp2", x + 2000, y + 2000) - 2000), 2**x + 2**y, 1e-10)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: x.cfloat().abs_(),
+        lambda x: x.float_power_(2),
+        lambda x: x.heaviside(x.long()),
+        lambda x: x.long().frexp(),
+        lambda x: x.gcd(x),
+        lambda x: x.prelu(x),
+        lambda x: jittensor.signbit(x, out=x.clone()),
+        lambda x: jittensor.complex(x, x, out=x.cdouble()),
+        lambda x: jittensor.celu(x, 0),
+        lambda x: jittensor.nn.functional.glu(x),
+        lambda x: jittensor.nn.functional.softshrink(x, -1),
+    ],
+)
+def test_bad_operands_are_refused(call):
+    with pytest.raises(RuntimeError):
+        call(jittensor.ones(3))

@@ -119,7 +119,7 @@ case(
     ROW,
     dtypes=REALS,
 )
-for alias in "absolute negative fix arcsin arccos arctan arcsinh arctanh".split():
+for alias in ["absolute", "negative", "fix", "arcsin", "arccos", "arctan", "arcsinh", "arctanh"]:
     case(
         alias, lambda t, x, alias=alias: (getattr(t, alias)(x), getattr(x * 1, alias + "_")()), UNIT, dtypes=FLOATS[:1]
     )

@@ -61,7 +61,7 @@ class FixedWalk(NamedTuple):
     pointer: In
     row_stride: int
     plane_strides: Any
-    index_mask: int
+    index_mask: Const
 
 
 class Target(NamedTuple):
@@ -236,7 +236,7 @@ def _launch_rows(
     columns, rows, *outer = sizes[::-1] + [1] * missing
     steps = iter([each[::-1] + [0] * missing for each in strides])
     _, row_stride, *plane_strides = next(steps)
-    arguments: list[Any] = [Target(out, row_stride, plane_strides)]
+    arguments: list[Any] = [Target._make((out, row_stride, plane_strides))]
     # Complex numbers have no Vecs, but LLVM vectorises cheap functions of them if it knows which operands repeat.
     knows_steps = width == 1 and cost <= _CHEAP_SCALAR_NANOSECONDS and columns > 1 and out.numel >= _MANY_SCALARS
     for operand in operands:
@@ -244,7 +244,7 @@ def _launch_rows(
             step, row_stride, *plane_strides = next(steps)
             mask = -1 if step else 0
             if knows_steps:
-                operand = FixedWalk(operand, row_stride, plane_strides, Const(mask))
+                operand = FixedWalk._make((operand, row_stride, plane_strides, Const(mask)))
             else:
                 operand = Walk(operand, row_stride, plane_strides, mask, Scratch(operand.dtype, width))
         arguments.append(operand)

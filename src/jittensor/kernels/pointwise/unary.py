@@ -48,6 +48,15 @@ def absolute(x: Any) -> Any:
     return elementary.hypot(x.real, x.imag) if is_complex(x) else abs(x)
 
 
+def check_absolute_(self: Spec) -> None:
+    if absolute.rule(self).is_complex:
+        raise RuntimeError("a complex tensor has a real absolute value, which cannot take its place")
+
+
+def absolute_(plan: Plan, self: Buffer) -> None:
+    absolute(plan, self, self)
+
+
 @pointwise(promoting(ORDERED))
 def sign(x: Any) -> Any:
     return where(x > 0, like(1, x), where(x < 0, like(-1, x), like(0, x)))

@@ -19,6 +19,10 @@
 
 - func: abs_(Tensor(a!) self) -> Tensor(a!)
   variants: function, method
+  dispatch:
+    CPU, CUDA: unary.absolute_
+    Meta: unary.check_absolute_
+  tags: pointwise
 
 # -1, 0 or 1, by the sign of each element; 0 for NaN.
 - func: sign(Tensor self) -> Tensor

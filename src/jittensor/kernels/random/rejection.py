@@ -131,7 +131,8 @@ def _gamma_factors(stream: Any, shape: Any) -> Any:
     is_open, attempt = (shape >= 0) & (shape < math.inf), 0
     factor, shrinkage = where(shape < 0, math.nan, d), like(0, d)
     while vany(is_open) & (attempt < _MOST_ATTEMPTS):
-        x = normal(*_words(stream, 2 * attempt), True, 0.0, 1.0)[0]
+        radius, angle = _words(stream, 2 * attempt)
+        x = normal(radius, angle, True, 0.0, 1.0)[0]
         u, v = each(open_unit, _words(stream, 2 * attempt + 1), True)
         t = c * x
         # The test's terms in x^2 cancel, and are left out so that a large shape keeps its digits.
