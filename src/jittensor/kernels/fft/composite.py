@@ -64,7 +64,7 @@ def _as_complex(x: Tensor) -> Tensor:
 
 def _from_real(x: Tensor, dims: Shape, norm: str | None, forward: bool, onesided: bool) -> Tensor:
     spectrum = _r2c.call(x, dims, _normalization(norm, forward), onesided)
-    return spectrum if forward else spectrum.conj_physical_()
+    return spectrum if forward else spectrum.conj()
 
 
 def _whole(self: Tensor, s: Shape | None, dim: Shape | None, norm: str | None, forward: bool) -> Tensor:
@@ -94,14 +94,21 @@ def _from_half(self: Tensor, s: Shape | None, dim: Shape | None, norm: str | Non
     return _c2r.call(x.conj_physical() if forward else x, dims, _normalization(norm, forward), length)
 
 
-def _along_one(transform: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    return lambda self, n, dim, norm: transform(self, None if n is None else (_require_points(n),), (dim,), norm)
+def _variants(transform: Callable[..., Tensor], forward: bool) -> tuple[Callable[..., Tensor], Callable[..., Tensor]]:
+    """Along one dimension, and over several. As in PyTorch, only the first may give a conjugate view."""
+
+    def along_one(self: Tensor, n: int | None, dim: int, norm: str | None) -> Tensor:
+        return transform(self, None if n is None else (_require_points(n),), (dim,), norm, forward)
+
+    return along_one, lambda self, s, dim, norm: transform(self, s, dim, norm, forward).resolve_conj()
 
 
-fftn, ifftn = partial(_whole, forward=True), partial(_whole, forward=False)
-rfftn, ihfftn = partial(_to_half, forward=True), partial(_to_half, forward=False)
-hfftn, irfftn = partial(_from_half, forward=True), partial(_from_half, forward=False)
-fft, ifft, rfft, ihfft, hfft, irfft = map(_along_one, (fftn, ifftn, rfftn, ihfftn, hfftn, irfftn))
+fft, fftn = _variants(_whole, forward=True)
+ifft, ifftn = _variants(_whole, forward=False)
+rfft, rfftn = _variants(_to_half, forward=True)
+ihfft, ihfftn = _variants(_to_half, forward=False)
+hfft, hfftn = _variants(_from_half, forward=True)
+irfft, irfftn = _variants(_from_half, forward=False)
 
 
 def _shift(self: Tensor, dim: Shape | None, direction: int) -> Tensor:
