@@ -13,7 +13,7 @@ from jittensor.api.contractions import cdist as cdist, chain_matmul as chain_mat
 from jittensor.api.decompositions import lobpcg as lobpcg, lu as lu, pca_lowrank as pca_lowrank, svd_lowrank as svd_lowrank
 from jittensor.api.dlpack import from_dlpack as from_dlpack, to_dlpack as to_dlpack
 from jittensor.api.functions import atleast_1d as atleast_1d, atleast_2d as atleast_2d, atleast_3d as atleast_3d, broadcast_shapes as broadcast_shapes, broadcast_tensors as broadcast_tensors, get_default_device as get_default_device, get_rng_state as get_rng_state, initial_seed as initial_seed, is_complex as is_complex, is_floating_point as is_floating_point, is_tensor as is_tensor, manual_seed as manual_seed, numel as numel, seed as seed, set_num_threads as set_num_threads, set_rng_state as set_rng_state, split as split
-from jittensor.api.grids import block_diag as block_diag, cartesian_prod as cartesian_prod, meshgrid as meshgrid, segment_reduce as segment_reduce, unravel_index as unravel_index
+from jittensor.api.grids import _segment_reduce as _segment_reduce, block_diag as block_diag, cartesian_prod as cartesian_prod, meshgrid as meshgrid, segment_reduce as segment_reduce, unravel_index as unravel_index
 from jittensor.api.indexing import nonzero as nonzero
 from jittensor.api.limits import finfo as finfo, iinfo as iinfo
 from jittensor.api.norm import norm as norm
@@ -53,12 +53,22 @@ float32: _dtype
 float64: _dtype
 complex64: _dtype
 complex128: _dtype
+complex32: _dtype
+float8_e4m3fn: _dtype
+float8_e4m3fnuz: _dtype
+float8_e5m2: _dtype
+float8_e5m2fnuz: _dtype
+float8_e8m0fnu: _dtype
+qint8: _dtype
+quint8: _dtype
+qint32: _dtype
 short: _dtype
 int: _dtype
 long: _dtype
 half: _dtype
 float: _dtype
 double: _dtype
+chalf: _dtype
 cfloat: _dtype
 cdouble: _dtype
 def __and__(input: Tensor, other: Tensor | _complex) -> Tensor:
@@ -75,10 +85,18 @@ def _adaptive_avg_pool2d(input: Tensor, output_size: _int | Sequence[_int], *, o
     """`adaptive_avg_pool2d` without its shortcut for an output of one element."""
 def _adaptive_avg_pool3d(input: Tensor, output_size: _int | Sequence[_int], *, out: Tensor | None = None) -> Tensor:
     """`adaptive_avg_pool3d` without its shortcut for an output of one element."""
+def _cdist_forward(x1: Tensor, x2: Tensor, p: _float | Tensor, compute_mode: _int | None, *, out: Tensor | None = None) -> Tensor:
+    """`cdist` in float32 or float64."""
+def _chunk_cat(tensors: Sequence[Tensor], dim: _int, num_chunks: _int, *, out: Tensor | None = None) -> Tensor:
+    """Cuts each tensor into equal chunks along a dimension, padded with zeros, and joins their k-th chunks into flat row k."""
 def _conj(input: Tensor) -> Tensor:
     """A view of the complex conjugates."""
 def _conj_physical(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The complex conjugate, always in new memory."""
+def _dirichlet_grad(x: Tensor, alpha: Tensor, total: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The derivative of the Dirichlet share `x` by its own concentration `alpha`, over 1 - x."""
+def _embedding_bag(weight: Tensor, indices: Tensor, offsets: Tensor, scale_grad_by_freq: _bool = False, mode: _int = 0, sparse: _bool = False, per_sample_weights: Tensor | None = None, include_last_offset: _bool = False, padding_idx: _int = -1) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """`embedding_bag`, where a negative `padding_idx` stands for none."""
 def _fused_adam_(input: Sequence[Tensor], grads: Sequence[Tensor], exp_avgs: Sequence[Tensor], exp_avg_sqs: Sequence[Tensor], max_exp_avg_sqs: Sequence[Tensor], state_steps: Sequence[Tensor], *, lr: _float | Tensor, beta1: _float | Tensor, beta2: _float | Tensor, weight_decay: _float | Tensor, eps: _float | Tensor, amsgrad: _bool, maximize: _bool, grad_scale: Tensor | None = None, found_inf: Tensor | None = None) -> None:
     """One step of Adam, numbered by `state_steps`. The gradients are first divided, in place, by `grad_scale`.
     Nothing changes if `found_inf` is 1."""
@@ -89,18 +107,40 @@ def _fused_rms_norm(input: Tensor, normalized_shape: Sequence[_int], weight: Ten
 def _fused_sgd_(input: Sequence[Tensor], grads: Sequence[Tensor], momentum_buffer_list: Sequence[Tensor], *, weight_decay: _float | Tensor, momentum: _float | Tensor, lr: _float | Tensor, dampening: _float | Tensor, nesterov: _bool, maximize: _bool, is_first_step: _bool, grad_scale: Tensor | None = None, found_inf: Tensor | None = None) -> None:
     """One step of gradient descent. The gradients are first divided, in place, by `grad_scale`.
     Nothing changes if `found_inf` is 1."""
+def _histogramdd_bin_edges(input: Tensor, bins: Sequence[_int], *, range: Sequence[_float | Tensor] | None = None, weight: Tensor | None = None, density: _bool = False, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """The edges that `histogramdd` gives."""
+def _histogramdd_from_bin_cts(input: Tensor, bins: Sequence[_int], *, range: Sequence[_float | Tensor] | None = None, weight: Tensor | None = None, density: _bool = False, out: Tensor | None = None) -> Tensor:
+    """The histogram that `histogramdd` gives for numbers of bins."""
+def _histogramdd_from_bin_tensors(input: Tensor, bins: Sequence[Tensor], *, weight: Tensor | None = None, density: _bool = False, out: Tensor | None = None) -> Tensor:
+    """The histogram that `histogramdd` gives for edges."""
 def _log_softmax(input: Tensor, dim: _int, half_to_float: _bool, *, out: Tensor | None = None) -> Tensor:
     """`log_softmax`, with a float32 result for a float16 input if `half_to_float`."""
 def _log_softmax_backward_data(grad_output: Tensor, output: Tensor, dim: _int, input_dtype: _dtype | _type, *, out: Tensor | None = None) -> Tensor:
     """The gradient of the input of `_log_softmax`, from its result."""
 def _neg_view(input: Tensor) -> Tensor:
     """A view of the negatives."""
+def _pdist_forward(input: Tensor, p: _float | Tensor = 2.0, *, out: Tensor | None = None) -> Tensor:
+    """`pdist` in float32 or float64."""
 def _prelu_kernel(input: Tensor, weight: Tensor) -> Tensor:
     """Each negative element times the matching weight."""
+def _sample_dirichlet(input: Tensor, generator: Generator | None = None, *, out: Tensor | None = None) -> Tensor:
+    """Shares that sum to 1 along the last dimension, from the Dirichlet law of these concentrations."""
 def _softmax(input: Tensor, dim: _int, half_to_float: _bool, *, out: Tensor | None = None) -> Tensor:
     """`softmax`, with a float32 result for a float16 input if `half_to_float`."""
 def _softmax_backward_data(grad_output: Tensor, output: Tensor, dim: _int, input_dtype: _dtype | _type, *, out: Tensor | None = None) -> Tensor:
     """The gradient of the input of `_softmax`, from its result."""
+def _standard_gamma(input: Tensor, generator: Generator | None = None, *, out: Tensor | None = None) -> Tensor:
+    """Gamma numbers of scale 1, with the shape that each element gives."""
+def _standard_gamma_grad(input: Tensor, output: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The derivative of the gamma sample `output` by its shape, at a fixed quantile."""
+def _unique(input: Tensor, sorted: _bool = True, return_inverse: _bool = False, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor]:
+    """The distinct elements in ascending order, and if asked the index among them of each element."""
+def _unique2(input: Tensor, sorted: _bool = True, return_inverse: _bool = False, return_counts: _bool = False, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor, Tensor]:
+    """The distinct elements in ascending order, and if asked the index among them of each element, and their counts."""
+def _unsafe_masked_index(input: Tensor, mask: Tensor, indices: Sequence[Tensor | None], fill: Tensor | _complex) -> Tensor:
+    """`self[indices]` where the mask is true, and `fill` elsewhere. An index out of bounds picks the nearest element."""
+def _unsafe_masked_index_put_accumulate(input: Tensor, mask: Tensor, indices: Sequence[Tensor | None], values: Tensor) -> Tensor:
+    """A copy with values added to `self[indices]` where the mask is true. An index out of bounds picks the nearest element."""
 def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The absolute value of each element."""
 def abs_(input: Tensor) -> Tensor:
@@ -134,8 +174,14 @@ def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Tensor | _complex = 
     """`beta * self + alpha * (mat @ vec)`. If `beta` is 0, `self` is not read."""
 def addmv_(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Tensor | _complex = 1, alpha: Tensor | _complex = 1) -> Tensor:
     """`addmv`, in place."""
+def addr(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Tensor | _complex = 1, alpha: Tensor | _complex = 1, out: Tensor | None = None) -> Tensor:
+    """`beta * self + alpha * outer(vec1, vec2)`. If `beta` is 0, `self` is not read."""
 def adjoint(input: Tensor) -> Tensor:
     """The conjugate, with the last two dimensions swapped."""
+def affine_grid_generator(theta: Tensor, size: Sequence[_int], align_corners: _bool, *, out: Tensor | None = None) -> Tensor:
+    """The centres of the pixels of an output of this size, under a batch of affine matrices: a grid for `grid_sampler`."""
+def alias_copy(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """A contiguous copy of the whole tensor."""
 @overload
 def all(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Whether every element is nonzero."""
@@ -147,6 +193,10 @@ def all(input: Tensor, dim: Sequence[_int] | None = None, keepdim: _bool = False
     """Whether every element over some dimensions is nonzero. An empty list reduces none."""
 def allclose(input: Tensor, other: Tensor, rtol: _float | Tensor = 1e-05, atol: _float | Tensor = 1e-08, equal_nan: _bool = False) -> _bool:
     """Whether every |self - other| is at most atol + rtol |other|."""
+def alpha_dropout(input: Tensor, p: _float | Tensor, train: _bool) -> Tensor:
+    """A `dropout` that keeps a mean of 0 and a variance of 1, for use with `selu`."""
+def alpha_dropout_(input: Tensor, p: _float | Tensor, train: _bool) -> Tensor:
+    """`alpha_dropout`, in place."""
 def amax(input: Tensor, dim: _int | Sequence[_int] = ..., keepdim: _bool = False, *, out: Tensor | None = None) -> Tensor:
     """The greatest elements over some dimensions, or NaN if there is one. Ties share the gradient."""
 def amin(input: Tensor, dim: _int | Sequence[_int] = ..., keepdim: _bool = False, *, out: Tensor | None = None) -> Tensor:
@@ -207,10 +257,14 @@ def argsort(input: Tensor, dim: _int = -1, descending: _bool = False) -> Tensor:
 @overload
 def argsort(input: Tensor, *, stable: _bool, dim: _int = -1, descending: _bool = False, out: Tensor | None = None) -> Tensor:
     """The same: the sort is stable whatever `stable` says."""
+def argwhere(input: Tensor) -> Tensor:
+    """Another name for `nonzero`."""
 def as_strided(input: Tensor, size: Sequence[_int], stride: Sequence[_int], storage_offset: _int | None = None) -> Tensor:
     """A view of the storage with any shape, strides and offset that lie within it."""
 def as_strided_(input: Tensor, size: Sequence[_int], stride: Sequence[_int], storage_offset: _int | None = None) -> Tensor:
     """Changes the shape, strides and offset in place."""
+def as_strided_copy(input: Tensor, size: Sequence[_int], stride: Sequence[_int], storage_offset: _int | None = None, *, out: Tensor | None = None) -> Tensor:
+    """Like `as_strided`, but the result is a contiguous copy."""
 def as_strided_scatter(input: Tensor, src: Tensor, size: Sequence[_int], stride: Sequence[_int], storage_offset: _int | None = None, *, out: Tensor | None = None) -> Tensor:
     """A copy with `src` in the place of what `as_strided` would view. The offset counts from the start of the storage."""
 def asin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -243,8 +297,14 @@ def bernoulli(input: Tensor, *, generator: Generator | None = None, out: Tensor 
     """1 at the probability that each element, or `p`, gives, and else 0."""
 @overload
 def bernoulli(input: Tensor, p: _float | Tensor, *, generator: Generator | None = None) -> Tensor: ...
+def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`input1 @ weight[k] @ input2 + bias[k]` for each output feature k, with the inputs' vectors along their last dimension."""
 def binary_cross_entropy_with_logits(input: Tensor, target: Tensor, weight: Tensor | None = None, pos_weight: Tensor | None = None, reduction: _int = 1, *, out: Tensor | None = None) -> Tensor:
     """The cross entropy of `sigmoid(self)` with the probabilities in `target`. `pos_weight` scales the positive term."""
+def bincount(input: Tensor, weights: Tensor | None = None, minlength: _int = 0, *, out: Tensor | None = None) -> Tensor:
+    """How often each of 0, 1, 2, ... occurs, or the sum of the weights of its occurrences."""
+def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None, *, out: Tensor | None = None) -> Tensor:
+    """The successes in `count` trials, each of the probability `prob`."""
 @overload
 def bitwise_and(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """The bits that are set in both of two matching elements."""
@@ -276,6 +336,8 @@ def bmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The products of two batches of matrices, pair by pair."""
 def broadcast_to(input: Tensor, size: Sequence[_int]) -> Tensor:
     """A view broadcast to a shape."""
+def bucketize(input: Tensor | _complex, boundaries: Tensor, *, out_int32: _bool = False, right: _bool = False, out: Tensor | None = None) -> Tensor:
+    """The bucket of each element: how many of the ascending boundaries are below it, or with `right` not above it."""
 def cat(tensors: Sequence[Tensor], dim: _int = 0, *, out: Tensor | None = None) -> Tensor:
     """The tensors one after another along a dimension that they have, in their common dtype."""
 def ceil(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -286,6 +348,12 @@ def celu(input: Tensor, alpha: Tensor | _complex = 1.0) -> Tensor:
     """x for a positive x, and otherwise alpha * (exp(x / alpha) - 1)."""
 def celu_(input: Tensor, alpha: Tensor | _complex = 1.0) -> Tensor:
     """`celu`, in place."""
+def cholesky(input: Tensor, upper: _bool = False, *, out: Tensor | None = None) -> Tensor:
+    """The Cholesky factor of a Hermitian positive-definite matrix, as `linalg.cholesky` gives it."""
+def cholesky_inverse(input: Tensor, upper: _bool = False, *, out: Tensor | None = None) -> Tensor:
+    """The inverse of the matrix whose Cholesky factor is given."""
+def cholesky_solve(input: Tensor, input2: Tensor, upper: _bool = False, *, out: Tensor | None = None) -> Tensor:
+    """The solution X of `A @ X = self`, where `input2` is the Cholesky factor of A."""
 def chunk(input: Tensor, chunks: _int, dim: _int = 0) -> tuple[Tensor, ...]:
     """Views of at most `chunks` consecutive parts, of equal size but for the last."""
 def clamp(input: Tensor, min: Tensor | _complex | None = None, max: Tensor | _complex | None = None, *, out: Tensor | None = None) -> Tensor:
@@ -306,6 +374,10 @@ def clip_(input: Tensor, min: Tensor | _complex | None = None, max: Tensor | _co
     """`clip`, in place."""
 def clone(input: Tensor, *, memory_format: _memory_format | None = None, out: Tensor | None = None) -> Tensor:
     """A copy, by default with its dimensions in the same order in memory."""
+def column_stack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """The tensors side by side. A vector counts as one column."""
+def combinations(input: Tensor, r: _int = 2, with_replacement: _bool = False) -> Tensor:
+    """A row for each way to choose `r` elements of a vector, in the order of `itertools.combinations`. `r` is at most 128."""
 def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Complex numbers from their real and imaginary parts."""
 def concat(tensors: Sequence[Tensor], dim: _int = 0, *, out: Tensor | None = None) -> Tensor:
@@ -348,6 +420,8 @@ def convolution(input: Tensor, weight: Tensor, bias: Tensor | None, stride: Sequ
     """A convolution or transposed convolution of a batch, in one to three dimensions."""
 def copysign(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """The size of `self` with the sign of `other`."""
+def corrcoef(input: Tensor) -> Tensor:
+    """The matrix of Pearson's correlation coefficients of variables in rows, whose observations are the columns."""
 def cos(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The cosine of each element, in radians."""
 def cos_(input: Tensor) -> Tensor:
@@ -356,22 +430,52 @@ def cosh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The hyperbolic cosine of each element."""
 def cosh_(input: Tensor) -> Tensor:
     """`cosh`, in place."""
+def cosine_embedding_loss(input1: Tensor, input2: Tensor, target: Tensor, margin: _float | Tensor = 0.0, reduction: _int = 1) -> Tensor:
+    """One minus the cosine of each pair of rows where `target` is 1, and its excess over `margin` where that is -1."""
+def cosine_similarity(x1: Tensor, x2: Tensor, dim: _int = 1, eps: _float | Tensor = 1e-08) -> Tensor:
+    """The cosine of the angle between vectors along a dimension. A length under `eps` counts as `eps`."""
 @overload
 def count_nonzero(input: Tensor, dim: Sequence[_int], *, out: Tensor | None = None) -> Tensor:
     """How many elements over some dimensions are nonzero."""
 @overload
 def count_nonzero(input: Tensor, dim: _int | None = None, *, out: Tensor | None = None) -> Tensor:
     """How many elements are nonzero, along a dimension or in all."""
+def cov(input: Tensor, *, correction: _int = 1, fweights: Tensor | None = None, aweights: Tensor | None = None) -> Tensor:
+    """The covariance matrix of variables in rows, whose observations are the columns.
+    `fweights` says how often each observation was made, and `aweights` how much it matters."""
+def cross(input: Tensor, other: Tensor, dim: _int | None = None, *, out: Tensor | None = None) -> Tensor:
+    """Like `linalg.cross`, by default along the first dimension of size 3."""
+@overload
+def ctc_loss(log_probs: Tensor, targets: Tensor, input_lengths: Sequence[_int], target_lengths: Sequence[_int], blank: _int = 0, reduction: _int = 1, zero_infinity: _bool = False) -> Tensor:
+    """The connectionist temporal classification loss: minus the log-probability of all the alignments of each target.
+    `log_probs` is (time, batch, classes) or (time, classes), and `targets` are padded rows or one concatenated vector.
+    The mean first divides each loss by its target's length. The gradient is right for the input of a `log_softmax`."""
+@overload
+def ctc_loss(log_probs: Tensor, targets: Tensor, input_lengths: Tensor, target_lengths: Tensor, blank: _int = 0, reduction: _int = 1, zero_infinity: _bool = False) -> Tensor: ...
+def cummax(input: Tensor, dim: _int, *, out: Sequence[Tensor] | None = None) -> _returns.cummax:
+    """The greatest of the first 1, 2, ... elements along a dimension, and the last index of each. NaN wins."""
+def cummin(input: Tensor, dim: _int, *, out: Sequence[Tensor] | None = None) -> _returns.cummin:
+    """The least of the first 1, 2, ... elements along a dimension, and the last index of each. NaN wins."""
 def cumprod(input: Tensor, dim: _int, *, dtype: _dtype | _type | None = None, out: Tensor | None = None) -> Tensor:
     """The products of the first 1, 2, ... elements along a dimension, accumulated on the CPU in double precision."""
 def cumsum(input: Tensor, dim: _int, *, dtype: _dtype | _type | None = None, out: Tensor | None = None) -> Tensor:
     """The sums of the first 1, 2, ... elements along a dimension, accumulated on the CPU in double precision."""
+@overload
+def cumulative_trapezoid(y: Tensor, x: Tensor, *, dim: _int = -1) -> Tensor:
+    """The integrals along a dimension from the first sample to each later one, by the trapezoidal rule."""
+@overload
+def cumulative_trapezoid(y: Tensor, *, dx: Tensor | _complex = 1, dim: _int = -1) -> Tensor:
+    """The same, of samples that are `dx` apart."""
 def deg2rad(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Each angle in degrees, in radians."""
 def deg2rad_(input: Tensor) -> Tensor:
     """`deg2rad`, in place."""
+def det(input: Tensor) -> Tensor:
+    """The determinant of a square matrix, as `linalg.det` gives it."""
 def detach(input: Tensor) -> Tensor:
     """The same elements, off the tape."""
+def detach_copy(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Like `detach`, but the result is a contiguous copy."""
 def diag(input: Tensor, diagonal: _int = 0, *, out: Tensor | None = None) -> Tensor:
     """A matrix with a vector on a diagonal, or a copy of a diagonal of a matrix."""
 def diag_embed(input: Tensor, offset: _int = 0, dim1: _int = -2, dim2: _int = -1, *, out: Tensor | None = None) -> Tensor:
@@ -380,8 +484,16 @@ def diagflat(input: Tensor, offset: _int = 0) -> Tensor:
     """A matrix with all the elements, in row-major order, on a diagonal."""
 def diagonal(input: Tensor, offset: _int = 0, dim1: _int = 0, dim2: _int = 1) -> Tensor:
     """A view of a diagonal of two dimensions, which become the last."""
+def diagonal_copy(input: Tensor, offset: _int = 0, dim1: _int = 0, dim2: _int = 1, *, out: Tensor | None = None) -> Tensor:
+    """Like `diagonal`, but the result is a contiguous copy."""
 def diagonal_scatter(input: Tensor, src: Tensor, offset: _int = 0, dim1: _int = 0, dim2: _int = 1, *, out: Tensor | None = None) -> Tensor:
     """A copy with `src` in the place of a diagonal."""
+def diff(input: Tensor, n: _int = 1, dim: _int = -1, prepend: Tensor | None = None, append: Tensor | None = None, *, out: Tensor | None = None) -> Tensor:
+    """The differences of neighbours along a dimension, taken `n` times, after joining `prepend` and `append` on."""
+def digamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The derivative of `lgamma`."""
+def dist(input: Tensor, other: Tensor, p: Tensor | _complex = 2, *, out: Tensor | None = None) -> Tensor:
+    """The `p`-norm of the difference of two tensors, over all elements."""
 @overload
 def div(input: Tensor | _complex, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """The quotient of matching elements, rounded if `rounding_mode` is \"trunc\" or \"floor\"."""
@@ -407,8 +519,16 @@ def dsplit(input: Tensor, sections: _int) -> tuple[Tensor, ...]:
     """Views of consecutive parts along the third dimension: so many of one size, or those between listed positions."""
 @overload
 def dsplit(input: Tensor, indices: Sequence[_int]) -> tuple[Tensor, ...]: ...
+def dstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """The tensors one behind another along the third dimension, which `atleast_3d` gives them."""
 def embedding(weight: Tensor, indices: Tensor, padding_idx: _int = -1, scale_grad_by_freq: _bool = False, sparse: _bool = False, *, out: Tensor | None = None) -> Tensor:
     """The row of `weight` for each index. The row `padding_idx` gets no gradient."""
+@overload
+def embedding_bag(weight: Tensor, indices: Tensor, offsets: Tensor, scale_grad_by_freq: _bool = False, mode: _int = 0, sparse: _bool = False, per_sample_weights: Tensor | None = None, include_last_offset: _bool = False) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The sum (mode 0), mean (1) or maximum (2) of the rows of `weight` that each bag of indices lists.
+    The other results are the bag of each index, the size of each bag, and the row of each maximum."""
+@overload
+def embedding_bag(weight: Tensor, indices: Tensor, offsets: Tensor, scale_grad_by_freq: _bool, mode: _int, sparse: _bool, per_sample_weights: Tensor | None, include_last_offset: _bool, padding_idx: _int | None) -> tuple[Tensor, Tensor, Tensor, Tensor]: ...
 def embedding_renorm_(input: Tensor, indices: Tensor, max_norm: _float | Tensor, norm_type: _float | Tensor) -> Tensor:
     """Scales down each listed row whose norm exceeds `max_norm`."""
 @overload
@@ -418,6 +538,8 @@ def empty(size: Sequence[_int], *, dtype: _dtype | _type | None = None, layout: 
 def empty(*size: _int, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, memory_format: _memory_format | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor: ...
 def empty_like(input: Tensor, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, memory_format: _memory_format | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor:
     """An uninitialised tensor with the shape, and by default the dtype, device and order, of another."""
+def empty_permuted(size: Sequence[_int], physical_layout: Sequence[_int], *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor:
+    """An uninitialised tensor whose dimensions lie in memory in the order `physical_layout`, outermost first."""
 def empty_strided(size: Sequence[_int], stride: Sequence[_int], *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor:
     """An uninitialised tensor with the given strides."""
 def eq(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
@@ -428,6 +550,12 @@ def erf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The error function of each element."""
 def erf_(input: Tensor) -> Tensor:
     """`erf`, in place."""
+def erfc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The complementary error function, 1 - erf(x)."""
+def erfc_(input: Tensor) -> Tensor:
+    """`erfc`, in place."""
+def erfinv(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse of the error function."""
 def exp(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """e to the power of each element."""
 def exp2(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -436,6 +564,8 @@ def exp2_(input: Tensor) -> Tensor:
     """`exp2`, in place."""
 def exp_(input: Tensor) -> Tensor:
     """`exp`, in place."""
+def expand_copy(input: Tensor, size: Sequence[_int], *, implicit: _bool = False, out: Tensor | None = None) -> Tensor:
+    """Like `expand`, but the result is a contiguous copy."""
 def expm1(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """exp(x) - 1, accurate near zero."""
 def expm1_(input: Tensor) -> Tensor:
@@ -445,6 +575,14 @@ def eye(n: _int, *, dtype: _dtype | _type | None = None, layout: _layout | None 
     """A matrix with ones on its diagonal and zeros elsewhere."""
 @overload
 def eye(n: _int, m: _int, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor: ...
+def feature_alpha_dropout(input: Tensor, p: _float | Tensor, train: _bool) -> Tensor:
+    """`alpha_dropout` of whole channels, which dimensions 0 and 1 index."""
+def feature_alpha_dropout_(input: Tensor, p: _float | Tensor, train: _bool) -> Tensor:
+    """`feature_alpha_dropout`, in place."""
+def feature_dropout(input: Tensor, p: _float | Tensor, train: _bool) -> Tensor:
+    """`dropout` of whole channels, which dimensions 0 and 1 index."""
+def feature_dropout_(input: Tensor, p: _float | Tensor, train: _bool) -> Tensor:
+    """`feature_dropout`, in place."""
 def fill(input: Tensor, value: Tensor | _complex) -> Tensor:
     """A tensor like this one, with every element set to one value."""
 def fill_(input: Tensor, value: Tensor | _complex) -> Tensor:
@@ -457,6 +595,10 @@ def flatten(input: Tensor, start_dim: _int = 0, end_dim: _int = -1) -> Tensor:
     """Merges a run of dimensions into one."""
 def flip(input: Tensor, dims: Sequence[_int], *, out: Tensor | None = None) -> Tensor:
     """A copy with the order reversed along some dimensions."""
+def fliplr(input: Tensor) -> Tensor:
+    """A copy with the columns, which are the second dimension, in reverse order."""
+def flipud(input: Tensor) -> Tensor:
+    """A copy with the rows, which are the first dimension, in reverse order."""
 @overload
 def float_power(input: Tensor | _complex, exponent: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Each element to the power of `exponent`, computed in float64 or complex128."""
@@ -480,6 +622,8 @@ def frac_(input: Tensor) -> Tensor:
     """`frac`, in place."""
 def frexp(input: Tensor, *, out: Sequence[Tensor] | None = None) -> _returns.frexp:
     """A mantissa of a size in [0.5, 1) and a whole exponent, such that each element is mantissa * 2^exponent."""
+def frobenius_norm(input: Tensor, dim: _int | Sequence[_int], keepdim: _bool = False, *, out: Tensor | None = None) -> Tensor:
+    """The root of the sum of the squared magnitudes, over at most two dimensions."""
 def full(size: Sequence[_int], fill_value: Tensor | _complex, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor:
     """A tensor of one value."""
 def full_like(input: Tensor, fill_value: Tensor | _complex, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, memory_format: _memory_format | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor:
@@ -492,23 +636,72 @@ def gcd_(input: Tensor, other: Tensor) -> Tensor:
     """`gcd`, in place."""
 def ge(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is at least `other`."""
+def geqrf(input: Tensor, *, out: Sequence[Tensor] | None = None) -> _returns.geqrf:
+    """The QR factorisation in packed form: R above Householder vectors, and the scale of each reflection."""
+def ger(input: Tensor, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Another name for `outer`."""
+@overload
+def gradient(input: Tensor, *, spacing: Tensor | _complex | None = None, dim: _int | None = None, edge_order: _int = 1) -> tuple[Tensor, ...]:
+    """The derivative along each dimension, or one, of evenly spaced samples, by central differences.
+    At the ends the differences are one-sided, of order `edge_order`."""
+@overload
+def gradient(input: Tensor, *, spacing: Tensor | _complex | Sequence[Tensor | _complex] | Sequence[Tensor], dim: Sequence[_int], edge_order: _int = 1) -> tuple[Tensor, ...]:
+    """The same, along some dimensions."""
+@overload
+def gradient(input: Tensor, *, dim: Sequence[_int], edge_order: _int = 1) -> tuple[Tensor, ...]:
+    """The same, along some dimensions with a spacing of 1."""
+@overload
+def gradient(input: Tensor, *, spacing: Sequence[Tensor | _complex] | Sequence[Tensor], dim: _int | None = None, edge_order: _int = 1) -> tuple[Tensor, ...]:
+    """The same, with a spacing for each dimension."""
 def greater(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """Another name for `gt`."""
 def greater_equal(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """Another name for `ge`."""
+def grid_sampler(input: Tensor, grid: Tensor, interpolation_mode: _int, padding_mode: _int, align_corners: _bool) -> Tensor:
+    """Samples images or volumes at the points of a grid.
+    The interpolation modes 0, 1 and 2 are bilinear, nearest and bicubic; the padding modes are zeros, border and reflection."""
+def grid_sampler_2d(input: Tensor, grid: Tensor, interpolation_mode: _int, padding_mode: _int, align_corners: _bool, *, out: Tensor | None = None) -> Tensor:
+    """Samples images at the points (x, y) of a grid. See `grid_sampler`."""
+def grid_sampler_3d(input: Tensor, grid: Tensor, interpolation_mode: _int, padding_mode: _int, align_corners: _bool, *, out: Tensor | None = None) -> Tensor:
+    """Samples volumes at the points (x, y, z) of a grid. See `grid_sampler`."""
 def gt(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is greater than `other`."""
 def hardshrink(input: Tensor, lambd: Tensor | _complex = 0.5, *, out: Tensor | None = None) -> Tensor:
     """Zero in place of each element whose size is at most `lambd`."""
+def hash_tensor(input: Tensor, dim: _int | Sequence[_int] = ..., *, keepdim: _bool = False, mode: _int = 0, out: Tensor | None = None) -> Tensor:
+    """The exclusive or of the elements over some dimensions, each taken as the bits of a float64 or an int64."""
 def heaviside(input: Tensor, values: Tensor, *, out: Tensor | None = None) -> Tensor:
     """0 for a negative element, 1 for a positive one, and `values` at zero."""
+def hinge_embedding_loss(input: Tensor, target: Tensor, margin: _float | Tensor = 1.0, reduction: _int = 1) -> Tensor:
+    """The distances in `self` where `target` is 1, and how far they fall short of `margin` where it is -1."""
+def histc(input: Tensor, bins: _int = 100, min: Tensor | _complex = 0, max: Tensor | _complex = 0, *, out: Tensor | None = None) -> Tensor:
+    """How many elements lie in each of `bins` equal parts of a range, which is the elements' own if `min` equals `max`."""
+@overload
+def histogram(input: Tensor, bins: Tensor, *, weight: Tensor | None = None, density: _bool = False, out: Sequence[Tensor] | None = None) -> _returns.histogram:
+    """The count, summed weight or density of the elements between ascending edges, and those edges.
+    A bin includes its lower edge, and the last one its upper edge too."""
+@overload
+def histogram(input: Tensor, bins: _int = 100, *, range: Sequence[_float | Tensor] | None = None, weight: Tensor | None = None, density: _bool = False, out: Sequence[Tensor] | None = None) -> _returns.histogram:
+    """The same, for `bins` equal parts of a range, which is by default the elements' own."""
+def histogramdd(input: Tensor, bins: Sequence[_int] | _int | Sequence[Tensor], range: Sequence[_float | Tensor] | None = None, weight: Tensor | None = None, density: _bool = False) -> _returns.histogramdd:
+    """The histogram of points whose coordinates lie along the last dimension, with so many equal bins for each."""
 @overload
 def hsplit(input: Tensor, sections: _int) -> tuple[Tensor, ...]:
     """Views of consecutive parts along the columns (a vector's only dimension): so many of one size, or those between listed positions."""
 @overload
 def hsplit(input: Tensor, indices: Sequence[_int]) -> tuple[Tensor, ...]: ...
+def hstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """The tensors side by side: along the second dimension, or the first if they are vectors."""
 def hypot(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """sqrt(self^2 + other^2), without overflow or underflow in the squares."""
+def i0(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The modified Bessel function of the first kind and order 0."""
+def i0_(input: Tensor) -> Tensor:
+    """`i0`, in place."""
+def igamma(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The regularised lower incomplete gamma function of the shape `self` at `other`. Only `other` has a gradient."""
+def igammac(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The regularised upper incomplete gamma function, 1 - igamma(self, other)."""
 def imag(input: Tensor) -> Tensor:
     """A view of the imaginary parts of a complex tensor."""
 def index_add(input: Tensor, dim: _int, index: Tensor, source: Tensor, *, alpha: Tensor | _complex = 1, out: Tensor | None = None) -> Tensor:
@@ -521,8 +714,15 @@ def index_put(input: Tensor, indices: Sequence[Tensor | None], values: Tensor, a
     """Writes or adds values to what `self[indices]` picks. Where indices repeat, the last wins, or all add up."""
 def index_put_(input: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: _bool = False) -> Tensor:
     """Writes or adds values to what `self[indices]` picks. Where indices repeat, the last wins, or all add up."""
+def index_reduce(input: Tensor, dim: _int, index: Tensor, source: Tensor, reduce: str, *, include_self: _bool = True, out: Tensor | None = None) -> Tensor:
+    """Combines each slice of `source` with the slice that its index names, by `prod`, `mean`, `amax` or `amin`.
+    Without `include_self`, a slice that an index names does not count its old value. Ties share a gradient equally."""
 def index_select(input: Tensor, dim: _int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The slices along a dimension that a vector of indices lists."""
+def inner(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The dot product of each vector along the last dimension of one tensor with each of another. A 0-d tensor just multiplies."""
+def inverse(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse of a square matrix, as `linalg.inv` gives it."""
 def is_conj(input: Tensor) -> _bool:
     """Whether this is a conjugate view."""
 def is_neg(input: Tensor) -> _bool:
@@ -535,6 +735,15 @@ def isclose(input: Tensor, other: Tensor, rtol: _float | Tensor = 1e-05, atol: _
     """Whether each element is within atol + rtol * abs(other) of `other`."""
 def isfinite(input: Tensor) -> Tensor:
     """Whether each element is neither infinite nor NaN."""
+@overload
+def isin(elements: Tensor, test_elements: Tensor, *, assume_unique: _bool = False, invert: _bool = False, out: Tensor | None = None) -> Tensor:
+    """Whether each element equals one of `test_elements`, or with `invert` none."""
+@overload
+def isin(elements: Tensor, test_element: Tensor | _complex, *, assume_unique: _bool = False, invert: _bool = False, out: Tensor | None = None) -> Tensor:
+    """Whether each element equals a number."""
+@overload
+def isin(element: Tensor | _complex, test_elements: Tensor, *, assume_unique: _bool = False, invert: _bool = False, out: Tensor | None = None) -> Tensor:
+    """Whether a number equals one of `test_elements`."""
 def isinf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is infinite."""
 def isnan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -545,6 +754,11 @@ def isposinf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is plus infinity."""
 def isreal(input: Tensor) -> Tensor:
     """Whether each element has no imaginary part."""
+def kl_div(input: Tensor, target: Tensor, reduction: _int = 1, *, log_target: _bool = False) -> Tensor:
+    """The terms of the Kullback-Leibler divergence, `target * (log(target) - self)`, where `self` holds log-probabilities.
+    With `log_target`, so does `target`."""
+def kron(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The Kronecker product: a block for each element of `self`, which is that element times `other`."""
 def kthvalue(input: Tensor, k: _int, dim: _int = -1, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _returns.kthvalue:
     """The `k`-th least elements along a dimension, counted from 1, and their indices, as a stable sort has them."""
 def layer_norm(input: Tensor, normalized_shape: Sequence[_int], weight: Tensor | None = None, bias: Tensor | None = None, eps: _float | Tensor = 1e-05, cudnn_enable: _bool = True) -> Tensor:
@@ -565,6 +779,8 @@ def less(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) 
     """Another name for `lt`."""
 def less_equal(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """Another name for `le`."""
+def lgamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The logarithm of the absolute value of the gamma function."""
 def linspace(start: Tensor | _complex, end: Tensor | _complex, steps: _int, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor:
     """`steps` evenly spaced numbers from `start` to `end`, both included."""
 def log(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -589,6 +805,10 @@ def logaddexp(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Ten
     """log(exp(self) + exp(other)), without overflow."""
 def logaddexp2(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """log2(2^self + 2^other), without overflow."""
+def logcumsumexp(input: Tensor, dim: _int, *, out: Tensor | None = None) -> Tensor:
+    """The logarithms of the running sums of exponentials along a dimension, computed without overflow."""
+def logdet(input: Tensor) -> Tensor:
+    """The logarithm of the determinant. It is NaN where a real determinant is negative."""
 def logical_and(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Whether both of two matching elements are not zero."""
 def logical_not(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -597,10 +817,22 @@ def logical_or(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Te
     """Whether either of two matching elements is not zero."""
 def logical_xor(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Whether just one of two matching elements is not zero."""
+def logit(input: Tensor, eps: _float | Tensor | None = None, *, out: Tensor | None = None) -> Tensor:
+    """The logarithm of the odds, log(x / (1 - x)). With `eps`, x is first clamped to [eps, 1 - eps]."""
+def logit_(input: Tensor, eps: _float | Tensor | None = None) -> Tensor:
+    """`logit`, in place."""
+def logspace(start: Tensor | _complex, end: Tensor | _complex, steps: _int, base: _float | Tensor = 10.0, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor:
+    """`base` to the power of each of `steps` evenly spaced numbers from `start` to `end`, both included."""
 def logsumexp(input: Tensor, dim: _int | Sequence[_int], keepdim: _bool = False, *, out: Tensor | None = None) -> Tensor:
     """The logarithm of the sum of exponentials over some dimensions, computed without overflow."""
 def lt(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is less than `other`."""
+def lu_solve(input: Tensor, LU_data: Tensor, LU_pivots: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The solution X of `A @ X = self`, from the packed LU factorisation of A."""
+def lu_unpack(LU_data: Tensor, LU_pivots: Tensor, unpack_data: _bool = True, unpack_pivots: _bool = True, *, out: Sequence[Tensor] | None = None) -> _returns.lu_unpack:
+    """The matrices P, L and U of a packed LU factorisation. Those not asked for are empty."""
+def margin_ranking_loss(input1: Tensor, input2: Tensor, target: Tensor, margin: _float | Tensor = 0.0, reduction: _int = 1) -> Tensor:
+    """How far `target * (input1 - input2)` falls short of `margin`."""
 def masked_fill(input: Tensor, mask: Tensor, value: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """`value` where the mask is true, and this tensor's elements elsewhere."""
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor, *, out: Tensor | None = None) -> Tensor: ...
@@ -609,6 +841,10 @@ def masked_select(input: Tensor, mask: Tensor, *, out: Tensor | None = None) -> 
 def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The matrix product over the last two dimensions; the others broadcast.
     A vector counts as one row on the left and as one column on the right, which the result then lacks."""
+def matrix_exp(input: Tensor) -> Tensor:
+    """Another name for `linalg.matrix_exp`."""
+def matrix_power(input: Tensor, n: _int, *, out: Tensor | None = None) -> Tensor:
+    """Another name for `linalg.matrix_power`."""
 @overload
 def max(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """With two tensors, the greater of matching elements."""
@@ -678,10 +914,14 @@ def multiply(input: Tensor | _complex, other: Tensor | _complex, *, out: Tensor 
 def multiply(input: Tensor | _complex, other: Tensor | _complex) -> Tensor: ...
 def mv(input: Tensor, vec: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The product of a matrix and a vector."""
+def mvlgamma(input: Tensor, p: _int, *, out: Tensor | None = None) -> Tensor:
+    """The logarithm of the multivariate gamma function in `p` dimensions. It is meant for elements above (p - 1) / 2."""
 def nan_to_num(input: Tensor, nan: _float | Tensor | None = None, posinf: _float | Tensor | None = None, neginf: _float | Tensor | None = None, *, out: Tensor | None = None) -> Tensor:
     """Replaces NaN and the infinities, by default with zero and the extreme finite numbers."""
 def nan_to_num_(input: Tensor, nan: _float | Tensor | None = None, posinf: _float | Tensor | None = None, neginf: _float | Tensor | None = None) -> Tensor:
     """`nan_to_num`, in place."""
+def nanmean(input: Tensor, dim: _int | Sequence[_int] | None = None, keepdim: _bool = False, *, dtype: _dtype | _type | None = None, out: Tensor | None = None) -> Tensor:
+    """The means over some dimensions of the elements that are not NaN."""
 @overload
 def nanmedian(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The middle of the elements that are not NaN, or the lower of two. Ties share the gradient."""
@@ -694,6 +934,8 @@ def nansum(input: Tensor, dim: _int | Sequence[_int] | None = None, keepdim: _bo
     """The sums over some dimensions, with NaN taken as zero."""
 def narrow(input: Tensor, dim: _int, start: _int | Tensor, length: _int) -> Tensor:
     """A view of `length` positions from `start` along a dimension."""
+def narrow_copy(input: Tensor, dim: _int, start: _int, length: _int, *, out: Tensor | None = None) -> Tensor:
+    """Like `narrow`, but the result is a contiguous copy."""
 def native_batch_norm(input: Tensor, weight: Tensor | None, bias: Tensor | None, running_mean: Tensor | None, running_var: Tensor | None, training: _bool, momentum: _float | Tensor, eps: _float | Tensor, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """`batch_norm`, with the batch's means and reciprocal standard deviations, which are empty outside training.
     In training it writes to the running statistics, although its signature does not say so."""
@@ -713,6 +955,10 @@ def negative_(input: Tensor) -> Tensor:
     """`negative`, in place."""
 def nextafter(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The next number that the dtype can hold after `self`, in the direction of `other`."""
+def nonzero_static(input: Tensor, *, size: _int, fill_value: _int = -1, out: Tensor | None = None) -> Tensor:
+    """The first `size` rows of `nonzero`, and rows of `fill_value` if there are fewer. The host does not wait for the count."""
+def norm_except_dim(v: Tensor, pow: _int = 2, dim: _int = 0) -> Tensor:
+    """The norm of each slice along a dimension, in a shape that broadcasts against `v`. A `dim` of -1 gives the norm of the whole."""
 @overload
 def normal(mean: Tensor, std: _float | Tensor = 1.0, *, generator: Generator | None = None, out: Tensor | None = None) -> Tensor:
     """Normal numbers. The mean and the standard deviation may be tensors, which broadcast."""
@@ -723,18 +969,43 @@ def normal(mean: _float | Tensor, std: _float | Tensor, size: Sequence[_int], *,
 def not_equal(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """Another name for `ne`."""
 @overload
+def nuclear_norm(input: Tensor, keepdim: _bool = False, *, out: Tensor | None = None) -> Tensor:
+    """The sum of a matrix's singular values."""
+@overload
+def nuclear_norm(input: Tensor, dim: _int | Sequence[_int], keepdim: _bool = False, *, out: Tensor | None = None) -> Tensor: ...
+@overload
 def ones(size: Sequence[_int], *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor:
     """A tensor of ones."""
 @overload
 def ones(*size: _int, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor: ...
 def ones_like(input: Tensor, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, memory_format: _memory_format | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor:
     """A tensor of ones, like another."""
+def orgqr(input: Tensor, input2: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The first columns of a product of Householder reflections, as `linalg.householder_product` gives them."""
+def ormqr(input: Tensor, input2: Tensor, input3: Tensor, left: _bool = True, transpose: _bool = False, *, out: Tensor | None = None) -> Tensor:
+    """The product of `input3` with the Q that `geqrf` packed in `self` and `input2`. Q is on the `left` or the right, and
+    `transpose` takes its adjoint."""
 def outer(input: Tensor, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The matrix of the products of each element of one vector with each of another."""
+def pairwise_distance(x1: Tensor, x2: Tensor, p: _float | Tensor = 2.0, eps: _float | Tensor = 1e-06, keepdim: _bool = False) -> Tensor:
+    """The `p`-norm of `x1 - x2 + eps` along the last dimension."""
+def pdist(input: Tensor, p: _float | Tensor = 2.0) -> Tensor:
+    """The `p`-norm distance between each pair of a matrix's rows, in the order (0, 1), (0, 2), ..., (1, 2), ..."""
 def permute(input: Tensor, dims: Sequence[_int]) -> Tensor:
     """A view with the dimensions in the order `dims`."""
+def permute_copy(input: Tensor, dims: Sequence[_int], *, out: Tensor | None = None) -> Tensor:
+    """Like `permute`, but the result is a contiguous copy."""
+def pinverse(input: Tensor, rcond: _float | Tensor = 1e-15) -> Tensor:
+    """The Moore-Penrose pseudoinverse, in which singular values of up to `rcond` times the largest count as 0."""
+def poisson(input: Tensor, generator: Generator | None = None, *, out: Tensor | None = None) -> Tensor:
+    """Poisson counts, at the rate that each element gives."""
+def poisson_nll_loss(input: Tensor, target: Tensor, log_input: _bool, full: _bool, eps: _float | Tensor, reduction: _int) -> Tensor:
+    """The negative log-likelihood of the counts in `target` under Poisson distributions. `input` holds their rates, or with
+    `log_input` the logarithms of those. `full` adds Stirling's approximation of `log(target!)`."""
 def polar(abs: Tensor, angle: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Complex numbers from their sizes and angles."""
+def polygamma(n: _int, input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The derivative of order `n` of `digamma`."""
 def positive(input: Tensor) -> Tensor:
     """This tensor, which must not be bool."""
 @overload
@@ -750,6 +1021,10 @@ def prod(input: Tensor, *, dtype: _dtype | _type | None = None, out: Tensor | No
 @overload
 def prod(input: Tensor, dim: _int, keepdim: _bool = False, *, dtype: _dtype | _type | None = None, out: Tensor | None = None) -> Tensor:
     """The products along a dimension."""
+def put(input: Tensor, index: Tensor, source: Tensor, accumulate: _bool = False, *, out: Tensor | None = None) -> Tensor:
+    """Writes or adds values where `take` would read them. Where positions repeat, the last wins, or all add up."""
+def qr(input: Tensor, some: _bool = True, *, out: Sequence[Tensor] | None = None) -> _returns.qr:
+    """The QR factorisation, as `linalg.qr` gives it. Without `some`, Q is square."""
 def quantile(input: Tensor, q: Tensor | _float, dim: _int | None = None, keepdim: _bool = False, *, interpolation: str = 'linear', out: Tensor | None = None) -> Tensor:
     """The values below which the fractions `q` of the elements lie, along a dimension or in all; NaN if there is one.
     Between two elements, `interpolation` is \"linear\", \"lower\", \"higher\", \"midpoint\" or \"nearest\"."""
@@ -808,6 +1083,11 @@ def randperm(n: _int, *, dtype: _dtype | _type | None = ..., layout: _layout | N
     """The integers from 0 up to but not including `n`, in random order."""
 @overload
 def randperm(n: _int, *, generator: Generator | None, dtype: _dtype | _type | None = ..., layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor: ...
+@overload
+def range(start: Tensor | _complex, end: Tensor | _complex, step: Tensor | _complex = 1, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor:
+    """The numbers from `start` up to and including `end`, `step` apart. PyTorch deprecates it in favour of `arange`."""
+@overload
+def range(start: Tensor | _complex, end: Tensor | _complex, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor: ...
 def ravel(input: Tensor) -> Tensor:
     """The elements as a contiguous vector."""
 def real(input: Tensor) -> Tensor:
@@ -825,6 +1105,8 @@ def remainder(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = N
     """The remainder of a division, with the sign of the divisor."""
 @overload
 def remainder(input: Tensor | _complex, other: Tensor, *, out: Tensor | None = None) -> Tensor: ...
+def renorm(input: Tensor, p: Tensor | _complex, dim: _int, maxnorm: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
+    """A copy in which each slice along a dimension is scaled down to a `p`-norm of at most `maxnorm`."""
 @overload
 def repeat_interleave(repeats: Tensor, *, output_size: _int | None = None, out: Tensor | None = None) -> Tensor:
     """Each slice along a dimension, several times in a row. Given only `repeats`, each position so many times."""
@@ -850,6 +1132,8 @@ def rms_norm(input: Tensor, normalized_shape: Sequence[_int], weight: Tensor | N
     By default `eps` is that of the type in which it computes."""
 def roll(input: Tensor, shifts: _int | Sequence[_int], dims: _int | Sequence[_int] = ..., *, out: Tensor | None = None) -> Tensor:
     """A copy shifted along some dimensions, or as if flat. What leaves at one end comes back at the other."""
+def rot90(input: Tensor, k: _int = 1, dims: Sequence[_int] = ..., *, out: Tensor | None = None) -> Tensor:
+    """A copy turned by `k` right angles, from the first of two dimensions towards the second."""
 @overload
 def round(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Each element rounded to the nearest whole number or decimal place; ties go to the even one."""
@@ -860,6 +1144,8 @@ def round_(input: Tensor) -> Tensor:
     """`round`, in place."""
 @overload
 def round_(input: Tensor, *, decimals: _int) -> Tensor: ...
+def row_stack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """Another name for `vstack`."""
 def rrelu(input: Tensor, lower: Tensor | _complex = 0.125, upper: Tensor | _complex = 0.3333333333333333, training: _bool = False, generator: Generator | None = None) -> Tensor:
     """Each negative element times a slope: in training a random one from `lower` to `upper`, and otherwise their mean."""
 def rrelu_(input: Tensor, lower: Tensor | _complex = 0.125, upper: Tensor | _complex = 0.3333333333333333, training: _bool = False, generator: Generator | None = None) -> Tensor:
@@ -886,8 +1172,16 @@ def scatter(input: Tensor, dim: _int, index: Tensor, src: Tensor, *, reduce: str
 def scatter(input: Tensor, dim: _int, index: Tensor, value: Tensor | _complex, *, reduce: str, out: Tensor | None = None) -> Tensor: ...
 def scatter_add(input: Tensor, dim: _int, index: Tensor, src: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Adds values where `gather` would read them. The result is reproducible."""
+def scatter_reduce(input: Tensor, dim: _int, index: Tensor, src: Tensor, reduce: str, *, include_self: _bool = True, out: Tensor | None = None) -> Tensor:
+    """Combines values where `gather` would read them, by `sum`, `prod`, `mean`, `amax` or `amin`. The result is reproducible.
+    Without `include_self`, an element that an index names does not count its old value. Ties share a gradient equally."""
+def searchsorted(sorted_sequence: Tensor, input: Tensor | _complex, *, out_int32: _bool = False, right: _bool = False, side: str | None = None, sorter: Tensor | None = None, out: Tensor | None = None) -> Tensor:
+    """Where each value would go in the last dimension of a sorted sequence: before its equals, or with `right` after.
+    `sorter` has the indices that sort the sequence, if it is not sorted. A NaN goes at the end."""
 def select(input: Tensor, dim: _int, index: _int) -> Tensor:
     """A view of one position along a dimension, without that dimension."""
+def select_copy(input: Tensor, dim: _int, index: _int, *, out: Tensor | None = None) -> Tensor:
+    """Like `select`, but the result is a contiguous copy."""
 def select_scatter(input: Tensor, src: Tensor, dim: _int, index: _int, *, out: Tensor | None = None) -> Tensor:
     """A copy with `src` in the place of one position along a dimension."""
 def selu(input: Tensor) -> Tensor:
@@ -908,14 +1202,22 @@ def sin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The sine of each element, in radians."""
 def sin_(input: Tensor) -> Tensor:
     """`sin`, in place."""
+def sinc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The normalised sinc function, sin(pi x) / (pi x)."""
+def sinc_(input: Tensor) -> Tensor:
+    """`sinc`, in place."""
 def sinh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The hyperbolic sine of each element."""
 def sinh_(input: Tensor) -> Tensor:
     """`sinh`, in place."""
+def slice_copy(input: Tensor, dim: _int = 0, start: _int | None = None, end: _int | None = None, step: _int = 1, *, out: Tensor | None = None) -> Tensor:
+    """A contiguous copy of `start:end:step` along a dimension."""
 def slice_inverse(input: Tensor, src: Tensor, dim: _int = 0, start: _int | None = None, end: _int | None = None, step: _int = 1) -> Tensor:
     """Given a slice of `src`, a view of the slice's storage with the shape, strides and offset of `src`."""
 def slice_scatter(input: Tensor, src: Tensor, dim: _int = 0, start: _int | None = None, end: _int | None = None, step: _int = 1, *, out: Tensor | None = None) -> Tensor:
     """A copy with `src` in the place of `start:end:step` along a dimension."""
+def slogdet(input: Tensor, *, out: Sequence[Tensor] | None = None) -> _returns.slogdet:
+    """The sign of the determinant and the logarithm of its magnitude, as `linalg.slogdet` gives them."""
 def softmax(input: Tensor, dim: _int, dtype: _dtype | _type | None = None, *, out: Tensor | None = None) -> Tensor:
     """The exponentials along a dimension, scaled so that they sum to 1. `dtype` converts the input first."""
 @overload
@@ -924,8 +1226,12 @@ def sort(input: Tensor, dim: _int = -1, descending: _bool = False, *, out: Seque
 @overload
 def sort(input: Tensor, *, stable: _bool | None, dim: _int = -1, descending: _bool = False, out: Sequence[Tensor] | None = None) -> _returns.sort:
     """The same: the sort is stable whatever `stable` says."""
+def split_copy(input: Tensor, split_size: _int, dim: _int = 0, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """Like `split`, but each part is a contiguous copy."""
 def split_with_sizes(input: Tensor, split_sizes: Sequence[_int], dim: _int = 0) -> tuple[Tensor, ...]:
     """Views of consecutive parts, of the given sizes, along a dimension."""
+def split_with_sizes_copy(input: Tensor, split_sizes: Sequence[_int], dim: _int = 0, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """Like `split_with_sizes`, but each part is a contiguous copy."""
 def sqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The square root of each element."""
 def sqrt_(input: Tensor) -> Tensor:
@@ -939,6 +1245,11 @@ def squeeze(input: Tensor) -> Tensor:
     """A view without dimensions of size 1: all of them, or those among `dim`."""
 @overload
 def squeeze(input: Tensor, dim: _int | Sequence[_int]) -> Tensor: ...
+@overload
+def squeeze_copy(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Like `squeeze`, but the result is a contiguous copy."""
+@overload
+def squeeze_copy(input: Tensor, dim: _int | Sequence[_int], *, out: Tensor | None = None) -> Tensor: ...
 def stack(tensors: Sequence[Tensor], dim: _int = 0, *, out: Tensor | None = None) -> Tensor:
     """Tensors of one shape, one after another along a new dimension."""
 @overload
@@ -975,12 +1286,19 @@ def sum(input: Tensor, *, dtype: _dtype | _type | None = None, out: Tensor | Non
 @overload
 def sum(input: Tensor, dim: _int | Sequence[_int] | None, keepdim: _bool = False, *, dtype: _dtype | _type | None = None, out: Tensor | None = None) -> Tensor:
     """The sums over some dimensions."""
+def svd(input: Tensor, some: _bool = True, compute_uv: _bool = True, *, out: Sequence[Tensor] | None = None) -> _returns.svd:
+    """The singular value decomposition as U, S and V, which is the adjoint of the Vh of `linalg.svd`. Without `compute_uv`,
+    U and V are zeros."""
 def swapaxes(input: Tensor, axis0: _int, axis1: _int) -> Tensor:
     """A view with two dimensions swapped."""
 def swapdims(input: Tensor, dim0: _int, dim1: _int) -> Tensor:
     """A view with two dimensions swapped."""
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix, as a view. Vectors and scalars are unchanged."""
+def t_copy(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Like `t`, but the result is a contiguous copy."""
+def take(input: Tensor, index: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The elements at some positions in row-major order, in the shape of `index`. A position may count from the end."""
 def take_along_dim(input: Tensor, indices: Tensor, dim: _int | None = None, *, out: Tensor | None = None) -> Tensor:
     """Like `gather`, but the other dimensions broadcast, and an index may count from the end."""
 def tan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -1010,10 +1328,32 @@ def trace(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The sum of the main diagonal of a matrix."""
 def transpose(input: Tensor, dim0: _int, dim1: _int) -> Tensor:
     """A view with two dimensions swapped."""
+def transpose_copy(input: Tensor, dim0: _int, dim1: _int, *, out: Tensor | None = None) -> Tensor:
+    """Like `transpose`, but the result is a contiguous copy."""
+@overload
+def trapezoid(y: Tensor, x: Tensor, *, dim: _int = -1) -> Tensor:
+    """The integral along a dimension of samples at the coordinates `x`, by the trapezoidal rule."""
+@overload
+def trapezoid(y: Tensor, *, dx: Tensor | _complex = 1, dim: _int = -1) -> Tensor:
+    """The same, of samples that are `dx` apart."""
+@overload
+def trapz(y: Tensor, x: Tensor, *, dim: _int = -1) -> Tensor:
+    """Another name for `trapezoid`."""
+@overload
+def trapz(y: Tensor, *, dx: _float | Tensor = 1.0, dim: _int = -1) -> Tensor: ...
+def triangular_solve(input: Tensor, A: Tensor, upper: _bool = True, transpose: _bool = False, unitriangular: _bool = False, *, out: Sequence[Tensor] | None = None) -> _returns.triangular_solve:
+    """The solution X of `A @ X = self` for a triangular A or its transpose, and a copy of A."""
 def tril(input: Tensor, diagonal: _int = 0, *, out: Tensor | None = None) -> Tensor:
     """Each matrix with zeros above a diagonal."""
+def tril_indices(row: _int, col: _int, offset: _int = 0, *, dtype: _dtype | _type | None = ..., layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor:
+    """The rows, and then the columns, of the elements of a matrix on and below a diagonal, in row-major order."""
+def triplet_margin_loss(anchor: Tensor, positive: Tensor, negative: Tensor, margin: _float | Tensor = 1.0, p: _float | Tensor = 2.0, eps: _float | Tensor = 1e-06, swap: _bool = False, reduction: _int = 1) -> Tensor:
+    """How far each negative is from lying `margin` further from its anchor than the positive does, in the `p`-norm.
+    With `swap`, its distance from the positive counts if that is less."""
 def triu(input: Tensor, diagonal: _int = 0, *, out: Tensor | None = None) -> Tensor:
     """Each matrix with zeros below a diagonal."""
+def triu_indices(row: _int, col: _int, offset: _int = 0, *, dtype: _dtype | _type | None = ..., layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor:
+    """The rows, and then the columns, of the elements of a matrix on and above a diagonal, in row-major order."""
 @overload
 def true_divide(input: Tensor | _complex, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """The quotient of matching elements, never rounded to a whole number."""
@@ -1025,8 +1365,16 @@ def trunc_(input: Tensor) -> Tensor:
     """`trunc`, in place."""
 def unbind(input: Tensor, dim: _int = 0) -> tuple[Tensor, ...]:
     """Views of each position along a dimension, without that dimension."""
+def unbind_copy(input: Tensor, dim: _int = 0, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """Like `unbind`, but each part is a contiguous copy."""
 def unflatten(input: Tensor, dim: _int, sizes: Sequence[_int]) -> Tensor:
     """Splits one dimension into several."""
+def unfold_copy(input: Tensor, dimension: _int, size: _int, step: _int, *, out: Tensor | None = None) -> Tensor:
+    """Like `unfold`, but the result is a contiguous copy."""
+def unique_dim(input: Tensor, dim: _int, sorted: _bool = True, return_inverse: _bool = False, return_counts: _bool = False, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor, Tensor]:
+    """The distinct slices along a dimension in lexicographic order, with what `_unique2` gives."""
+def unique_dim_consecutive(input: Tensor, dim: _int, return_inverse: _bool = False, return_counts: _bool = False, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor, Tensor]:
+    """The first of each run of equal slices along a dimension, with what `unique_consecutive` gives."""
 def unsafe_chunk(input: Tensor, chunks: _int, dim: _int = 0) -> tuple[Tensor, ...]:
     """Like `chunk`, but the tape does not know the parts for views, so either they or the input may be written to, not both."""
 def unsafe_split(input: Tensor, split_size: _int, dim: _int = 0) -> tuple[Tensor, ...]:
@@ -1035,6 +1383,10 @@ def unsafe_split_with_sizes(input: Tensor, split_sizes: Sequence[_int], dim: _in
     """Like `split_with_sizes`, but the tape does not know the parts for views."""
 def unsqueeze(input: Tensor, dim: _int) -> Tensor:
     """A view with a new dimension of size 1."""
+def unsqueeze_copy(input: Tensor, dim: _int, *, out: Tensor | None = None) -> Tensor:
+    """Like `unsqueeze`, but the result is a contiguous copy."""
+def vander(x: Tensor, N: _int | None = None, increasing: _bool = False) -> Tensor:
+    """The Vandermonde matrix of a vector: its powers from `N - 1` down to 0 as columns, or upwards if `increasing`."""
 @overload
 def var(input: Tensor, unbiased: _bool = True) -> Tensor:
     """The variance of all elements."""
@@ -1057,8 +1409,16 @@ def vdot(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Like `dot`, with the first vector conjugated."""
 def view_as_complex(input: Tensor) -> Tensor:
     """A view of pairs of real numbers, in the last dimension, as complex ones."""
+def view_as_complex_copy(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Like `view_as_complex`, but the result is a contiguous copy."""
 def view_as_real(input: Tensor) -> Tensor:
     """A view of complex numbers as pairs of real ones, in a new last dimension."""
+def view_as_real_copy(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Like `view_as_real`, but the result is a contiguous copy."""
+@overload
+def view_copy(input: Tensor, dtype: _dtype | _type, *, out: Tensor | None = None) -> Tensor:
+    """A copy of the same bytes as another dtype."""
+@overload
 def view_copy(input: Tensor, size: Sequence[_int], *, out: Tensor | None = None) -> Tensor:
     """A copy of the elements in another shape."""
 @overload
@@ -1066,6 +1426,8 @@ def vsplit(input: Tensor, sections: _int) -> tuple[Tensor, ...]:
     """Views of consecutive parts along the rows: so many of one size, or those between listed positions."""
 @overload
 def vsplit(input: Tensor, indices: Sequence[_int]) -> tuple[Tensor, ...]: ...
+def vstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """The tensors one below another. A vector counts as one row."""
 @overload
 def where(condition: Tensor) -> tuple[Tensor, ...]:
     """Given only a condition: for each dimension, the coordinates of the elements that are not zero."""

@@ -30,23 +30,52 @@ class _Aten:
     _adaptive_avg_pool2d_backward: _Packet
     _adaptive_avg_pool3d: _Packet
     _adaptive_avg_pool3d_backward: _Packet
+    _cdist_backward: _Packet
+    _cdist_forward: _Packet
+    _chunk_cat: _Packet
     _conj: _Packet
     _conj_physical: _Packet
+    _dirichlet_grad: _Packet
+    _embedding_bag: _Packet
     _fused_adam_: _Packet
     _fused_adamw_: _Packet
     _fused_rms_norm: _Packet
     _fused_rms_norm_backward: _Packet
     _fused_sgd_: _Packet
+    _histogramdd_bin_edges: _Packet
+    _histogramdd_from_bin_cts: _Packet
+    _histogramdd_from_bin_tensors: _Packet
+    _linalg_eigvals: _Packet
     _local_scalar_dense: _Packet
     _log_softmax: _Packet
     _log_softmax_backward_data: _Packet
     _neg_view: _Packet
     _pad_circular: _Packet
+    _pdist_forward: _Packet
     _prelu_kernel: _Packet
     _prelu_kernel_backward: _Packet
+    _sample_dirichlet: _Packet
     _softmax: _Packet
     _softmax_backward_data: _Packet
+    _standard_gamma: _Packet
+    _standard_gamma_grad: _Packet
     _to_copy: _Packet
+    _unique: _Packet
+    _unique2: _Packet
+    _unsafe_masked_index: _Packet
+    _unsafe_masked_index_put_accumulate: _Packet
+    _upsample_bicubic2d_aa: _Packet
+    _upsample_bicubic2d_aa_backward: _Packet
+    _upsample_bilinear2d_aa: _Packet
+    _upsample_bilinear2d_aa_backward: _Packet
+    _upsample_lanczos2d_aa: _Packet
+    _upsample_lanczos2d_aa_backward: _Packet
+    _upsample_nearest_exact1d: _Packet
+    _upsample_nearest_exact1d_backward: _Packet
+    _upsample_nearest_exact2d: _Packet
+    _upsample_nearest_exact2d_backward: _Packet
+    _upsample_nearest_exact3d: _Packet
+    _upsample_nearest_exact3d_backward: _Packet
     abs: _Packet
     abs_: _Packet
     absolute: _Packet
@@ -70,10 +99,17 @@ class _Aten:
     addmm_: _Packet
     addmv: _Packet
     addmv_: _Packet
+    addr: _Packet
+    addr_: _Packet
     adjoint: _Packet
+    affine_grid_generator: _Packet
+    affine_grid_generator_backward: _Packet
     alias: _Packet
+    alias_copy: _Packet
     all: _Packet
     allclose: _Packet
+    alpha_dropout: _Packet
+    alpha_dropout_: _Packet
     amax: _Packet
     amin: _Packet
     aminmax: _Packet
@@ -97,8 +133,10 @@ class _Aten:
     argmax: _Packet
     argmin: _Packet
     argsort: _Packet
+    argwhere: _Packet
     as_strided: _Packet
     as_strided_: _Packet
+    as_strided_copy: _Packet
     as_strided_scatter: _Packet
     asin: _Packet
     asin_: _Packet
@@ -123,7 +161,12 @@ class _Aten:
     batch_norm: _Packet
     bernoulli: _Packet
     bernoulli_: _Packet
+    bilinear: _Packet
+    binary_cross_entropy: _Packet
+    binary_cross_entropy_backward: _Packet
     binary_cross_entropy_with_logits: _Packet
+    bincount: _Packet
+    binomial: _Packet
     bitwise_and: _Packet
     bitwise_and_: _Packet
     bitwise_left_shift: _Packet
@@ -140,11 +183,19 @@ class _Aten:
     bmm: _Packet
     broadcast_tensors: _Packet
     broadcast_to: _Packet
+    bucketize: _Packet
+    cartesian_prod: _Packet
     cat: _Packet
+    cauchy_: _Packet
+    cdist: _Packet
     ceil: _Packet
     ceil_: _Packet
     celu: _Packet
     celu_: _Packet
+    chain_matmul: _Packet
+    cholesky: _Packet
+    cholesky_inverse: _Packet
+    cholesky_solve: _Packet
     chunk: _Packet
     clamp: _Packet
     clamp_: _Packet
@@ -155,6 +206,8 @@ class _Aten:
     clip: _Packet
     clip_: _Packet
     clone: _Packet
+    column_stack: _Packet
+    combinations: _Packet
     complex: _Packet
     concat: _Packet
     concatenate: _Packet
@@ -174,24 +227,40 @@ class _Aten:
     copy_: _Packet
     copysign: _Packet
     copysign_: _Packet
+    corrcoef: _Packet
     cos: _Packet
     cos_: _Packet
     cosh: _Packet
     cosh_: _Packet
+    cosine_embedding_loss: _Packet
+    cosine_similarity: _Packet
     count_nonzero: _Packet
+    cov: _Packet
+    cross: _Packet
     cross_entropy_loss: _Packet
+    ctc_loss: _Packet
+    cummax: _Packet
+    cummin: _Packet
     cumprod: _Packet
     cumprod_: _Packet
     cumsum: _Packet
     cumsum_: _Packet
+    cumulative_trapezoid: _Packet
     deg2rad: _Packet
     deg2rad_: _Packet
+    det: _Packet
     detach: _Packet
+    detach_copy: _Packet
     diag: _Packet
     diag_embed: _Packet
     diagflat: _Packet
     diagonal: _Packet
+    diagonal_copy: _Packet
     diagonal_scatter: _Packet
+    diff: _Packet
+    digamma: _Packet
+    digamma_: _Packet
+    dist: _Packet
     div: _Packet
     div_: _Packet
     divide: _Packet
@@ -200,30 +269,43 @@ class _Aten:
     dropout: _Packet
     dropout_: _Packet
     dsplit: _Packet
+    dstack: _Packet
+    einsum: _Packet
     elu: _Packet
     elu_: _Packet
     elu_backward: _Packet
     embedding: _Packet
+    embedding_bag: _Packet
     embedding_dense_backward: _Packet
     embedding_renorm_: _Packet
     empty: _Packet
     empty_like: _Packet
+    empty_permuted: _Packet
     empty_strided: _Packet
     eq: _Packet
     eq_: _Packet
     equal: _Packet
     erf: _Packet
     erf_: _Packet
+    erfc: _Packet
+    erfc_: _Packet
+    erfinv: _Packet
+    erfinv_: _Packet
     exp: _Packet
     exp2: _Packet
     exp2_: _Packet
     exp_: _Packet
     expand: _Packet
     expand_as: _Packet
+    expand_copy: _Packet
     expm1: _Packet
     expm1_: _Packet
     exponential_: _Packet
     eye: _Packet
+    feature_alpha_dropout: _Packet
+    feature_alpha_dropout_: _Packet
+    feature_dropout: _Packet
+    feature_dropout_: _Packet
     fill: _Packet
     fill_: _Packet
     fill_diagonal_: _Packet
@@ -231,6 +313,8 @@ class _Aten:
     fix_: _Packet
     flatten: _Packet
     flip: _Packet
+    fliplr: _Packet
+    flipud: _Packet
     float_power: _Packet
     float_power_: _Packet
     floor: _Packet
@@ -244,6 +328,7 @@ class _Aten:
     frac: _Packet
     frac_: _Packet
     frexp: _Packet
+    frobenius_norm: _Packet
     full: _Packet
     full_like: _Packet
     gather: _Packet
@@ -254,12 +339,21 @@ class _Aten:
     gelu: _Packet
     gelu_: _Packet
     gelu_backward: _Packet
+    geometric_: _Packet
+    geqrf: _Packet
+    ger: _Packet
     glu: _Packet
     glu_backward: _Packet
+    gradient: _Packet
     greater: _Packet
     greater_: _Packet
     greater_equal: _Packet
     greater_equal_: _Packet
+    grid_sampler: _Packet
+    grid_sampler_2d: _Packet
+    grid_sampler_2d_backward: _Packet
+    grid_sampler_3d: _Packet
+    grid_sampler_3d_backward: _Packet
     gt: _Packet
     gt_: _Packet
     hardshrink: _Packet
@@ -272,11 +366,25 @@ class _Aten:
     hardtanh: _Packet
     hardtanh_: _Packet
     hardtanh_backward: _Packet
+    hash_tensor: _Packet
     heaviside: _Packet
     heaviside_: _Packet
+    hinge_embedding_loss: _Packet
+    histc: _Packet
+    histogram: _Packet
+    histogramdd: _Packet
     hsplit: _Packet
+    hstack: _Packet
+    huber_loss: _Packet
+    huber_loss_backward: _Packet
     hypot: _Packet
     hypot_: _Packet
+    i0: _Packet
+    i0_: _Packet
+    igamma: _Packet
+    igamma_: _Packet
+    igammac: _Packet
+    igammac_: _Packet
     imag: _Packet
     index: _Packet
     index_add: _Packet
@@ -287,7 +395,11 @@ class _Aten:
     index_fill_: _Packet
     index_put: _Packet
     index_put_: _Packet
+    index_reduce: _Packet
+    index_reduce_: _Packet
     index_select: _Packet
+    inner: _Packet
+    inverse: _Packet
     is_conj: _Packet
     is_neg: _Packet
     is_nonzero: _Packet
@@ -295,12 +407,15 @@ class _Aten:
     is_set_to: _Packet
     isclose: _Packet
     isfinite: _Packet
+    isin: _Packet
     isinf: _Packet
     isnan: _Packet
     isneginf: _Packet
     isposinf: _Packet
     isreal: _Packet
     item: _Packet
+    kl_div: _Packet
+    kron: _Packet
     kthvalue: _Packet
     l1_loss: _Packet
     layer_norm: _Packet
@@ -319,6 +434,48 @@ class _Aten:
     less_: _Packet
     less_equal: _Packet
     less_equal_: _Packet
+    lgamma: _Packet
+    lgamma_: _Packet
+    linalg_cholesky: _Packet
+    linalg_cholesky_ex: _Packet
+    linalg_cond: _Packet
+    linalg_cross: _Packet
+    linalg_det: _Packet
+    linalg_diagonal: _Packet
+    linalg_eig: _Packet
+    linalg_eigh: _Packet
+    linalg_eigvals: _Packet
+    linalg_eigvalsh: _Packet
+    linalg_householder_product: _Packet
+    linalg_inv: _Packet
+    linalg_inv_ex: _Packet
+    linalg_ldl_factor: _Packet
+    linalg_ldl_factor_ex: _Packet
+    linalg_ldl_solve: _Packet
+    linalg_lstsq: _Packet
+    linalg_lu: _Packet
+    linalg_lu_factor: _Packet
+    linalg_lu_factor_ex: _Packet
+    linalg_lu_solve: _Packet
+    linalg_matmul: _Packet
+    linalg_matrix_exp: _Packet
+    linalg_matrix_norm: _Packet
+    linalg_matrix_power: _Packet
+    linalg_matrix_rank: _Packet
+    linalg_multi_dot: _Packet
+    linalg_norm: _Packet
+    linalg_pinv: _Packet
+    linalg_qr: _Packet
+    linalg_slogdet: _Packet
+    linalg_solve: _Packet
+    linalg_solve_ex: _Packet
+    linalg_solve_triangular: _Packet
+    linalg_svd: _Packet
+    linalg_svdvals: _Packet
+    linalg_tensorinv: _Packet
+    linalg_tensorsolve: _Packet
+    linalg_vander: _Packet
+    linalg_vecdot: _Packet
     linalg_vector_norm: _Packet
     linear: _Packet
     linspace: _Packet
@@ -330,10 +487,13 @@ class _Aten:
     log2: _Packet
     log2_: _Packet
     log_: _Packet
+    log_normal_: _Packet
     log_sigmoid: _Packet
     log_softmax: _Packet
     logaddexp: _Packet
     logaddexp2: _Packet
+    logcumsumexp: _Packet
+    logdet: _Packet
     logical_and: _Packet
     logical_and_: _Packet
     logical_not: _Packet
@@ -342,11 +502,18 @@ class _Aten:
     logical_or_: _Packet
     logical_xor: _Packet
     logical_xor_: _Packet
+    logit: _Packet
+    logit_: _Packet
+    logit_backward: _Packet
+    logspace: _Packet
     logsumexp: _Packet
     lt: _Packet
     lt_: _Packet
+    lu_solve: _Packet
+    lu_unpack: _Packet
     mH: _Packet
     mT: _Packet
+    margin_ranking_loss: _Packet
     masked_fill: _Packet
     masked_fill_: _Packet
     masked_scatter: _Packet
@@ -355,6 +522,8 @@ class _Aten:
     masked_select: _Packet
     matmul: _Packet
     matrix_H: _Packet
+    matrix_exp: _Packet
+    matrix_power: _Packet
     max: _Packet
     max_pool1d: _Packet
     max_pool1d_with_indices: _Packet
@@ -367,6 +536,7 @@ class _Aten:
     maximum: _Packet
     mean: _Packet
     median: _Packet
+    meshgrid: _Packet
     min: _Packet
     minimum: _Packet
     mish: _Packet
@@ -381,16 +551,24 @@ class _Aten:
     msort: _Packet
     mul: _Packet
     mul_: _Packet
+    multi_margin_loss: _Packet
+    multilabel_margin_loss: _Packet
+    multilabel_margin_loss_backward: _Packet
+    multilabel_margin_loss_forward: _Packet
     multinomial: _Packet
     multiply: _Packet
     multiply_: _Packet
     mv: _Packet
+    mvlgamma: _Packet
+    mvlgamma_: _Packet
     nan_to_num: _Packet
     nan_to_num_: _Packet
+    nanmean: _Packet
     nanmedian: _Packet
     nanquantile: _Packet
     nansum: _Packet
     narrow: _Packet
+    narrow_copy: _Packet
     native_batch_norm: _Packet
     native_batch_norm_backward: _Packet
     native_dropout: _Packet
@@ -418,23 +596,40 @@ class _Aten:
     nll_loss_forward: _Packet
     nll_loss_nd: _Packet
     nonzero: _Packet
+    nonzero_static: _Packet
+    norm: _Packet
+    norm_except_dim: _Packet
     normal: _Packet
     normal_: _Packet
     not_equal: _Packet
     not_equal_: _Packet
+    nuclear_norm: _Packet
     numpy_T: _Packet
     one_hot: _Packet
     ones: _Packet
     ones_like: _Packet
+    orgqr: _Packet
+    ormqr: _Packet
     outer: _Packet
     pad: _Packet
+    pairwise_distance: _Packet
+    pdist: _Packet
     permute: _Packet
+    permute_copy: _Packet
+    pinverse: _Packet
+    poisson: _Packet
+    poisson_nll_loss: _Packet
     polar: _Packet
+    polygamma: _Packet
+    polygamma_: _Packet
     positive: _Packet
     pow: _Packet
     pow_: _Packet
     prelu: _Packet
     prod: _Packet
+    put: _Packet
+    put_: _Packet
+    qr: _Packet
     quantile: _Packet
     rad2deg: _Packet
     rad2deg_: _Packet
@@ -446,6 +641,7 @@ class _Aten:
     randn_like: _Packet
     random_: _Packet
     randperm: _Packet
+    range: _Packet
     ravel: _Packet
     real: _Packet
     reciprocal: _Packet
@@ -460,6 +656,8 @@ class _Aten:
     relu_: _Packet
     remainder: _Packet
     remainder_: _Packet
+    renorm: _Packet
+    renorm_: _Packet
     repeat: _Packet
     repeat_interleave: _Packet
     replication_pad1d: _Packet
@@ -477,8 +675,10 @@ class _Aten:
     result_type: _Packet
     rms_norm: _Packet
     roll: _Packet
+    rot90: _Packet
     round: _Packet
     round_: _Packet
+    row_stack: _Packet
     rrelu: _Packet
     rrelu_: _Packet
     rsqrt: _Packet
@@ -490,7 +690,12 @@ class _Aten:
     scatter_: _Packet
     scatter_add: _Packet
     scatter_add_: _Packet
+    scatter_reduce: _Packet
+    scatter_reduce_: _Packet
+    searchsorted: _Packet
+    segment_reduce: _Packet
     select: _Packet
+    select_copy: _Packet
     select_scatter: _Packet
     selu: _Packet
     selu_: _Packet
@@ -508,25 +713,92 @@ class _Aten:
     silu_backward: _Packet
     sin: _Packet
     sin_: _Packet
+    sinc: _Packet
+    sinc_: _Packet
     sinh: _Packet
     sinh_: _Packet
     slice: _Packet
+    slice_copy: _Packet
     slice_inverse: _Packet
     slice_scatter: _Packet
+    slogdet: _Packet
+    smooth_l1_loss: _Packet
+    smooth_l1_loss_backward: _Packet
+    soft_margin_loss: _Packet
+    soft_margin_loss_backward: _Packet
     softmax: _Packet
     softplus: _Packet
     softplus_backward: _Packet
     softshrink: _Packet
     softshrink_backward: _Packet
     sort: _Packet
+    special_airy_ai: _Packet
+    special_bessel_j0: _Packet
+    special_bessel_j1: _Packet
+    special_bessel_y0: _Packet
+    special_bessel_y1: _Packet
+    special_chebyshev_polynomial_t: _Packet
+    special_chebyshev_polynomial_u: _Packet
+    special_chebyshev_polynomial_v: _Packet
+    special_chebyshev_polynomial_w: _Packet
+    special_digamma: _Packet
+    special_entr: _Packet
+    special_erf: _Packet
+    special_erfc: _Packet
+    special_erfcx: _Packet
+    special_erfinv: _Packet
+    special_exp2: _Packet
+    special_expit: _Packet
+    special_expm1: _Packet
+    special_gammainc: _Packet
+    special_gammaincc: _Packet
+    special_gammaln: _Packet
+    special_hermite_polynomial_h: _Packet
+    special_hermite_polynomial_he: _Packet
+    special_i0: _Packet
+    special_i0e: _Packet
+    special_i1: _Packet
+    special_i1e: _Packet
+    special_laguerre_polynomial_l: _Packet
+    special_legendre_polynomial_p: _Packet
+    special_log1p: _Packet
+    special_log_ndtr: _Packet
+    special_log_softmax: _Packet
+    special_logit: _Packet
+    special_logsumexp: _Packet
+    special_modified_bessel_i0: _Packet
+    special_modified_bessel_i1: _Packet
+    special_modified_bessel_k0: _Packet
+    special_modified_bessel_k1: _Packet
+    special_multigammaln: _Packet
+    special_ndtr: _Packet
+    special_ndtri: _Packet
+    special_polygamma: _Packet
+    special_psi: _Packet
+    special_round: _Packet
+    special_scaled_modified_bessel_k0: _Packet
+    special_scaled_modified_bessel_k1: _Packet
+    special_shifted_chebyshev_polynomial_t: _Packet
+    special_shifted_chebyshev_polynomial_u: _Packet
+    special_shifted_chebyshev_polynomial_v: _Packet
+    special_shifted_chebyshev_polynomial_w: _Packet
+    special_sinc: _Packet
+    special_softmax: _Packet
+    special_spherical_bessel_j0: _Packet
+    special_xlog1py: _Packet
+    special_xlogy: _Packet
+    special_zeta: _Packet
     split: _Packet
+    split_copy: _Packet
     split_with_sizes: _Packet
+    split_with_sizes_copy: _Packet
     sqrt: _Packet
     sqrt_: _Packet
     square: _Packet
     square_: _Packet
     squeeze: _Packet
     squeeze_: _Packet
+    squeeze_copy: _Packet
     stack: _Packet
     std: _Packet
     std_mean: _Packet
@@ -536,12 +808,15 @@ class _Aten:
     subtract_: _Packet
     sum: _Packet
     sum_to_size: _Packet
+    svd: _Packet
     swapaxes: _Packet
     swapaxes_: _Packet
     swapdims: _Packet
     swapdims_: _Packet
     t: _Packet
     t_: _Packet
+    t_copy: _Packet
+    take: _Packet
     take_along_dim: _Packet
     tan: _Packet
     tan_: _Packet
@@ -549,6 +824,7 @@ class _Aten:
     tanh_: _Packet
     tanh_backward: _Packet
     tensor_split: _Packet
+    tensordot: _Packet
     threshold: _Packet
     threshold_: _Packet
     threshold_backward: _Packet
@@ -558,33 +834,64 @@ class _Aten:
     trace: _Packet
     transpose: _Packet
     transpose_: _Packet
+    transpose_copy: _Packet
+    trapezoid: _Packet
+    trapz: _Packet
+    triangular_solve: _Packet
     tril: _Packet
     tril_: _Packet
+    tril_indices: _Packet
+    triplet_margin_loss: _Packet
     triu: _Packet
     triu_: _Packet
+    triu_indices: _Packet
     true_divide: _Packet
     true_divide_: _Packet
     trunc: _Packet
     trunc_: _Packet
     type_as: _Packet
     unbind: _Packet
+    unbind_copy: _Packet
     unflatten: _Packet
     unfold: _Packet
+    unfold_copy: _Packet
     uniform_: _Packet
+    unique_consecutive: _Packet
+    unique_dim: _Packet
+    unique_dim_consecutive: _Packet
     unsafe_chunk: _Packet
     unsafe_split: _Packet
     unsafe_split_with_sizes: _Packet
     unsqueeze: _Packet
     unsqueeze_: _Packet
+    unsqueeze_copy: _Packet
+    upsample_bicubic2d: _Packet
+    upsample_bicubic2d_backward: _Packet
+    upsample_bilinear2d: _Packet
+    upsample_bilinear2d_backward: _Packet
+    upsample_linear1d: _Packet
+    upsample_linear1d_backward: _Packet
+    upsample_nearest1d: _Packet
+    upsample_nearest1d_backward: _Packet
+    upsample_nearest2d: _Packet
+    upsample_nearest2d_backward: _Packet
+    upsample_nearest3d: _Packet
+    upsample_nearest3d_backward: _Packet
+    upsample_trilinear3d: _Packet
+    upsample_trilinear3d_backward: _Packet
+    vander: _Packet
     var: _Packet
     var_mean: _Packet
     vdot: _Packet
     view: _Packet
     view_as: _Packet
     view_as_complex: _Packet
+    view_as_complex_copy: _Packet
     view_as_real: _Packet
+    view_as_real_copy: _Packet
     view_copy: _Packet
     vsplit: _Packet
+    vstack: _Packet
     where: _Packet
     xlogy: _Packet
     xlogy_: _Packet

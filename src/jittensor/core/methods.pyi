@@ -157,6 +157,10 @@ class TensorMethods:
         """`beta * self + alpha * (mat @ vec)`. If `beta` is 0, `self` is not read."""
     def addmv_(self, mat: Tensor, vec: Tensor, *, beta: Tensor | _complex = 1, alpha: Tensor | _complex = 1) -> Self:
         """`addmv`, in place."""
+    def addr(self, vec1: Tensor, vec2: Tensor, *, beta: Tensor | _complex = 1, alpha: Tensor | _complex = 1) -> Tensor:
+        """`beta * self + alpha * outer(vec1, vec2)`. If `beta` is 0, `self` is not read."""
+    def addr_(self, vec1: Tensor, vec2: Tensor, *, beta: Tensor | _complex = 1, alpha: Tensor | _complex = 1) -> Self:
+        """`beta * self + alpha * outer(vec1, vec2)`. If `beta` is 0, `self` is not read."""
     def adjoint(self) -> Tensor:
         """The conjugate, with the last two dimensions swapped."""
     @overload
@@ -187,6 +191,8 @@ class TensorMethods:
     @overload
     def any(self, dim: Sequence[_int] | None = None, keepdim: _bool = False) -> Tensor:
         """Whether any element over some dimensions is nonzero. An empty list reduces none."""
+    def apply_(self, callable: _Callable[[Any], Any]) -> Self:
+        """Replace each element with what a Python function gives for it."""
     def arccos(self) -> Tensor:
         """Another name for `acos`."""
     def arccos_(self) -> Self:
@@ -225,6 +231,8 @@ class TensorMethods:
     @overload
     def argsort(self, *, stable: _bool, dim: _int = -1, descending: _bool = False) -> Tensor:
         """The same: the sort is stable whatever `stable` says."""
+    def argwhere(self) -> Tensor:
+        """Another name for `nonzero`."""
     def as_strided(self, size: Sequence[_int], stride: Sequence[_int], storage_offset: _int | None = None) -> Tensor:
         """A view of the storage with any shape, strides and offset that lie within it."""
     def as_strided_(self, size: Sequence[_int], stride: Sequence[_int], storage_offset: _int | None = None) -> Self:
@@ -272,6 +280,8 @@ class TensorMethods:
         """`bernoulli`, in place."""
     def bfloat16(self, memory_format: _devices.memory_format=...) -> Tensor:
         """This tensor as bfloat16."""
+    def bincount(self, weights: Tensor | None = None, minlength: _int = 0) -> Tensor:
+        """How often each of 0, 1, 2, ... occurs, or the sum of the weights of its occurrences."""
     def bitwise_and(self, other: Tensor | _complex) -> Tensor:
         """The bits that are set in both of two matching elements."""
     def bitwise_and_(self, other: Tensor | _complex) -> Self:
@@ -307,6 +317,8 @@ class TensorMethods:
     def broadcast_to(self, *size: _int) -> Tensor: ...
     def byte(self, memory_format: _devices.memory_format=...) -> Tensor:
         """This tensor as uint8."""
+    def cauchy_(self, median: _float | Tensor = 0.0, sigma: _float | Tensor = 1.0, *, generator: Generator | None = None) -> Self:
+        """Fills with Cauchy numbers of a `median` and the half width `sigma`."""
     def cdouble(self, memory_format: _devices.memory_format=...) -> Tensor:
         """This tensor as complex128."""
     def ceil(self) -> Tensor:
@@ -315,8 +327,16 @@ class TensorMethods:
         """`ceil`, in place."""
     def cfloat(self, memory_format: _devices.memory_format=...) -> Tensor:
         """This tensor as complex64."""
+    def chalf(self, memory_format: _devices.memory_format=...) -> Tensor:
+        """This tensor as complex32."""
     def char(self, memory_format: _devices.memory_format=...) -> Tensor:
         """This tensor as int8."""
+    def cholesky(self, upper: _bool = False) -> Tensor:
+        """The Cholesky factor of a Hermitian positive-definite matrix, as `linalg.cholesky` gives it."""
+    def cholesky_inverse(self, upper: _bool = False) -> Tensor:
+        """The inverse of the matrix whose Cholesky factor is given."""
+    def cholesky_solve(self, input2: Tensor, upper: _bool = False) -> Tensor:
+        """The solution X of `A @ X = self`, where `input2` is the Cholesky factor of A."""
     def chunk(self, chunks: _int, dim: _int = 0) -> tuple[Tensor, ...]:
         """Views of at most `chunks` consecutive parts, of equal size but for the last."""
     def clamp(self, min: Tensor | _complex | None = None, max: Tensor | _complex | None = None) -> Tensor:
@@ -351,6 +371,8 @@ class TensorMethods:
         """The size of `self` with the sign of `other`."""
     def copysign_(self, other: Tensor | _complex) -> Self:
         """The size of `self` with the sign of `other`."""
+    def corrcoef(self) -> Tensor:
+        """The matrix of Pearson's correlation coefficients of variables in rows, whose observations are the columns."""
     def cos(self) -> Tensor:
         """The cosine of each element, in radians."""
     def cos_(self) -> Self:
@@ -367,10 +389,19 @@ class TensorMethods:
     @overload
     def count_nonzero(self, dim: _int | None = None) -> Tensor:
         """How many elements are nonzero, along a dimension or in all."""
+    def cov(self, *, correction: _int = 1, fweights: Tensor | None = None, aweights: Tensor | None = None) -> Tensor:
+        """The covariance matrix of variables in rows, whose observations are the columns.
+        `fweights` says how often each observation was made, and `aweights` how much it matters."""
     def cpu(self, memory_format: _devices.memory_format=...) -> Tensor:
         """This tensor if it is on the CPU, else a copy that is."""
+    def cross(self, other: Tensor, dim: _int | None = None) -> Tensor:
+        """Like `linalg.cross`, by default along the first dimension of size 3."""
     def cuda(self, device: _devices.device | str | _int | None=None, non_blocking: _bool=False, memory_format: _devices.memory_format=...) -> Tensor:
         """This tensor if it is on that CUDA device (by default, the current one), else a copy that is."""
+    def cummax(self, dim: _int) -> _returns.cummax:
+        """The greatest of the first 1, 2, ... elements along a dimension, and the last index of each. NaN wins."""
+    def cummin(self, dim: _int) -> _returns.cummin:
+        """The least of the first 1, 2, ... elements along a dimension, and the last index of each. NaN wins."""
     def cumprod(self, dim: _int, *, dtype: _dtype | _type | None = None) -> Tensor:
         """The products of the first 1, 2, ... elements along a dimension, accumulated on the CPU in double precision."""
     def cumprod_(self, dim: _int, *, dtype: _dtype | _type | None = None) -> Self:
@@ -388,6 +419,8 @@ class TensorMethods:
         """Each angle in degrees, in radians."""
     def deg2rad_(self) -> Self:
         """`deg2rad`, in place."""
+    def det(self) -> Tensor:
+        """The determinant of a square matrix, as `linalg.det` gives it."""
     def detach(self) -> Tensor:
         """The same elements, off the tape."""
     def detach_(self) -> Self:
@@ -402,6 +435,14 @@ class TensorMethods:
         """A view of a diagonal of two dimensions, which become the last."""
     def diagonal_scatter(self, src: Tensor, offset: _int = 0, dim1: _int = 0, dim2: _int = 1) -> Tensor:
         """A copy with `src` in the place of a diagonal."""
+    def diff(self, n: _int = 1, dim: _int = -1, prepend: Tensor | None = None, append: Tensor | None = None) -> Tensor:
+        """The differences of neighbours along a dimension, taken `n` times, after joining `prepend` and `append` on."""
+    def digamma(self) -> Tensor:
+        """The derivative of `lgamma`."""
+    def digamma_(self) -> Self:
+        """The derivative of `lgamma`."""
+    def dist(self, other: Tensor, p: Tensor | _complex = 2) -> Tensor:
+        """The `p`-norm of the difference of two tensors, over all elements."""
     @overload
     def div(self, other: Tensor | _complex) -> Tensor:
         """The quotient of matching elements, rounded if `rounding_mode` is \"trunc\" or \"floor\"."""
@@ -445,6 +486,14 @@ class TensorMethods:
         """The error function of each element."""
     def erf_(self) -> Self:
         """`erf`, in place."""
+    def erfc(self) -> Tensor:
+        """The complementary error function, 1 - erf(x)."""
+    def erfc_(self) -> Self:
+        """`erfc`, in place."""
+    def erfinv(self) -> Tensor:
+        """The inverse of the error function."""
+    def erfinv_(self) -> Self:
+        """The inverse of the error function."""
     def exp(self) -> Tensor:
         """e to the power of each element."""
     def exp2(self) -> Tensor:
@@ -481,6 +530,10 @@ class TensorMethods:
         """A copy with the order reversed along some dimensions."""
     @overload
     def flip(self, *dims: _int) -> Tensor: ...
+    def fliplr(self) -> Tensor:
+        """A copy with the columns, which are the second dimension, in reverse order."""
+    def flipud(self) -> Tensor:
+        """A copy with the rows, which are the first dimension, in reverse order."""
     def float(self, memory_format: _devices.memory_format=...) -> Tensor:
         """This tensor as float32."""
     def float_power(self, exponent: Tensor | _complex) -> Tensor:
@@ -519,6 +572,12 @@ class TensorMethods:
         """Whether each element is at least `other`."""
     def ge_(self, other: Tensor | _complex) -> Self:
         """Whether each element is at least `other`."""
+    def geometric_(self, p: _float | Tensor, *, generator: Generator | None = None) -> Self:
+        """Fills with the number of trials up to and including the first success, which has the probability `p`."""
+    def geqrf(self) -> _returns.geqrf:
+        """The QR factorisation in packed form: R above Householder vectors, and the scale of each reflection."""
+    def ger(self, vec2: Tensor) -> Tensor:
+        """Another name for `outer`."""
     def get_device(self) -> _int:
         """The index of its CUDA device; -1 for any other."""
     @property
@@ -547,10 +606,24 @@ class TensorMethods:
         """This tensor as float16."""
     def hardshrink(self, lambd: Tensor | _complex = 0.5) -> Tensor:
         """Zero in place of each element whose size is at most `lambd`."""
+    @overload
+    def hash_tensor(self, dim: _int | Sequence[_int] = ..., *, keepdim: _bool = False, mode: _int = 0) -> Tensor:
+        """The exclusive or of the elements over some dimensions, each taken as the bits of a float64 or an int64."""
+    @overload
+    def hash_tensor(self, *dim: _int, keepdim: _bool = False, mode: _int = 0) -> Tensor: ...
     def heaviside(self, values: Tensor) -> Tensor:
         """0 for a negative element, 1 for a positive one, and `values` at zero."""
     def heaviside_(self, values: Tensor) -> Self:
         """0 for a negative element, 1 for a positive one, and `values` at zero."""
+    def histc(self, bins: _int = 100, min: Tensor | _complex = 0, max: Tensor | _complex = 0) -> Tensor:
+        """How many elements lie in each of `bins` equal parts of a range, which is the elements' own if `min` equals `max`."""
+    @overload
+    def histogram(self, bins: Tensor, *, weight: Tensor | None = None, density: _bool = False) -> _returns.histogram:
+        """The count, summed weight or density of the elements between ascending edges, and those edges.
+        A bin includes its lower edge, and the last one its upper edge too."""
+    @overload
+    def histogram(self, bins: _int = 100, *, range: Sequence[_float | Tensor] | None = None, weight: Tensor | None = None, density: _bool = False) -> _returns.histogram:
+        """The same, for `bins` equal parts of a range, which is by default the elements' own."""
     @overload
     def hsplit(self, sections: _int) -> tuple[Tensor, ...]:
         """Views of consecutive parts along the columns (a vector's only dimension): so many of one size, or those between listed positions."""
@@ -562,6 +635,18 @@ class TensorMethods:
         """sqrt(self^2 + other^2), without overflow or underflow in the squares."""
     def hypot_(self, other: Tensor) -> Self:
         """sqrt(self^2 + other^2), without overflow or underflow in the squares."""
+    def i0(self) -> Tensor:
+        """The modified Bessel function of the first kind and order 0."""
+    def i0_(self) -> Self:
+        """`i0`, in place."""
+    def igamma(self, other: Tensor) -> Tensor:
+        """The regularised lower incomplete gamma function of the shape `self` at `other`. Only `other` has a gradient."""
+    def igamma_(self, other: Tensor) -> Self:
+        """The regularised lower incomplete gamma function of the shape `self` at `other`. Only `other` has a gradient."""
+    def igammac(self, other: Tensor) -> Tensor:
+        """The regularised upper incomplete gamma function, 1 - igamma(self, other)."""
+    def igammac_(self, other: Tensor) -> Self:
+        """The regularised upper incomplete gamma function, 1 - igamma(self, other)."""
     @property
     def imag(self) -> Tensor:
         """A view of the imaginary parts of a complex tensor."""
@@ -581,10 +666,20 @@ class TensorMethods:
         """Writes or adds values to what `self[indices]` picks. Where indices repeat, the last wins, or all add up."""
     def index_put_(self, indices: Sequence[Tensor | None], values: Tensor, accumulate: _bool = False) -> Self:
         """Writes or adds values to what `self[indices]` picks. Where indices repeat, the last wins, or all add up."""
+    def index_reduce(self, dim: _int, index: Tensor, source: Tensor, reduce: str, *, include_self: _bool = True) -> Tensor:
+        """Combines each slice of `source` with the slice that its index names, by `prod`, `mean`, `amax` or `amin`.
+        Without `include_self`, a slice that an index names does not count its old value. Ties share a gradient equally."""
+    def index_reduce_(self, dim: _int, index: Tensor, source: Tensor, reduce: str, *, include_self: _bool = True) -> Self:
+        """Combines each slice of `source` with the slice that its index names, by `prod`, `mean`, `amax` or `amin`.
+        Without `include_self`, a slice that an index names does not count its old value. Ties share a gradient equally."""
     def index_select(self, dim: _int, index: Tensor) -> Tensor:
         """The slices along a dimension that a vector of indices lists."""
+    def inner(self, other: Tensor) -> Tensor:
+        """The dot product of each vector along the last dimension of one tensor with each of another. A 0-d tensor just multiplies."""
     def int(self, memory_format: _devices.memory_format=...) -> Tensor:
         """This tensor as int32."""
+    def inverse(self) -> Tensor:
+        """The inverse of a square matrix, as `linalg.inv` gives it."""
     def is_conj(self) -> _bool:
         """Whether this is a conjugate view."""
     @property
@@ -616,6 +711,8 @@ class TensorMethods:
         """Whether each element has no imaginary part."""
     def item(self) -> Any:
         """The only element, as a Python number."""
+    def kron(self, other: Tensor) -> Tensor:
+        """The Kronecker product: a block for each element of `self`, which is that element times `other`."""
     def kthvalue(self, k: _int, dim: _int = -1, keepdim: _bool = False) -> _returns.kthvalue:
         """The `k`-th least elements along a dimension, counted from 1, and their indices, as a stable sort has them."""
     def lcm(self, other: Tensor) -> Tensor:
@@ -642,6 +739,10 @@ class TensorMethods:
         """Another name for `le`."""
     def less_equal_(self, other: Tensor | _complex) -> Self:
         """Another name for `le`."""
+    def lgamma(self) -> Tensor:
+        """The logarithm of the absolute value of the gamma function."""
+    def lgamma_(self) -> Self:
+        """The logarithm of the absolute value of the gamma function."""
     def log(self) -> Tensor:
         """The natural logarithm of each element."""
     def log10(self) -> Tensor:
@@ -658,12 +759,18 @@ class TensorMethods:
         """`log2`, in place."""
     def log_(self) -> Self:
         """`log`, in place."""
+    def log_normal_(self, mean: _float | Tensor = 1.0, std: _float | Tensor = 2.0, *, generator: Generator | None = None) -> Self:
+        """Fills with numbers whose logarithms are normal, with that `mean` and `std`."""
     def log_softmax(self, dim: _int, dtype: _dtype | _type | None = None) -> Tensor:
         """The logarithm of `softmax`, without its underflow."""
     def logaddexp(self, other: Tensor) -> Tensor:
         """log(exp(self) + exp(other)), without overflow."""
     def logaddexp2(self, other: Tensor) -> Tensor:
         """log2(2^self + 2^other), without overflow."""
+    def logcumsumexp(self, dim: _int) -> Tensor:
+        """The logarithms of the running sums of exponentials along a dimension, computed without overflow."""
+    def logdet(self) -> Tensor:
+        """The logarithm of the determinant. It is NaN where a real determinant is negative."""
     def logical_and(self, other: Tensor) -> Tensor:
         """Whether both of two matching elements are not zero."""
     def logical_and_(self, other: Tensor) -> Self:
@@ -680,6 +787,10 @@ class TensorMethods:
         """Whether just one of two matching elements is not zero."""
     def logical_xor_(self, other: Tensor) -> Self:
         """Whether just one of two matching elements is not zero."""
+    def logit(self, eps: _float | Tensor | None = None) -> Tensor:
+        """The logarithm of the odds, log(x / (1 - x)). With `eps`, x is first clamped to [eps, 1 - eps]."""
+    def logit_(self, eps: _float | Tensor | None = None) -> Self:
+        """`logit`, in place."""
     def logsumexp(self, dim: _int | Sequence[_int], keepdim: _bool = False) -> Tensor:
         """The logarithm of the sum of exponentials over some dimensions, computed without overflow."""
     def long(self, memory_format: _devices.memory_format=...) -> Tensor:
@@ -688,12 +799,18 @@ class TensorMethods:
         """Whether each element is less than `other`."""
     def lt_(self, other: Tensor | _complex) -> Self:
         """Whether each element is less than `other`."""
+    def lu_solve(self, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
+        """The solution X of `A @ X = self`, from the packed LU factorisation of A."""
     @property
     def mH(self) -> Tensor:
         """The conjugate, with the last two dimensions swapped."""
     @property
     def mT(self) -> Tensor:
         """A view with the last two dimensions swapped."""
+    def map2_(self, x: Tensor, y: Tensor, callable: _Callable[[Any, Any, Any], Any]) -> Self:
+        """Replace each element with what a Python function gives for it and those of `x` and `y`."""
+    def map_(self, other: Tensor, callable: _Callable[[Any, Any], Any]) -> Self:
+        """Replace each element with what a Python function gives for it and that of `other`."""
     def masked_fill(self, mask: Tensor, value: Tensor | _complex) -> Tensor:
         """`value` where the mask is true, and this tensor's elements elsewhere."""
     def masked_fill_(self, mask: Tensor, value: Tensor | _complex) -> Self:
@@ -706,6 +823,10 @@ class TensorMethods:
     def matmul(self, other: Tensor) -> Tensor:
         """The matrix product over the last two dimensions; the others broadcast.
         A vector counts as one row on the left and as one column on the right, which the result then lacks."""
+    def matrix_exp(self) -> Tensor:
+        """Another name for `linalg.matrix_exp`."""
+    def matrix_power(self, n: _int) -> Tensor:
+        """Another name for `linalg.matrix_power`."""
     @overload
     def max(self, other: Tensor) -> Tensor:
         """With two tensors, the greater of matching elements."""
@@ -768,10 +889,16 @@ class TensorMethods:
         """Another name for `mul`."""
     def mv(self, vec: Tensor) -> Tensor:
         """The product of a matrix and a vector."""
+    def mvlgamma(self, p: _int) -> Tensor:
+        """The logarithm of the multivariate gamma function in `p` dimensions. It is meant for elements above (p - 1) / 2."""
+    def mvlgamma_(self, p: _int) -> Self:
+        """The logarithm of the multivariate gamma function in `p` dimensions. It is meant for elements above (p - 1) / 2."""
     def nan_to_num(self, nan: _float | Tensor | None = None, posinf: _float | Tensor | None = None, neginf: _float | Tensor | None = None) -> Tensor:
         """Replaces NaN and the infinities, by default with zero and the extreme finite numbers."""
     def nan_to_num_(self, nan: _float | Tensor | None = None, posinf: _float | Tensor | None = None, neginf: _float | Tensor | None = None) -> Self:
         """`nan_to_num`, in place."""
+    def nanmean(self, dim: _int | Sequence[_int] | None = None, keepdim: _bool = False, *, dtype: _dtype | _type | None = None) -> Tensor:
+        """The means over some dimensions of the elements that are not NaN."""
     @overload
     def nanmedian(self) -> Tensor:
         """The middle of the elements that are not NaN, or the lower of two. Ties share the gradient."""
@@ -784,6 +911,8 @@ class TensorMethods:
         """The sums over some dimensions, with NaN taken as zero."""
     def narrow(self, dim: _int, start: _int | Tensor, length: _int) -> Tensor:
         """A view of `length` positions from `start` along a dimension."""
+    def narrow_copy(self, dim: _int, start: _int, length: _int) -> Tensor:
+        """Like `narrow`, but the result is a contiguous copy."""
     def ne(self, other: Tensor | _complex) -> Tensor:
         """Whether each element differs from `other`."""
     def ne_(self, other: Tensor | _complex) -> Self:
@@ -825,6 +954,8 @@ class TensorMethods:
         """The next number that the dtype can hold after `self`, in the direction of `other`."""
     def nonzero(input, *, out: Tensor | None=None, as_tuple: _bool=False) -> Any:
         """A row of coordinates for each element that is not zero; with `as_tuple`, a vector for each dimension."""
+    def nonzero_static(self, *, size: _int, fill_value: _int = -1) -> Tensor:
+        """The first `size` rows of `nonzero`, and rows of `fill_value` if there are fewer. The host does not wait for the count."""
     def norm(self, p: _Order='fro', dim: _Dims=None, keepdim: _bool=False, dtype: _dtypes.dtype | None=None) -> Tensor: ...
     def normal_(self, mean: _float | Tensor = 0.0, std: _float | Tensor = 1.0, *, generator: Generator | None = None) -> Self:
         """Fills with normal numbers."""
@@ -834,6 +965,11 @@ class TensorMethods:
         """Another name for `ne`."""
     def numpy(self, *, force: _bool=False) -> _NDArray[Any]:
         """An array that shares this tensor's memory. With `force`, the tensor is first made fit for that."""
+    def orgqr(self, input2: Tensor) -> Tensor:
+        """The first columns of a product of Householder reflections, as `linalg.householder_product` gives them."""
+    def ormqr(self, input2: Tensor, input3: Tensor, left: _bool = True, transpose: _bool = False) -> Tensor:
+        """The product of `input3` with the Q that `geqrf` packed in `self` and `input2`. Q is on the `left` or the right, and
+        `transpose` takes its adjoint."""
     def outer(self, vec2: Tensor) -> Tensor:
         """The matrix of the products of each element of one vector with each of another."""
     @overload
@@ -843,6 +979,12 @@ class TensorMethods:
     def permute(self, *dims: _int) -> Tensor: ...
     def pin_memory(self, device: _devices.device | str | None=None) -> Tensor:
         """This tensor if it is pinned, else a copy that is."""
+    def pinverse(self, rcond: _float | Tensor = 1e-15) -> Tensor:
+        """The Moore-Penrose pseudoinverse, in which singular values of up to `rcond` times the largest count as 0."""
+    def polygamma(self, n: _int) -> Tensor:
+        """The derivative of order `n` of `digamma`."""
+    def polygamma_(self, n: _int) -> Self:
+        """`polygamma`, in place."""
     def positive(self) -> Tensor:
         """This tensor, which must not be bool."""
     def pow(self, exponent: Tensor | _complex) -> Tensor:
@@ -857,6 +999,12 @@ class TensorMethods:
     @overload
     def prod(self, dim: _int, keepdim: _bool = False, *, dtype: _dtype | _type | None = None) -> Tensor:
         """The products along a dimension."""
+    def put(self, index: Tensor, source: Tensor, accumulate: _bool = False) -> Tensor:
+        """Writes or adds values where `take` would read them. Where positions repeat, the last wins, or all add up."""
+    def put_(self, index: Tensor, source: Tensor, accumulate: _bool = False) -> Self:
+        """Writes or adds values where `take` would read them. Where positions repeat, the last wins, or all add up."""
+    def qr(self, some: _bool = True) -> _returns.qr:
+        """The QR factorisation, as `linalg.qr` gives it. Without `some`, Q is square."""
     def quantile(self, q: Tensor | _float, dim: _int | None = None, keepdim: _bool = False, *, interpolation: str = 'linear') -> Tensor:
         """The values below which the fractions `q` of the elements lie, along a dimension or in all; NaN if there is one.
         Between two elements, `interpolation` is \"linear\", \"lower\", \"higher\", \"midpoint\" or \"nearest\"."""
@@ -895,6 +1043,10 @@ class TensorMethods:
         """The remainder of a division, with the sign of the divisor."""
     def remainder_(self, other: Tensor | _complex) -> Self:
         """The remainder of a division, with the sign of the divisor."""
+    def renorm(self, p: Tensor | _complex, dim: _int, maxnorm: Tensor | _complex) -> Tensor:
+        """A copy in which each slice along a dimension is scaled down to a `p`-norm of at most `maxnorm`."""
+    def renorm_(self, p: Tensor | _complex, dim: _int, maxnorm: Tensor | _complex) -> Self:
+        """A copy in which each slice along a dimension is scaled down to a `p`-norm of at most `maxnorm`."""
     @overload
     def repeat(self, repeats: Sequence[_int]) -> Tensor:
         """Copies of the whole tensor side by side, so many along each dimension."""
@@ -932,6 +1084,8 @@ class TensorMethods:
     def retains_grad(self) -> _bool: ...
     def roll(self, shifts: _int | Sequence[_int], dims: _int | Sequence[_int] = ...) -> Tensor:
         """A copy shifted along some dimensions, or as if flat. What leaves at one end comes back at the other."""
+    def rot90(self, k: _int = 1, dims: Sequence[_int] = ...) -> Tensor:
+        """A copy turned by `k` right angles, from the first of two dimensions towards the second."""
     @overload
     def round(self) -> Tensor:
         """Each element rounded to the nearest whole number or decimal place; ties go to the even one."""
@@ -969,6 +1123,12 @@ class TensorMethods:
         """Adds values where `gather` would read them. The result is reproducible."""
     def scatter_add_(self, dim: _int, index: Tensor, src: Tensor) -> Self:
         """Adds values where `gather` would read them. The result is reproducible."""
+    def scatter_reduce(self, dim: _int, index: Tensor, src: Tensor, reduce: str, *, include_self: _bool = True) -> Tensor:
+        """Combines values where `gather` would read them, by `sum`, `prod`, `mean`, `amax` or `amin`. The result is reproducible.
+        Without `include_self`, an element that an index names does not count its old value. Ties share a gradient equally."""
+    def scatter_reduce_(self, dim: _int, index: Tensor, src: Tensor, reduce: str, *, include_self: _bool = True) -> Self:
+        """Combines values where `gather` would read them, by `sum`, `prod`, `mean`, `amax` or `amin`. The result is reproducible.
+        Without `include_self`, an element that an index names does not count its old value. Ties share a gradient equally."""
     def select(self, dim: _int, index: _int) -> Tensor:
         """A view of one position along a dimension, without that dimension."""
     def select_scatter(self, src: Tensor, dim: _int, index: _int) -> Tensor:
@@ -1001,6 +1161,10 @@ class TensorMethods:
         """The sine of each element, in radians."""
     def sin_(self) -> Self:
         """`sin`, in place."""
+    def sinc(self) -> Tensor:
+        """The normalised sinc function, sin(pi x) / (pi x)."""
+    def sinc_(self) -> Self:
+        """`sinc`, in place."""
     def sinh(self) -> Tensor:
         """The hyperbolic sine of each element."""
     def sinh_(self) -> Self:
@@ -1009,6 +1173,8 @@ class TensorMethods:
         """Given a slice of `src`, a view of the slice's storage with the shape, strides and offset of `src`."""
     def slice_scatter(self, src: Tensor, dim: _int = 0, start: _int | None = None, end: _int | None = None, step: _int = 1) -> Tensor:
         """A copy with `src` in the place of `start:end:step` along a dimension."""
+    def slogdet(self) -> _returns.slogdet:
+        """The sign of the determinant and the logarithm of its magnitude, as `linalg.slogdet` gives them."""
     def softmax(self, dim: _int, dtype: _dtype | _type | None = None) -> Tensor:
         """The exponentials along a dimension, scaled so that they sum to 1. `dtype` converts the input first."""
     @overload
@@ -1088,6 +1254,9 @@ class TensorMethods:
         """Sums over the dimensions along which `size` would broadcast to this tensor."""
     @overload
     def sum_to_size(self, *size: _int) -> Tensor: ...
+    def svd(self, some: _bool = True, compute_uv: _bool = True) -> _returns.svd:
+        """The singular value decomposition as U, S and V, which is the adjoint of the Vh of `linalg.svd`. Without `compute_uv`,
+        U and V are zeros."""
     def swapaxes(self, axis0: _int, axis1: _int) -> Tensor:
         """A view with two dimensions swapped."""
     def swapaxes_(self, axis0: _int, axis1: _int) -> Self:
@@ -1100,6 +1269,8 @@ class TensorMethods:
         """The transpose of a matrix, as a view. Vectors and scalars are unchanged."""
     def t_(self) -> Self:
         """The transpose of a matrix, as a view. Vectors and scalars are unchanged."""
+    def take(self, index: Tensor) -> Tensor:
+        """The elements at some positions in row-major order, in the shape of `index`. A position may count from the end."""
     def take_along_dim(self, indices: Tensor, dim: _int | None = None) -> Tensor:
         """Like `gather`, but the other dimensions broadcast, and an index may count from the end."""
     def tan(self) -> Tensor:
@@ -1136,6 +1307,8 @@ class TensorMethods:
         """A view with two dimensions swapped."""
     def transpose_(self, dim0: _int, dim1: _int) -> Self:
         """Swaps two dimensions in place."""
+    def triangular_solve(self, A: Tensor, upper: _bool = True, transpose: _bool = False, unitriangular: _bool = False) -> _returns.triangular_solve:
+        """The solution X of `A @ X = self` for a triangular A or its transpose, and a copy of A."""
     def tril(self, diagonal: _int = 0) -> Tensor:
         """Each matrix with zeros above a diagonal."""
     def tril_(self, diagonal: _int = 0) -> Self:
@@ -1164,6 +1337,14 @@ class TensorMethods:
         """A view of the windows of `size` positions, `step` apart, along a dimension."""
     def uniform_(self, __from: _float | Tensor = 0.0, to: _float | Tensor = 1.0, *, generator: Generator | None = None) -> Self:
         """Fills with uniform numbers from `from` up to but not including `to`."""
+    def unique(input, sorted: _bool=True, return_inverse: _bool=False, return_counts: _bool=False, dim: _int | None=None) -> Any:
+        """The distinct elements, or the distinct slices along `dim`, in ascending order whatever `sorted` says.
+
+        If asked, they are followed by the index among them of each element, and by their counts. Each NaN is distinct."""
+    def unique_consecutive(input, return_inverse: _bool=False, return_counts: _bool=False, dim: _int | None=None) -> Any:
+        """The first of each run of equal elements, or of equal slices along `dim`.
+
+        If asked, they are followed by the index of each element's run, and by the runs' lengths."""
     def unsafe_chunk(self, chunks: _int, dim: _int = 0) -> tuple[Tensor, ...]:
         """Like `chunk`, but the tape does not know the parts for views, so either they or the input may be written to, not both."""
     def unsafe_split(self, split_size: _int, dim: _int = 0) -> tuple[Tensor, ...]:

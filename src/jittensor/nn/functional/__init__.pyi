@@ -8,14 +8,15 @@ from jittensor.core.tensor import Tensor
 from typing import overload
 from jittensor.nn.functional.activation import celu as celu, elu as elu, glu as glu, hardsigmoid as hardsigmoid, hardswish as hardswish, hardtanh as hardtanh, leaky_relu as leaky_relu, mish as mish, relu as relu, relu6 as relu6, rrelu as rrelu, selu as selu, silu as silu, softsign as softsign, tanhshrink as tanhshrink, threshold as threshold
 from jittensor.nn.functional.attention import multi_head_attention_forward as multi_head_attention_forward
-from jittensor.nn.functional.dropout import dropout as dropout
-from jittensor.nn.functional.embedding import embedding as embedding
+from jittensor.nn.functional.dropout import alpha_dropout as alpha_dropout, dropout as dropout, dropout1d as dropout1d, dropout2d as dropout2d, dropout3d as dropout3d, feature_alpha_dropout as feature_alpha_dropout
+from jittensor.nn.functional.embedding import embedding as embedding, embedding_bag as embedding_bag
 from jittensor.nn.functional.linear import normalize as normalize
 from jittensor.nn.functional.loss import binary_cross_entropy_with_logits as binary_cross_entropy_with_logits, cross_entropy as cross_entropy, l1_loss as l1_loss, mse_loss as mse_loss, nll_loss as nll_loss
 from jittensor.nn.functional.normalization import batch_norm as batch_norm, layer_norm as layer_norm, rms_norm as rms_norm
 from jittensor.nn.functional.padding import pad as pad
 from jittensor.nn.functional.pooling import adaptive_avg_pool2d as adaptive_avg_pool2d, adaptive_avg_pool3d as adaptive_avg_pool3d, max_pool1d as max_pool1d, max_pool1d_with_indices as max_pool1d_with_indices, max_pool2d as max_pool2d, max_pool2d_with_indices as max_pool2d_with_indices, max_pool3d as max_pool3d, max_pool3d_with_indices as max_pool3d_with_indices
-from jittensor.nn.functional.softmax import log_softmax as log_softmax, softmax as softmax, softmin as softmin
+from jittensor.nn.functional.resampling import affine_grid as affine_grid, grid_sample as grid_sample, interpolate as interpolate, upsample as upsample, upsample_bilinear as upsample_bilinear, upsample_nearest as upsample_nearest
+from jittensor.nn.functional.softmax import gumbel_softmax as gumbel_softmax, log_softmax as log_softmax, softmax as softmax, softmin as softmin
 
 def adaptive_avg_pool1d(input: Tensor, output_size: _int | Sequence[_int], *, out: Tensor | None = None) -> Tensor:
     """Resizes signals by taking the means of evenly spread windows."""
@@ -25,6 +26,8 @@ def avg_pool2d(input: Tensor, kernel_size: _int | Sequence[_int], stride: _int |
     """The mean of each window of images."""
 def avg_pool3d(input: Tensor, kernel_size: _int | Sequence[_int], stride: _int | Sequence[_int] = ..., padding: _int | Sequence[_int] = ..., ceil_mode: _bool = False, count_include_pad: _bool = True, divisor_override: _int | None = None, *, out: Tensor | None = None) -> Tensor:
     """The mean of each window of volumes."""
+def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`input1 @ weight[k] @ input2 + bias[k]` for each output feature k, with the inputs' vectors along their last dimension."""
 def celu_(input: Tensor, alpha: Tensor | _complex = 1.0) -> Tensor:
     """`celu`, in place."""
 @overload
@@ -51,6 +54,8 @@ def conv_transpose2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, 
     """The transpose of `conv2d`: each input element adds a scaled filter to the output."""
 def conv_transpose3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _int | Sequence[_int] = ..., padding: _int | Sequence[_int] = ..., output_padding: _int | Sequence[_int] = ..., groups: _int = 1, dilation: _int | Sequence[_int] = ...) -> Tensor:
     """The transpose of `conv3d`: each input element adds a scaled filter to the output."""
+def cosine_similarity(x1: Tensor, x2: Tensor, dim: _int = 1, eps: _float | Tensor = 1e-08) -> Tensor:
+    """The cosine of the angle between vectors along a dimension. A length under `eps` counts as `eps`."""
 def elu_(input: Tensor, alpha: Tensor | _complex = 1, scale: Tensor | _complex = 1, input_scale: Tensor | _complex = 1) -> Tensor:
     """scale * x for a positive x, and otherwise scale * alpha * (exp(input_scale * x) - 1)."""
 def gelu(input: Tensor, *, approximate: str = 'none', out: Tensor | None = None) -> Tensor:
@@ -67,6 +72,10 @@ def logsigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """log(sigmoid(x)), without underflow."""
 def one_hot(input: Tensor, num_classes: _int = -1) -> Tensor:
     """For each class, a vector of zeros with a one at that position. By default, the greatest class gives the length."""
+def pairwise_distance(x1: Tensor, x2: Tensor, p: _float | Tensor = 2.0, eps: _float | Tensor = 1e-06, keepdim: _bool = False) -> Tensor:
+    """The `p`-norm of `x1 - x2 + eps` along the last dimension."""
+def pdist(input: Tensor, p: _float | Tensor = 2.0) -> Tensor:
+    """The `p`-norm distance between each pair of a matrix's rows, in the order (0, 1), (0, 2), ..., (1, 2), ..."""
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """Each negative element times a weight, which is shared or belongs to its channel in dimension 1."""
 def relu_(input: Tensor) -> Tensor:
