@@ -23,9 +23,9 @@ INTRODUCTION = """\
 
 # Operator reference
 
-Each function has PyTorch's parameters; [compatibility](compatibility.md) lists where it behaves otherwise. Under *Also*, `x.`
-means that it is a method of tensors too, and `_` that its name with an underscore works in place. `jittensor ops` prints every
-overload's schema and backends.
+Each function has PyTorch's parameters; [compatibility](compatibility.md) lists where it behaves otherwise.
+Under *Also*, `x.` means that it is a method of tensors too, and `_` that its name with an underscore works in place.
+`jittensor ops` prints every overload's schema and backends.
 """
 
 

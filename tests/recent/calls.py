@@ -26,8 +26,8 @@ def carry(library, value, device="cpu"):
         order = sorted(range(value.ndim), key=lambda dim: -value.stride(dim))
         bits = value.detach().permute(order).contiguous()
         bits = bits.float() if short(value.dtype).startswith("float8") else bits
-        copy = library.from_numpy(to_numpy(bits).copy()).to(carry(library, value.dtype)).to(device)
-        return copy.permute([order.index(dim) for dim in range(value.ndim)])
+        copy = library.from_numpy(to_numpy(bits)).to(carry(library, value.dtype)).to(device, copy=True)
+        return copy.permute([order.index(dim) for dim in range(value.ndim)]).detach()
     if isinstance(value, torch.dtype | torch.layout | torch.memory_format):
         return getattr(library, short(value))
     if isinstance(value, list | tuple):

@@ -1,4 +1,4 @@
-"""Tensor methods for pinned memory, streams and other libraries. What they need is imported at their first use."""
+"""Tensor methods for streams and other libraries. What they need is imported at their first use."""
 
 from __future__ import annotations
 
@@ -6,33 +6,7 @@ from typing import Any
 
 from jittensor.core import devices
 from jittensor.core.extend import attribute, method
-from jittensor.core.memory import HOST_POOL
-from jittensor.core.tensor import Tensor, on_storage
-
-
-@method
-def get_device(self: Tensor) -> int:
-    """The index of its CUDA device; -1 for any other."""
-    return -1 if self.device.index is None else self.device.index
-
-
-@method
-def is_pinned(self: Tensor, device: devices.device | str | None = None) -> bool:
-    """Whether it is in host memory that a CUDA device can copy while the host goes on."""
-    if not self.is_cpu or self._storage.bin.pool is HOST_POOL:
-        return False
-    return devices.backend("cuda").is_pinned(self._storage)
-
-
-@method
-def pin_memory(self: Tensor, device: devices.device | str | None = None) -> Tensor:
-    """This tensor if it is pinned, else a copy that is."""
-    if not self.is_cpu:
-        raise RuntimeError(f"pin_memory: only dense CPU tensors can be pinned, but this one is on {self.device}")
-    if is_pinned(self):
-        return self
-    spec = self._spec.like() if self._spec.may_overlap else self._spec
-    return on_storage(spec, devices.backend("cuda").pinned_storage(spec.extent * spec.dtype.itemsize)).copy_(self)
+from jittensor.core.tensor import Tensor
 
 
 @method

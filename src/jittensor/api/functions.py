@@ -33,6 +33,16 @@ def is_complex(input: Tensor) -> bool:
     return input.is_complex()
 
 
+def get_device(input: Tensor) -> int:
+    """The index of the tensor's CUDA device; -1 for any other."""
+    return input.get_device()
+
+
+def detach_(input: Tensor) -> Tensor:
+    """Take the tensor off the tape."""
+    return input.detach_()
+
+
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     """Views of the tensors, broadcast to one shape."""
     return aten.broadcast_tensors(tensors)

@@ -15,7 +15,10 @@ from jittensor.dispatch.binding import bind_function, bind_operator
 # Operators that a tensor offers as properties.
 PROPERTIES = {"T": "numpy_T", "H": "matrix_H", "mT": "mT", "mH": "mH", "real": "real", "imag": "imag"}
 # Declared as ATen declares them, but PyTorch offers them only through `ops.aten`.
-_NOT_OFFERED = {"alias", "slice", "numpy_T", "matrix_H", "mT", "mH", "index", "_local_scalar_dense", "_to_copy"}
+_NOT_OFFERED = {
+    "alias", "slice", "numpy_T", "matrix_H", "mT", "mH", "index", "_local_scalar_dense", "_to_copy", "copy", "size",
+    "stride", "_pin_memory",
+}  # fmt: skip
 
 _ARITHMETIC = {
     "add": "add", "sub": "sub", "mul": "mul", "truediv": "div", "floordiv": "floor_divide", "mod": "remainder",

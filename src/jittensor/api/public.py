@@ -46,7 +46,8 @@ EXPORTS = {
     "jittensor.api.uniques": "unique unique_consecutive",
     "jittensor.api.dlpack": "from_dlpack to_dlpack",
     "jittensor.api.functions": (
-        "atleast_1d atleast_2d atleast_3d broadcast_shapes broadcast_tensors get_default_device get_rng_state "
+        "atleast_1d atleast_2d atleast_3d broadcast_shapes broadcast_tensors detach_ get_default_device get_device "
+        "get_rng_state "
         "initial_seed is_complex is_floating_point is_tensor manual_seed numel seed set_num_threads set_rng_state split"
     ),
     "jittensor.api.indexing": "nonzero",

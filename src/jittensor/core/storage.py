@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import ctypes
+import threading
 from types import MethodType
 
 from jittensor.core import devices
-from jittensor.core.memory import FOREIGN, Bin, Unpooled, bin_for
+from jittensor.core.memory import FOREIGN, HOST_POOL, Bin, Unpooled, bin_for
+
+# While it is empty no block was ever shared, and a write need not look.
+EVER_SHARED: set[bool] = set()
+_sharing = threading.RLock()
 
 
 class VersionCounter:
@@ -44,6 +49,7 @@ class UntypedStorage(VersionCounter):
         return self.bin.device
 
     def data_ptr(self) -> int:
+        unshare(self)
         return self.address if self.length else 0
 
     def nbytes(self) -> int:
@@ -75,6 +81,16 @@ class HostStorage(UntypedStorage):
     """
 
     __slots__ = ("__del__",)
+
+
+class SharedBlock(Bin):
+    """Stands in for the bin of each storage that shares `block` until a write. Its items count those that left."""
+
+    __slots__ = ("block", "joined")
+
+    def __init__(self, block: UntypedStorage) -> None:
+        super().__init__(block.device, block.bin.size, block.bin.pool)
+        self.block, self.joined = block, 1
 
 
 def _restore(length: int, device: devices.device, data: bytes | None) -> UntypedStorage:
@@ -126,6 +142,7 @@ def borrow(address: int, length: int, owner: object, device: devices.device = de
 
 def lend(storage: UntypedStorage) -> None:
     """Note that another library holds the address, so it can no longer change."""
+    unshare(storage)
     if storage.resizable():
         storage.owner = None
 
@@ -139,7 +156,45 @@ def enlarge(storage: UntypedStorage, length: int) -> None:
     larger = UntypedStorage(length, device=storage.device)
     if storage.address:
         transfer(larger, larger.address, storage, storage.address, storage.length)
-    storage.address, larger.address, storage.bin, larger.bin = larger.address, storage.address, larger.bin, storage.bin
+    _swap_blocks(storage, larger)
     storage.length = length
+
+
+def _swap_blocks(storage: UntypedStorage, plain: UntypedStorage) -> None:
+    storage.address, plain.address, storage.bin, plain.bin = plain.address, storage.address, plain.bin, storage.bin
     if isinstance(storage, HostStorage):
         storage.__del__ = MethodType(storage.bin.append, storage.address)  # type: ignore[method-assign]
+
+
+def _stand_in(storage: UntypedStorage, bin: Bin) -> UntypedStorage:
+    """Another storage at the same address, which goes to `bin` when it is freed."""
+    other = object.__new__(UntypedStorage)
+    other.address, other.bin, other.length, other.version = storage.address, bin, storage.length, 0
+    return other
+
+
+def lazy_copy(storage: UntypedStorage) -> UntypedStorage:
+    """A copy that is put off until either is written, unless another library or a device's copy engine may write."""
+    is_pageable = storage.device is not devices.CPU or storage.bin.pool is HOST_POOL
+    if not (storage.address and storage.resizable() and is_pageable):
+        return storage.__deepcopy__({})
+    with _sharing:
+        EVER_SHARED.add(True)
+        if not isinstance(shared := storage.bin, SharedBlock):
+            block = _stand_in(storage, shared)
+            block.bin = shared = SharedBlock(block)
+            _swap_blocks(storage, block)
+        shared.joined += 1
+        return _stand_in(storage, shared)
+
+
+def unshare(storage: UntypedStorage) -> None:
+    """Before a write, give the storage a block of its own. The last to share one keeps it."""
+    if storage.bin.__class__ is SharedBlock:
+        with _sharing:
+            if isinstance(shared := storage.bin, SharedBlock):
+                is_last = shared.joined - len(shared) == 1
+                own = shared.block if is_last else storage.__deepcopy__({})
+                _swap_blocks(storage, own)
+                if is_last:
+                    own.bin = FOREIGN

@@ -9,7 +9,7 @@ from jittensor.core import devices, dtypes
 from jittensor.core.methods import TensorMethods
 from jittensor.core.shapes import Size, wrap_dim
 from jittensor.core.spec import Spec
-from jittensor.core.storage import UntypedStorage, VersionCounter
+from jittensor.core.storage import UntypedStorage, VersionCounter, unshare
 
 _new = object.__new__
 
@@ -86,6 +86,7 @@ class Tensor(TensorMethods):
 
     def data_ptr(self) -> int:
         """The address of the first element."""
+        unshare(self._storage)
         return self._storage.address + self._offset if self._spec.numel else 0
 
     def is_contiguous(self, memory_format: devices.memory_format = devices.contiguous_format) -> bool:

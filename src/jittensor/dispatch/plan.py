@@ -161,6 +161,8 @@ class Plan:
         self.steps: list[Launch | Call] = []
         self.inputs: list[Buffer] = []
         self.written: list[Buffer] = []
+        # Arguments that are written although the signature does not say so. As in PyTorch, no version is counted.
+        self.written_unannounced: list[Buffer] = []
         self.results: tuple[Any, ...] = ()
 
     @property

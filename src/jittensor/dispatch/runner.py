@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from jittensor.core import devices
 from jittensor.core.memory import bin_for
-from jittensor.core.storage import HostStorage, UntypedStorage
+from jittensor.core.storage import EVER_SHARED, HostStorage, UntypedStorage, unshare
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch.errors import USER_ERRORS, deferred, name_operator
 from jittensor.dispatch.generated import as_tuple, constant, define, indent
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _SHARED_NAMES = {
     "new": object.__new__, "Tensor": Tensor, "Storage": UntypedStorage, "separated": separated,
     "USER_ERRORS": USER_ERRORS, "name_operator": name_operator, "HostStorage": HostStorage, "bound": MethodType,
+    "EVER_SHARED": EVER_SHARED, "unshare": unshare,
 }  # fmt: skip
 
 
@@ -47,6 +48,8 @@ class _RunnerWriter:
         for guard in self.plan.guards:
             self.scalar(guard)
         self.separate_overlaps()
+        if changed := self.plan.written + self.plan.written_unannounced:
+            self.lines += ["if EVER_SHARED:", *[f"    unshare({_variable(each.origin)}._storage)" for each in changed]]
         for position in range(len(self.plan.allocations)):
             self.allocate(position)
         # Counted first, since a launch that fails may have written part of its result.

@@ -97,3 +97,19 @@ def unsafe_split(self: Tensor, split_size: int, dim: int) -> Parts:
 
 def unsafe_split_with_sizes(self: Tensor, split_sizes: Shape, dim: int) -> Parts:
     return _untracked(self.split_with_sizes(split_sizes, dim))
+
+
+def pad_sequence(sequences: tuple[Tensor, ...], batch_first: bool, padding_value: float, padding_side: str) -> Tensor:
+    if not sequences:
+        raise RuntimeError("received an empty list of sequences")
+    if padding_side not in ("left", "right"):
+        raise RuntimeError(f"padding_side must be 'left' or 'right', but is {padding_side!r}")
+    first, longest = sequences[0], max([each.size(0) for each in sequences])
+    trailing, pieces = first.shape[1:], []
+    padding = first.new_full((), padding_value)
+    # One concatenation keeps the backward pass linear in the number of sequences.
+    for each in sequences:
+        pair = each.to(first).expand(len(each), *trailing), padding.expand(longest - len(each), *trailing)
+        pieces += pair if padding_side == "right" else pair[::-1]
+    padded = aten.cat(pieces).view(len(sequences), longest, *trailing)
+    return padded if batch_first else padded.transpose(0, 1).contiguous()

@@ -96,3 +96,9 @@
   dispatch:
     CPU, CUDA: choices.list_combinations
     Meta: meta.list_combinations
+
+# Stacks tensors that differ in their first dimension, each padded to the longest.
+- func: pad_sequence(Tensor[] sequences, bool batch_first=False, float padding_value=0.0, str padding_side="right") -> Tensor
+  python_module: nn
+  dispatch:
+    CompositeImplicitAutograd: layouts.pad_sequence

@@ -18,6 +18,10 @@ def fill_from_tensor_(self: Tensor, value: Tensor) -> Tensor:
     return self.copy_(value.clone() if value._storage is self._storage else value)
 
 
+def copy(self: Tensor, src: Tensor, non_blocking: bool) -> Tensor:
+    return operator("copy_").call(_clone.call(self, None), src, non_blocking)
+
+
 def zero_(self: Tensor) -> Tensor:
     return _fill.call(self, 0)
 

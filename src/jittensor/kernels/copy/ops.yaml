@@ -117,3 +117,31 @@
 - func: result_type.Scalar_Scalar(Scalar scalar1, Scalar scalar2) -> ScalarType
   dispatch:
     CompositeImplicitAutograd: composite.result_type
+
+# A tensor like this one that holds the elements of `src`, broadcast and converted.
+- func: copy(Tensor self, Tensor src, bool non_blocking=False) -> Tensor
+  dispatch:
+    CompositeImplicitAutograd: composite.copy
+
+# A copy that shares this tensor's memory until either of them is written.
+- func: _lazy_clone(Tensor self) -> Tensor
+  variants: function, method
+  dispatch:
+    CompositeExplicitAutograd: placement.lazy_clone
+
+# Whether it is in host memory that a CUDA device can copy while the host goes on.
+- func: is_pinned(Tensor self, Device? device=None) -> bool
+  variants: method
+  dispatch:
+    CompositeImplicitAutograd: placement.is_pinned
+
+# This tensor if it is pinned, else a copy that is.
+- func: pin_memory(Tensor(a) self, Device? device=None) -> Tensor(a)
+  variants: method
+  dispatch:
+    CompositeImplicitAutograd: placement.pin_memory
+
+# A copy in pinned memory.
+- func: _pin_memory(Tensor self, Device? device=None) -> Tensor
+  dispatch:
+    CompositeExplicitAutograd: placement.pinned_copy

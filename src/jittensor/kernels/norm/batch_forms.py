@@ -140,3 +140,7 @@ def backward_elemt(
     shift, slope = [_aligned(each, input) / count.sum() for each in (sum_dy, sum_dy_xmu)]
     projected = grad_out - shift - (input - _aligned(mean, input)) * (slope * _aligned(invstd, input).square())
     return (projected * _gain(input, invstd, weight)).to(input.dtype)
+
+
+def backward(*arguments: Any) -> Results:
+    return operator("native_batch_norm_backward").call(*arguments[:-1])

@@ -78,3 +78,8 @@
   dispatch:
     CompositeImplicitAutograd: batch_forms.backward_elemt
   autogen: batch_norm_backward_elemt.out
+
+# `native_batch_norm_backward`, with the fourth result of `_batch_norm_with_update`, which it has no use for.
+- func: batch_norm_backward(Tensor grad_out, Tensor input, Tensor weight, Tensor? running_mean, Tensor? running_var, Tensor? save_mean, Tensor? save_var, bool update, float eps, bool[3] output_mask, Tensor reserve) -> (Tensor, Tensor, Tensor)
+  dispatch:
+    CompositeImplicitAutograd: batch_forms.backward

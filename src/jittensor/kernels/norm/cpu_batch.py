@@ -234,7 +234,7 @@ def batch_norm(
     affine = tuple([each and plan.contiguous(each) for each in (weight, bias)])
     if training:
         sums = _plan_sums(plan, x, None, None, sizes)
-        running = running_statistics(running_mean, running_var)
+        running = running_statistics(plan, running_mean, running_var)
         arguments = factors, out[1:], running, sums, affine, sizes, momentum, eps
         plan.for_each(_training_factors, sizes.channels, 10 + 2 * sizes.blocks, *arguments)
     else:

@@ -152,7 +152,8 @@ def batch_norm(
         statistics = plan.contiguous(running_mean), plan.contiguous(running_var)
         grid.launch(plan, _evaluate, out[0], x, affine, *statistics, eps.to(x.dtype))
         return
-    partials, running = grid.reduce_parts(plan, reduce_parts, x), running_statistics(running_mean, running_var)
+    partials = grid.reduce_parts(plan, reduce_parts, x)
+    running = running_statistics(plan, running_mean, running_var)
     grid.launch(plan, _train, tuple(out), running, x, affine, partials, momentum.to(x.dtype), eps.to(x.dtype))
 
 

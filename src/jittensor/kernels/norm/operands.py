@@ -44,8 +44,9 @@ def laid_out(plan: Plan, x: Buffer, layout: Spec) -> Buffer:
     return plan.copy(plan.allocate(layout), x)
 
 
-def running_statistics(mean: Any, variance: Any) -> Any:
+def running_statistics(plan: Plan, mean: Any, variance: Any) -> Any:
     """Each with its stride, for `move_towards`; or None."""
+    plan.written_unannounced += [each for each in (mean, variance) if each and each.origin.is_argument]
     return mean and tuple([(each, each.strides[0] if each.ndim == 1 else 1) for each in (mean, variance)])
 
 

@@ -38,8 +38,9 @@
   dispatch:
     CPU, CUDA: floats.frexp
     Meta: floats.frexp_meta
-  autogen: frexp.Tensor_out
   tags: pointwise
+
+- func: frexp.Tensor_out(Tensor self, *, Tensor(a!) mantissa, Tensor(b!) exponent) -> (Tensor(a!) mantissa, Tensor(b!) exponent)
 
 # self * 2^other.
 - func: ldexp.Tensor(Tensor self, Tensor other) -> Tensor

@@ -3,9 +3,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from jittensor.core import dtypes
 from jittensor.core.shapes import Shape
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator
+from jittensor.kernels.reduce import meta
 
 
 def _with_flag(name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
@@ -35,3 +37,9 @@ def equal(self: Tensor, other: Tensor) -> bool:
 
 def allclose(self: Tensor, other: Tensor, rtol: float, atol: float, equal_nan: bool) -> bool:
     return aten.isclose(self, other, rtol, atol, equal_nan).all().item() == 1
+
+
+def powsum(self: Tensor, ord: float, dim: Shape | None, keepdim: bool, dtype: Any) -> Tensor:
+    result = meta.norm_dtype(self.dtype, dtype)
+    sizes = self.to(dtypes.compute_type(dtype or self.dtype)).abs()
+    return sizes.pow(ord).sum(dim, keepdim).to(result)

@@ -153,14 +153,19 @@ def logsumexp(self: Spec, dim: Dims, keepdim: bool) -> Spec:
 
 
 @keeps_dtype
-def vector_norm(self: Spec, ord: Scalar, dim: Dims, keepdim: bool, dtype: dtype | None) -> Spec:
-    of = dtype or self.dtype
-    _require_inexact(self.dtype)
+def norm_dtype(given: dtype, asked: dtype | None) -> dtype:
+    of = asked or given
+    _require_inexact(given)
     _require_inexact(of)
-    if of.is_complex != self.dtype.is_complex or promote_types(of, self.dtype) is not of:
-        raise RuntimeError(f"dtype must be of the same kind as {self.dtype.name} and no narrower, but is {of.name}")
+    if of.is_complex != given.is_complex or promote_types(of, given) is not of:
+        raise RuntimeError(f"dtype must be of the same kind as {given.name} and no narrower, but is {of.name}")
+    return of.to_real()
+
+
+def vector_norm(self: Spec, ord: Scalar, dim: Dims, keepdim: bool, dtype: dtype | None) -> Spec:
+    result = norm_dtype(self.dtype, dtype)
     if ord.dtype.is_complex:
         raise RuntimeError("the order must be a real number")
     if not reduced_count(self.shape, dim):
         ord.check(lambda order: not (order < 0 or order == math.inf), "no elements have no norm of order {}")
-    return _result(self, dim, keepdim, of.to_real())
+    return _result(self, dim, keepdim, result)

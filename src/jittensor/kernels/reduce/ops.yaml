@@ -379,6 +379,12 @@
   python_module: linalg
   tags: reduction
 
+# The sum of the elements' sizes to the power `ord`: a vector norm before its root is taken.
+- func: linalg__powsum(Tensor self, Scalar ord=2, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
+  python_module: linalg
+  dispatch:
+    CompositeImplicitAutograd: composite.powsum
+
 # Whether two tensors have the same shape and elements.
 - func: equal(Tensor self, Tensor other) -> bool
   variants: method, function

@@ -67,3 +67,10 @@
     Meta: meta.logcumsumexp
 
 - func: logcumsumexp.out(Tensor self, int dim, *, Tensor(a!) out) -> Tensor(a!)
+
+# Another name for `logcumsumexp`.
+- func: _logcumsumexp(Tensor self, int dim) -> Tensor
+  dispatch:
+    CompositeImplicitAutograd: aten.logcumsumexp
+
+- func: _logcumsumexp.out(Tensor self, int dim, *, Tensor(a!) out) -> Tensor(a!)

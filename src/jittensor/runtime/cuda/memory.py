@@ -7,7 +7,7 @@ import threading
 
 from jittensor.core import devices
 from jittensor.core.memory import FOREIGN, Bin
-from jittensor.core.storage import UntypedStorage, in_bin
+from jittensor.core.storage import SharedBlock, UntypedStorage, in_bin
 from jittensor.runtime.cuda import failures, session
 from jittensor.runtime.cuda.allocator import Cache, CachedBin, block_size
 from jittensor.runtime.cuda.session import Stream, enter, mark, order_after, resolve
@@ -116,6 +116,8 @@ def is_pinned(storage: UntypedStorage) -> bool:
 
 def record_stream(storage: UntypedStorage, stream: Stream) -> bool:
     """Once the storage is freed, keep its memory until the stream has caught up. False if the memory is not ours."""
+    if isinstance(storage.bin, SharedBlock):
+        storage = storage.bin.block
     if isinstance(storage.bin, CachedBin):
         storage.bin = _SharedBin(storage.bin)
     if not isinstance(storage.bin, _SharedBin):
