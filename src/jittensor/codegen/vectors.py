@@ -135,6 +135,29 @@ def _transpose(builder: Builder, rows: Value) -> None:
         builder.invoke(vocabulary.store, rows, constant(row), value)
 
 
+def _has_byte_dots(bits: int) -> bool:
+    is_narrow = bits in (128, 256) and (target.has("avxvnni") or target.has("avx512vnni"))
+    return not values.Compiling.gpu and (is_narrow or (bits == 512 and target.has("avx512vnni")))
+
+
+@implements("dot_bytes")
+def _dot_bytes(builder: Builder, sums: Value, unsigned: Value, signed: Value) -> Value:
+    width = _width(sums, unsigned, signed)
+    of = number(dtypes.int32, width)
+    total, a, b = [coerce(builder, each, of).ir for each in (sums, unsigned, signed)]
+    if _has_byte_dots(32 * width):
+        return Value(of, builder.external(f"llvm.x86.avx512.vpdpbusd.{32 * width}", of.llvm, total, a, b))
+    # The low bytes of 16-bit lanes, then the high ones: in this form LLVM finds the instructions that multiply pairs.
+    halves, wide = ir.VectorType(values.I16, 2 * width), number(dtypes.int32, 2 * width)
+    a, b, eight = builder.bitcast(a, halves), builder.bitcast(b, halves), values.literal(halves, 8)
+    for x, y in ((builder.shl(a, eight), builder.shl(b, eight)), (a, b)):
+        x, y = builder.lshr(x, eight), builder.ashr(y, eight)
+        products = Value(wide, builder.mul(builder.sext(x, wide.llvm), builder.sext(y, wide.llvm)))
+        even, odd = [pick(builder, products, products, range(first, 2 * width, 2)).ir for first in (0, 1)]
+        total = builder.add(total, builder.add(even, odd))
+    return Value(of, total)
+
+
 def _horizontal(combine: Callable[..., Any]) -> Callable[..., Value]:
     def emit(builder: Builder, x: Value) -> Value:
         while (width := _width(x)) > 1:

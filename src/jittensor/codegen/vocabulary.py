@@ -222,6 +222,11 @@ def mulhi(a: Any, b: Any) -> Any:
 
 
 @primitive
+def dot_bytes(sums: Any, unsigned: Any, signed: Any) -> Any:
+    """On int32 lanes: `sums` plus the products of the four bytes of `unsigned` with those of `signed`."""
+
+
+@primitive
 def count_ones(x: Any) -> Any: ...
 @primitive
 def leading_zeros(x: Any) -> Any: ...
