@@ -124,7 +124,7 @@ def described(**changes):
     [
         (lambda: from_dlpack(used_capsule()), RuntimeError, "only once"),
         (lambda: from_dlpack([1]), TypeError, "got list"),
-        (lambda: from_dlpack(torch.zeros(1, dtype=torch.float8_e5m2)), BufferError, "no dtype"),
+        (lambda: from_dlpack(torch.zeros(1, dtype=torch.uint8).view(torch.float4_e2m1fn_x2)), BufferError, "no dtype"),
         (lambda: from_dlpack(np.zeros(9, np.uint8)[1:].view(np.int64)), BufferError, "not aligned"),
         (lambda: from_dlpack(jt.ones(1, requires_grad=True)), BufferError, "requires grad"),
         (lambda: to_dlpack(jt.ones(1, device="meta")), BufferError, "meta"),

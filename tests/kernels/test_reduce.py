@@ -124,7 +124,7 @@ def test_bits_do_not_depend_on_threads(shape):
         (lambda x: jt.amax(x, 0, out=x[0].double()), RuntimeError, "dtype float32"),
         (lambda x: jt.any(x, 0, out=x[0].clone()), RuntimeError, "bool or uint8"),
         (lambda x: x.view(2, 3, *[1] * 63).sum(), RuntimeError, "at most 64"),
-        (lambda x: x.norm("nuc"), NotImplementedError, "nuclear"),
+        (lambda x: x[0].norm("nuc"), RuntimeError, "two dimensions"),
     ],
 )
 def test_bad_calls(call, error, words):

@@ -17,7 +17,7 @@ PROPERTIES = {"T": "numpy_T", "H": "matrix_H", "mT": "mT", "mH": "mH", "real": "
 # Declared as ATen declares them, but PyTorch offers them only through `ops.aten`.
 _NOT_OFFERED = {
     "alias", "slice", "numpy_T", "matrix_H", "mT", "mH", "index", "_local_scalar_dense", "_to_copy", "copy", "size",
-    "stride", "_pin_memory",
+    "stride", "_pin_memory", "unique_dim", "unique_dim_consecutive",
 }  # fmt: skip
 
 _ARITHMETIC = {

@@ -31,6 +31,6 @@ view("as_strided", lambda t, x: x.contiguous().as_strided((3, 3), (1, 2), 1), T(
 view("unbind", lambda t, x: x.unbind(1)[::2], T(2, 3))
 view("split", lambda t, x: (x.split(2, 1), x.split([1, 4], -1)[1], x.chunk(3, 1)), T(2, 5))
 view("detach", lambda t, x: x.detach(), T(3))
-case("complex parts", lambda t, x: (t.view_as_real(x), x.real, x.imag), T(2, 3), dtypes=COMPLEXES)
+case("complex parts", lambda t, x: (t.view_as_real(x), x.real, x.imag), T(2, 3), dtypes=COMPLEXES, conjugates=False)
 case("view_as_complex", lambda t, x: t.view_as_complex(x.contiguous()), T(3, 2), dtypes=["float32", "float64"])
 view("resize_", lambda t, x: x.contiguous().clone().resize_(2, 5)[0], T(2, 3), grad=0)

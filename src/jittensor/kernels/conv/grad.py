@@ -15,7 +15,7 @@ _convolution, _backward = operator("convolution"), operator("convolution_backwar
 
 
 def _conjugate(tensor: Tensor) -> Tensor:
-    return tensor.conj() if tensor._spec.dtype.is_complex else tensor
+    return tensor.conj_physical() if tensor._spec.dtype.is_complex else tensor
 
 
 def _gradients(

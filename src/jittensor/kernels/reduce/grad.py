@@ -202,7 +202,10 @@ def _norm_slopes(self: Tensor, ord: float, dim: Dims, result: Tensor) -> Tensor:
     if ord == 2:
         return (self / norm).masked_fill(norm == 0, 0)
     if math.isinf(ord):
-        return self.sgn() * _tie_or_nan_shares(self.abs(), norm, dim)
+        sizes = self.detach().abs()
+        if self.is_complex():  # the reduction's own sizes may differ from these in the last bit
+            norm = aten.linalg_vector_norm(sizes, ord, dim, True)
+        return self.sgn() * _tie_or_nan_shares(sizes, norm, dim)
     is_corner = (self == 0) | (norm == 0) if ord < 1 else norm == 0
     return (self.sgn() * (self.abs() / norm.masked_fill(norm == 0, 1)) ** (ord - 1)).masked_fill(is_corner, 0)
 
