@@ -29,8 +29,11 @@ _RANKS = (2, 1, 4, 3, 0, 5)
 _EXTENT, _DEVICE = object(), object()
 _NUMBERS = {"Scalar": (2, 0.5, 0), "float": (0.5, 0.0), "bool": (False, True)}
 # Words in the name of a tensor argument that hint at its dtype or rank.
-_DTYPE_HINTS = {"index": dtypes.int64, "indices": dtypes.int64, "mask": dtypes.bool, "condition": dtypes.bool}
-_VECTOR_HINTS = ("bias", "running", "mean", "std")
+_DTYPE_HINTS = {
+    "index": dtypes.int64, "indices": dtypes.int64, "mask": dtypes.bool, "condition": dtypes.bool,
+    "pivots": dtypes.int32,
+}  # fmt: skip
+_VECTOR_HINTS = ("bias", "running", "mean", "std", "pivots")
 
 
 class _Cube(NamedTuple):
@@ -90,9 +93,12 @@ def _recipes(operator: Operator, dtype: dtypes.dtype) -> Iterator[tuple[list[Any
 
 def _build(recipe: Any, extent: int, device: str) -> Any:
     if isinstance(recipe, _Cube):
-        # Valid as an index, a divisor or a probability.
-        value = 0.5 if recipe.dtype.category >= dtypes.FLOATING else 1
-        return aten.full((extent,) * recipe.rank, value, dtype=recipe.dtype, device=device)
+        # Valid as an index, a divisor, a probability or a positive definite matrix.
+        is_inexact = recipe.dtype.category >= dtypes.FLOATING
+        cube = aten.full((extent,) * recipe.rank, 0.5 if is_inexact else 1, dtype=recipe.dtype, device=device)
+        if is_inexact and recipe.rank > 1:
+            cube.diagonal(0, -2, -1).fill_(0.75)
+        return cube
     if isinstance(recipe, list):
         return tuple([_build(item, extent, device) for item in recipe])
     return extent if recipe is _EXTENT else devices.device(device) if recipe is _DEVICE else recipe
