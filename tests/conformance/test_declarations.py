@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from jittensor.autograd.rules import derivative_of
 from jittensor.dispatch import catalog, table
 from jittensor.dispatch.operators import Operator
 from jittensor.schema.declarations import read_declarations
@@ -49,6 +50,14 @@ def test_operators_are_offered_where_atens_are(aten):
 def test_every_operator_has_its_kernels():
     for operator in table.all_operators():
         operator.check()
+
+
+def test_every_differentiable_dense_kernel_has_a_forward_rule():
+    """Views need none."""
+    kernels = [each for each in table.all_operators() if not each.is_implicit and each.entry.family != "composed"]
+    found = {each.name: derivative_of(each) for each in kernels if not re.search(r"\(a( -> \*)?\)", str(each.schema))}
+    assert sum(bool(each.rules) for each in found.values()) > 300
+    assert [name for name, each in found.items() if each.rules and each.forward is None] == []
 
 
 VALID = """\
