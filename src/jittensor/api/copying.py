@@ -7,7 +7,7 @@ from typing import Any
 
 from jittensor.core import devices
 from jittensor.core.extend import method
-from jittensor.core.parts import Parts, composed
+from jittensor.core.parts import Parts
 from jittensor.core.spec import Spec
 from jittensor.core.storage import UntypedStorage
 from jittensor.core.tensor import Tensor, check_in_storage, detached, on_storage
@@ -39,7 +39,7 @@ def rebuild(
     """Pickles refer to this function by name, so its name and parameters must stay."""
     shape, strides, storage_offset, dtype, layout, flips = geometry
     if isinstance(storage, Parts):
-        tensor = detached(composed(Spec.of(shape, dtype, storage.values.device, strides, layout), storage), cls)
+        tensor = detached(storage.restored(Spec.of(shape, dtype, storage.values.device, strides, layout)), cls)
     else:
         spec = Spec.of(shape, dtype, storage.device, strides).flipped(flips)
         check_in_storage(spec, storage_offset * dtype.itemsize, storage)

@@ -10,7 +10,8 @@ from jittensor.core import dtypes
 from jittensor.dispatch.binding import bind_function
 
 SUBMODULES = (
-    "autograd", "cuda", "fft", "linalg", "masked", "nn", "ops", "optim", "return_types", "signal", "special", "utils",
+    "autograd", "cuda", "fft", "linalg", "masked", "nn", "ops", "optim", "return_types", "signal", "sparse",
+    "special", "utils",
 )  # fmt: skip
 # Module -> the names taken from it. These come before operators of the same name.
 EXPORTS = {
@@ -34,6 +35,10 @@ EXPORTS = {
     "jittensor.autograd.grad_mode": (
         "enable_grad inference_mode is_grad_enabled is_inference_mode_enabled no_grad set_grad_enabled"
     ),
+    "jittensor.kernels.quantized.parts": (
+        "per_channel_affine per_channel_affine_float_qparams per_channel_symmetric per_tensor_affine "
+        "per_tensor_symmetric qscheme"
+    ),
     "jittensor.api.construction": "as_tensor asarray frombuffer tensor",
     "jittensor.api.typed": (
         "BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor FloatTensor HalfTensor IntTensor LongTensor "
@@ -42,6 +47,10 @@ EXPORTS = {
     "jittensor.api.contractions": "cdist chain_matmul einsum tensordot",
     "jittensor.api.decompositions": "lobpcg lu pca_lowrank svd_lowrank",
     "jittensor.api.grids": "_segment_reduce block_diag cartesian_prod meshgrid segment_reduce unravel_index",
+    "jittensor.api.sparse": (
+        "sparse_bsc_tensor sparse_bsr_tensor sparse_compressed_tensor sparse_coo_tensor sparse_csc_tensor "
+        "sparse_csr_tensor"
+    ),
     "jittensor.api.spectra": "istft stft",
     "jittensor.api.uniques": "unique unique_consecutive",
     "jittensor.api.dlpack": "from_dlpack to_dlpack",

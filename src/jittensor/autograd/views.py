@@ -26,7 +26,11 @@ def node_of(tensor: Tensor) -> Node | None:
 
 def _follow_base(view: Tensor, base: Tensor) -> None:
     previous = view._node
-    if view._storage is not base._storage:  # the base was given other data
+    if base._spec.prefix:
+        if not isinstance(base._node, AccumulateGrad | None) and (previous is not None or view._base_node is None):
+            raise RuntimeError(f"a tensor of layout {base.layout} was written in place after this view of it was taken")
+        view._base_node = base._node
+    elif view._storage is not base._storage:  # the base was given other data
         view._base = None
     elif base._node is None:  # the base left the tape, which does not change the view's history
         pass
@@ -41,6 +45,8 @@ def _follow_base(view: Tensor, base: Tensor) -> None:
 
 
 def check_writable(name: str, tensor: Tensor) -> None:
+    if tensor._base is not None and tensor._base._spec.prefix:
+        raise RuntimeError(f"{name}: the tape cannot follow a write to a view of a {tensor._base.layout} tensor")
     if tensor._base is not None and tensor._base._storage is not tensor._storage:
         tensor._base = None
     base = tensor._base

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
+from jittensor.core import dtypes
 from jittensor.core.spec import Spec
 from jittensor.core.tensor import Tensor, on_storage
 
@@ -30,6 +31,18 @@ class Parts:
         """Whether the two are known to have one structure, without looking at data."""
         raise NotImplementedError
 
+    def for_tape(self, owner: Tensor) -> Tensor:
+        """What a derivative keeps of `owner`: a tensor off the tape whose structure stays as it is now."""
+        return owner.data
+
+    def without_duplicates(self, gradient: Tensor, owner: Tensor) -> tuple[Tensor, Tensor]:
+        """From the gradient of `values`, the structure and the values of that of `owner`."""
+        return owner, gradient
+
+    def restored(self, spec: Spec) -> Tensor:
+        """The tensor, once these parts and its spec have been unpickled."""
+        return composed(spec, self)
+
     def __getattr__(self, name: str) -> Any:
         if name in ("address", "bin", "length", "resizable"):
             raise RuntimeError(f"a {self.kind} tensor has no single storage")
@@ -41,6 +54,12 @@ def composed(spec: Spec, parts: Parts) -> Tensor:
     tensor = on_storage(spec, parts)  # type: ignore[arg-type]
     tensor._counter = parts.values._counter
     return tensor
+
+
+def refuse_quantized(dtype: dtypes.dtype, prefix: str = "") -> None:
+    """For what makes dense tensors, which have no scale."""
+    if dtype in dtypes.QUANTIZED:
+        raise NotImplementedError(f"{prefix}a dense tensor cannot be {dtype.name}; use quantize_per_tensor")
 
 
 def parts_of(tensor: Tensor) -> Any:

@@ -15,12 +15,19 @@ detach = detached
 
 def values_of(tensor: Tensor) -> Tensor:
     """The dense values, in the tensor's own memory. Their gradient reaches it in its layout."""
-    return _values_of.call(tensor, tensor.data)
+    return _values_of.call(tensor, parts_of(tensor).for_tape(tensor))
 
 
 def with_values(structure: Tensor, values: Tensor) -> Tensor:
     """A tensor that holds `values`, uncopied, where `structure` holds its own. Only `values` gets a gradient."""
-    return _with_values.call(structure.data, values)
+    return _with_values.call(parts_of(structure).for_tape(structure.data), values)
+
+
+def viewing(owner: Tensor, result: Tensor) -> Tensor:
+    """Note that `result` shares the values of `owner`. The tape refuses writes that it cannot follow."""
+    result._base = base = owner if owner._base is None else owner._base
+    result._base_node = base._node
+    return result
 
 
 @takes_any_layout

@@ -1,0 +1,1 @@
+"""Sparse tensors: their structure, construction, accessors, conversions, transposition and copies."""

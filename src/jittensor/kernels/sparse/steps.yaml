@@ -1,0 +1,45 @@
+# The gravest fault of some coordinates, as `portable.py` numbers them.
+- func: jittensor::coordinate_fault(Tensor indices, int[] sizes) -> Tensor
+  dispatch:
+    CPU, CUDA: portable.coordinate_fault
+    Meta: meta.coordinate_fault
+
+# The gravest fault of some compressed indices.
+- func: jittensor::range_fault(Tensor compressed, Tensor plain, int size) -> Tensor
+  dispatch:
+    CPU, CUDA: portable.range_fault
+    Meta: meta.range_fault
+
+# The place of each column of coordinates in a contiguous tensor of these sizes.
+- func: jittensor::linear_keys(Tensor indices, int[] sizes) -> Tensor
+  dispatch:
+    CPU, CUDA: portable.linear_keys
+    Meta: meta.linear_keys
+
+# For 0 to `size`, how many of the ascending indices along the last dimension are less.
+- func: jittensor::compress_indices(Tensor indices, int size, ScalarType dtype) -> Tensor
+  dispatch:
+    CPU, CUDA: portable.compress_indices
+    Meta: meta.compress_indices
+
+# For each of `count` entries, the range of the last dimension that holds it.
+- func: jittensor::expand_indices(Tensor compressed, int count, ScalarType dtype) -> Tensor
+  dispatch:
+    CPU, CUDA: portable.expand_indices
+    Meta: meta.expand_indices
+
+# Row j is the sum of the rows `order[starts[j] : starts[j + 1]]`. `order` is a permutation, and no run is empty.
+- func: jittensor::sum_runs(Tensor values, Tensor order, Tensor starts) -> Tensor
+  dispatch:
+    CPU, CUDA: portable.sum_runs
+    Meta: meta.sum_runs
+
+# A dense tensor in a sparse layout. Its gradient is not masked.
+- func: jittensor::sparsify(Tensor self, str layout, int[] blocksize, int dense_dim) -> Tensor
+  dispatch:
+    CompositeExplicitAutograd: conversions.sparsify
+
+# A sparse tensor as a dense one. Its gradient is not masked.
+- func: jittensor::densify(Tensor self, Tensor structure) -> Tensor
+  dispatch:
+    CompositeExplicitAutograd: conversions.densify

@@ -1,0 +1,10 @@
+"""Functions for sparse tensors."""
+
+from jittensor.api.namespaces import functions_of as _functions_of
+from jittensor.dispatch import aten as _aten
+from jittensor.sparse._invariants import check_sparse_tensor_invariants as check_sparse_tensor_invariants
+from jittensor.sparse._scipy import from_scipy as from_scipy
+from jittensor.sparse._scipy import to_scipy as to_scipy
+
+globals().update(_functions_of("sparse"))
+spdiags = _aten._spdiags
