@@ -6,6 +6,9 @@ from jittensor.core import dtypes
 from jittensor.core.shapes import Shape
 from jittensor.core.spec import Spec
 
+# The entries in one item of work.
+CHUNK = {"cpu": 1024, "cuda": 1, "meta": 1}
+
 
 def coordinate_fault(indices: Spec, sizes: Shape) -> Spec:
     return indices.new((), dtypes.uint8)
@@ -29,3 +32,20 @@ def expand_indices(compressed: Spec, count: int, dtype: dtypes.dtype) -> Spec:
 
 def sum_runs(values: Spec, order: Spec, starts: Spec) -> Spec:
     return values.new((starts.numel - 1, *values.shape[1:]))
+
+
+def position_dtype(count: int) -> dtypes.dtype:
+    return dtypes.int32 if count < 1 << 31 else dtypes.int64
+
+
+def sort_entries(indices: Spec, sizes: Shape) -> tuple[Spec, Spec]:
+    keys = linear_keys(indices, sizes)
+    return keys, keys.new(dtype=position_dtype(keys.numel))
+
+
+def count_runs(keys: Spec) -> Spec:
+    return keys.new((-(-keys.numel // CHUNK[keys.device.type]),))
+
+
+def list_runs(keys: Spec, counted: Spec, sizes: Shape, runs: int) -> tuple[Spec, Spec]:
+    return keys.new((len(sizes), runs)), keys.new((runs + 1,), position_dtype(keys.numel))

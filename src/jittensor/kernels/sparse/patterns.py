@@ -10,6 +10,7 @@ from jittensor.core import devices, dtypes
 from jittensor.core.shapes import Shape
 from jittensor.core.tensor import Tensor, detached
 from jittensor.dispatch import aten, private
+from jittensor.kernels.sparse.meta import position_dtype
 from jittensor.kernels.sparse.portable import BAD_ENDS, DECREASING, OUT_OF_RANGE, SOUND, UNORDERED
 
 _T = TypeVar("_T")
@@ -105,14 +106,13 @@ class Coordinates(Pattern):
         return self.cached("merging", self._merge)
 
     def _merge(self) -> Merging:
-        position = dtypes.int32 if self.nnz < 1 << 31 else dtypes.int64
         if self.indices.is_meta or self.is_coalesced or self.fault() == SOUND:
-            places = aten.arange(self.nnz + 1, dtype=position, device=self.indices.device)
+            places = aten.arange(self.nnz + 1, dtype=position_dtype(self.nnz), device=self.indices.device)
             return Merging(Coordinates(self.indices, self.shape, True), places[:-1], places)
-        keys, order = self.keys().sort(stable=True)
-        starts = private.run_boundaries(keys).nonzero().view(-1)
-        indices = self.indices.index_select(1, order.index_select(0, starts[:-1]))
-        return Merging(Coordinates(indices, self.shape, True), order.to(position), starts.to(position))
+        keys, order = private.sort_entries(self.indices, self.shape)
+        counted = private.count_runs(keys)
+        indices, starts = private.list_runs(keys, counted, self.shape, counted[-1].item())
+        return Merging(Coordinates(indices, self.shape, True), order, starts)
 
 
 _RANGE_FAULTS = {
@@ -200,9 +200,17 @@ class Ranges(Pattern):
 
     def recompressed(self) -> tuple[Ranges, Tensor]:
         """The pattern along the other dimension, and for each of its entries which of these it is, over all batches."""
+        return self.cached("recompressed", self._recompress)
 
-        def compute() -> tuple[Ranges, Tensor]:
-            entries, order, _ = self.coordinates(is_transposed=True).merging()
-            return Ranges.of(entries, self.plain.dtype), order
-
-        return self.cached("recompressed", compute)
+    def _recompress(self) -> tuple[Ranges, Tensor]:
+        """The entries are in order of their lines already, so a stable sort by their places is enough."""
+        plain, matrices = self.plain, prod(self.batch)
+        if plain.dtype is dtypes.int32 and self.lines > 1 << 31:
+            raise RuntimeError("the indices of the result do not fit in int32")
+        skipped = aten.arange(matrices, device=plain.device).view(*self.batch, 1) * self.size
+        keys, order = private.sort_entries(
+            (plain + skipped if self.batch else plain).view(1, -1), (matrices * self.size,)
+        )
+        places = keys.view(plain.shape).sub_(skipped) if self.batch else keys
+        lines = self.expanded(plain.dtype).view(-1).index_select(0, order).view(plain.shape)
+        return Ranges(private.compress_indices(places, self.size, plain.dtype), lines, self.lines), order

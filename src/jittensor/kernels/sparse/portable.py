@@ -9,16 +9,15 @@ from jittensor.codegen.vocabulary import In, Out, divide_unsigned, lanes, rolled
 from jittensor.core import dtypes
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan
+from jittensor.kernels.sparse.meta import CHUNK
 
 # What a check finds, the gravest last.
 SOUND, UNORDERED, OUT_OF_RANGE, DECREASING, BAD_ENDS = range(5)
-# The entries in one item.
-_CHUNK = {"cpu": 1024, "cuda": 1}
 
 
 def _chunks(plan: Plan, count: int) -> tuple[int, int]:
     """Their length and their number."""
-    length = _CHUNK[plan.device.type]
+    length = CHUNK[plan.device.type]
     return length, -(-count // length)
 
 
@@ -154,3 +153,47 @@ def sum_runs(plan: Plan, out: Buffer, values: Buffer, order: Buffer, starts: Buf
     groups = -(-width // abreast)
     operands = (plan.contiguous(values), order, starts, width, groups, Const(abreast))
     plan.for_each(_sum_run, runs * groups, 3.0 * order.numel / runs, out, *operands)
+
+
+def sort_entries(plan: Plan, out: tuple[Buffer, Buffer], indices: Buffer, sizes: Shape) -> None:
+    keys, order = plan.empty(out[0].shape, dtypes.int64), plan.empty(out[0].shape, dtypes.int64)
+    linear_keys(plan, keys, indices, sizes)
+    plan.run("sort.stable", keys, stable=True, out=(out[0], order))
+    plan.copy(out[1], order)
+
+
+def _count_runs(item: int, out: Out, keys: In, count: int, chunk: int) -> None:
+    runs = 1 if item == 0 else 0
+    for entry in range(max(item * chunk, 1), min(item * chunk + chunk, count)):
+        runs += 1 if keys[entry] != keys[entry - 1] else 0
+    out[item] = runs
+
+
+def count_runs(plan: Plan, out: Buffer, keys: Buffer) -> None:
+    chunk, items = _chunks(plan, keys.numel)
+    runs = plan.empty((items,), dtypes.int64)
+    plan.for_each(_count_runs, items, 0.5 * chunk, runs, keys, keys.numel, chunk)
+    plan.run("cumsum", runs, 0, out=out)
+
+
+def _list_runs(
+    item: int, indices: Out, starts: Out, keys: In, counted: In, sizes: In, dims: int, runs: int, count: int, chunk: int
+) -> None:
+    run = counted[item - 1] if item > 0 else 0
+    if item == 0:
+        starts[runs] = count
+    for entry in rolled(item * chunk, min(item * chunk + chunk, count)):
+        key = keys[entry]
+        if entry == 0 or key != keys[max(entry - 1, 0)]:
+            starts[run] = entry
+            for dim in rolled(dims - 1, 0, -1):
+                above = divide_unsigned(key, sizes[dim])
+                indices[dim * runs + run], key = key - above * sizes[dim], above
+            if dims > 0:
+                indices[run] = key
+            run += 1
+
+
+def list_runs(plan: Plan, out: tuple[Buffer, Buffer], keys: Buffer, counted: Buffer, sizes: Shape, runs: int) -> None:
+    chunk, items = _chunks(plan, keys.numel)
+    plan.for_each(_list_runs, items, 4.0 * chunk, *out, keys, counted, [*sizes, 0], len(sizes), runs, keys.numel, chunk)

@@ -28,6 +28,25 @@
     CPU, CUDA: portable.expand_indices
     Meta: meta.expand_indices
 
+# The linear keys of some coordinates in ascending order, and the stable permutation that sorts them.
+- func: jittensor::sort_entries(Tensor indices, int[] sizes) -> (Tensor, Tensor)
+  dispatch:
+    CPU: cpu.sort_entries
+    CUDA: portable.sort_entries
+    Meta: meta.sort_entries
+
+# How many distinct sorted keys there are up to the end of each chunk.
+- func: jittensor::count_runs(Tensor keys) -> Tensor
+  dispatch:
+    CPU, CUDA: portable.count_runs
+    Meta: meta.count_runs
+
+# The coordinates of the distinct sorted keys, and where each one's run starts.
+- func: jittensor::list_runs(Tensor keys, Tensor counted, int[] sizes, int runs) -> (Tensor, Tensor)
+  dispatch:
+    CPU, CUDA: portable.list_runs
+    Meta: meta.list_runs
+
 # Row j is the sum of the rows `order[starts[j] : starts[j + 1]]`. `order` is a permutation, and no run is empty.
 - func: jittensor::sum_runs(Tensor values, Tensor order, Tensor starts) -> Tensor
   dispatch:
