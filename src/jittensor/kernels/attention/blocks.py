@@ -14,9 +14,11 @@ from jittensor.codegen.vocabulary import (
     Out,
     Vec,
     divide_unsigned,
+    dtype_of,
     fast_max,
     first_lanes,
     fma,
+    iota,
     lanes,
     like,
     local,
@@ -29,7 +31,7 @@ from jittensor.codegen.vocabulary import (
     where,
 )
 from jittensor.kernels.attention.dropout import KEYS_PER_DRAW, draw_factors
-from jittensor.kernels.attention.problem import Gradients, Problem
+from jittensor.kernels.attention.problem import Gradients, Problem, key_rows, seen_keys
 from jittensor.kernels.attention.softmax import decay, finite_peak, reciprocal
 from jittensor.kernels.matmul.matrices import corner
 from jittensor.kernels.matmul.tile import load_part, panel_width, store_part, whole_vectors
@@ -56,35 +58,62 @@ def _transposed(matrix: Any) -> Any:
     return matrix[0], matrix[2], matrix[1]
 
 
-def _key_block(problem: Problem, first_key: int, first_query: int, end: int, example: In) -> tuple[int, int]:
-    """How many keys to take next, and how many of the queries, in whole Vecs, see none of them."""
-    if not problem.is_causal:
-        return min(KEY_BLOCK, end - first_key), 0
-    ahead = first_key - first_query
-    # Along the diagonal, short blocks leave out most of the hidden triangle.
-    step = lanes(example) if ahead >= 0 else min(KEY_BLOCK, lanes(example) - ahead)
-    return min(step, end - first_key), max(ahead, 0) & -lanes(example)
+def _key_block(problem: Problem, first_key: int, end: int, first_query: int, queries: int, example: In) -> Any:
+    """How many keys to take next, the range of the queries that see them, from a whole Vec on, and their offsets."""
+    width, ahead = lanes(example), first_key - first_query - problem.upper
+    # Along a diagonal, short blocks leave out most of the hidden triangle.
+    step = width if ahead >= 0 else min(KEY_BLOCK, width - ahead)
+    if problem.band is not None:
+        behind = first_key - first_query - problem.band.lower
+        if behind + width < queries:
+            step = min(step, width - (behind & width - 1))
+        queries = min(queries, whole_vectors(behind + step, example))
+    key_offset, value_offset, keys = key_rows(problem, first_key, min(step, end - first_key))
+    return keys, max(ahead, 0) & -width, queries, key_offset, value_offset
+
+
+def _at(matrix: Any, offset: int) -> Any:
+    return matrix[0] + offset, matrix[1], matrix[2]
+
+
+def _apply_band(scores: Out, problem: Problem, plane: int, block: tuple[int, ...]) -> None:
+    """Add ALiBi's bias, and hide the keys that are before a query's window."""
+    (first_key, keys, first_query, queries), band = block, problem.band
+    pitch, width = panel_width(scores), lanes(scores)
+    if band.has_slopes:
+        slope, places = -band.slopes[plane], iota(width, dtype_of(scores))
+        for row in rolled(keys):
+            for left in rolled(0, queries, width):
+                at, distance = row * pitch + left, first_query + left + band.diagonal - first_key - row
+                vstore(scores, at, fma(abs(places + like(distance, scores)), slope, vload(scores, at)))
+    behind = first_key - first_query - band.lower
+    for row in rolled(min(keys, queries - 1 - behind)):
+        seeing = behind + row + 1
+        for left in rolled(max(seeing, 0) & -width, queries, width):
+            at = row * pitch + left
+            vstore(scores, at, where(first_lanes(seeing - left, scores), vload(scores, at), -math.inf))
 
 
 def _score(
-    scores: Out, problem: Problem, tools: Tools, key: Any, mask: Any, packed_query: In, block: tuple[int, ...]
+    scores: Out, problem: Problem, tools: Tools, key: Any, mask: Any, packed_query: In, plane: int, block: Any
 ) -> None:
-    """The masked scores of some keys and queries. `mask` starts at the first of those queries' rows."""
+    """The masked scores of some keys and queries. `key` and `mask` start at the first of their rows."""
     first_key, keys, first_query, queries = block
     pitch = panel_width(scores)
     if problem.is_masked:
         tools.pack(keys, queries, scores, pitch, mask[0] + first_key * mask[2], mask[2], mask[1])
     masking = (like(problem.is_masked, scores), scores, pitch)
-    operands = (_from_row(key, first_key), packed_query, pitch)
+    operands = (key, packed_query, pitch)
     tools.multiply(
         keys, whole_vectors(queries, scores), problem.features, scores, pitch, operands, problem.scale, masking
     )
-    if problem.is_causal:
-        for row in rolled(max(0, first_query + 1 - first_key), keys):
-            hidden = first_key + row - first_query
-            for left in rolled(0, hidden, lanes(scores)):
-                at = row * pitch + left
-                vstore(scores, at, where(first_lanes(hidden - left, scores), -math.inf, vload(scores, at)))
+    if problem.band is not None:
+        _apply_band(scores, problem, plane, block)
+    ahead = first_key - first_query - problem.upper
+    for row in rolled(max(0, 1 - ahead), keys):
+        for left in rolled(0, ahead + row, lanes(scores)):
+            at = row * pitch + left
+            vstore(scores, at, where(first_lanes(ahead + row - left, scores), -math.inf, vload(scores, at)))
 
 
 def _exponentiate(scores: Out, keys: int, peaks: Out, totals: Out) -> Vec:
@@ -139,8 +168,9 @@ def _write_transposed(target: Any, rows: int, columns: int, block: In, spare: Ou
             store_part(pointer, row * row_stride + left, vload(spare, row * pitch + left), columns - left)
 
 
-def _last_key(problem: Problem, first_query: int, queries: int) -> int:
-    return min(problem.keys, first_query + queries) if problem.is_causal else problem.keys
+def _has_sums(problem: Problem, first_key: int) -> bool:
+    """Whether to add to the sums. In a band, the first keys are not every query's, so the sums start as zeros."""
+    return True if problem.band is not None else first_key > 0
 
 
 def attend(start: int, stop: int, problem: Problem, blocks: int, tools: Tools, memory: Any) -> None:
@@ -153,7 +183,6 @@ def attend(start: int, stop: int, problem: Problem, blocks: int, tools: Tools, m
         turn = item - plane * blocks
         first_query = (turn >> 1 if turn & 1 else blocks - 1 - (turn >> 1)) * pitch
         queries = min(pitch, problem.queries - first_query)
-        padded = whole_vectors(queries, scores)
         key, value = _matrix(problem.key, problem, plane, 0), _matrix(problem.value, problem, plane, 0)
         mask, query = (
             _matrix(problem.mask, problem, plane, first_query),
@@ -163,27 +192,28 @@ def attend(start: int, stop: int, problem: Problem, blocks: int, tools: Tools, m
         for left in unroll(0, pitch, width):
             vstore(peaks, left, splat(like(-math.inf, peaks)))
             vstore(totals, left, splat(like(0, totals)))
-        first_key, end = 0, _last_key(problem, first_query, queries)
-        if end == 0:
+        first_key, end = seen_keys(problem, first_query, queries)
+        if end == 0 or _has_sums(problem, 0):
             memset(sums, 0, value_features * pitch)
         while first_key < end:
-            keys, skip = _key_block(problem, first_key, first_query, end, scores)
-            block = (first_key, keys, first_query + skip, queries - skip)
-            _score(scores + skip, problem, tools, key, _from_row(mask, skip), packed_query + skip, block)
+            keys, skip, last, key_at, value_at = _key_block(problem, first_key, end, first_query, queries, sums)
+            block, padded = (first_key, keys, first_query + skip, last - skip), whole_vectors(last, sums)
+            operands = (_at(key, key_at), _from_row(mask, skip), packed_query + skip)
+            _score(scores + skip, problem, tools, *operands, plane, block)
             for left in rolled(skip, padded, width):
                 factor = _exponentiate(scores + left, keys, peaks + left, totals + left)
-                _scale_lanes(sums + left, value_features if first_key else 0, factor)
+                _scale_lanes(sums + left, value_features if _has_sums(problem, first_key) else 0, factor)
                 _drop(scores + left, keys, _dropout_factors(problem, plane, first_query + left, first_key, keys, sums))
-            operands = (_transposed(_from_row(value, first_key)), scores + skip, pitch)
-            earlier = (like(first_key > 0, sums), sums + skip, pitch)
-            tools.multiply(value_features, padded - skip, keys, sums + skip, pitch, operands, like(1, sums), earlier)
+            factors = (_transposed(_at(value, value_at)), scores + skip, pitch)
+            earlier = (like(_has_sums(problem, first_key), sums), sums + skip, pitch)
+            tools.multiply(value_features, padded - skip, keys, sums + skip, pitch, factors, like(1, sums), earlier)
             first_key += keys
         statistics = corner(problem.statistics, problem.planes, plane, 0, first_query)
         for left in rolled(0, queries, width):
             factor = reciprocal(vload(totals, left))
             _scale_lanes(sums + left, value_features, factor)
             store_part(statistics, left, finite_peak(vload(peaks, left)), queries - left)
-            store_part(statistics, problem.queries + left, factor, queries - left)
+            store_part(statistics, problem.statistics[1].row + left, factor, queries - left)
         _write_transposed(
             _matrix(problem.output, problem, plane, first_query), queries, value_features, sums, spare, tools
         )
@@ -235,21 +265,21 @@ def _pull_back_panel(
             mean = fma(vload(sums, at), vload(packed_grad, at), mean)
         vstore(means, left, mean)
 
-    first_key, end = 0, _last_key(problem, first_query, queries)
-    if end == 0:
+    first_key, end = seen_keys(problem, first_query, queries)
+    if end == 0 or _has_sums(problem, 0):
         memset(sums, 0, features * pitch)
     _clear_rows(of_key, written, end, features)
     _clear_rows(of_value, written, end, value_features)
     while first_key < end:
-        keys, skip = _key_block(problem, first_key, first_query, end, sums)
-        seeing, span, weights, slopes = queries - skip, padded - skip, scores + skip, changes + skip
+        keys, skip, last, key_at, value_at = _key_block(problem, first_key, end, first_query, queries, sums)
+        seeing, span, weights, slopes = last - skip, whole_vectors(last, sums) - skip, scores + skip, changes + skip
         block = (first_key, keys, first_query + skip, seeing)
-        _score(weights, problem, tools, key, _from_row(mask, skip), packed_query + skip, block)
-        operands = (_from_row(value, first_key), packed_grad + skip, pitch)
+        _score(weights, problem, tools, _at(key, key_at), _from_row(mask, skip), packed_query + skip, plane, block)
+        operands = (_at(value, value_at), packed_grad + skip, pitch)
         tools.multiply(keys, span, value_features, slopes, pitch, operands, one, zero, slopes, pitch)
-        for left in rolled(skip, padded, width):
+        for left in rolled(skip, last, width):
             peak = load_part(statistics, left, queries - left)
-            factor = load_part(statistics, problem.queries + left, queries - left)
+            factor = load_part(statistics, problem.statistics[1].row + left, queries - left)
             kept = _dropout_factors(problem, plane, first_query + left, first_key, keys, sums)
             _drop(changes + left, keys, kept)
             _differentiate_softmax(scores + left, changes + left, keys, peak, factor, vload(means, left))
@@ -260,8 +290,8 @@ def _pull_back_panel(
         target = (of_key[0] + first_key * of_key[1], of_key[1])
         rows = (query_rows + skip * query_pitch, query_pitch)
         tools.multiply(keys, features, seeing, target, slopes, pitch, 1, rows, problem.scale, one, target)
-        operands = (_transposed(_from_row(key, first_key)), slopes, pitch)
-        earlier = (like(first_key > 0, sums), sums + skip, pitch)
+        operands = (_transposed(_at(key, key_at)), slopes, pitch)
+        earlier = (like(_has_sums(problem, first_key), sums), sums + skip, pitch)
         tools.multiply(features, span, keys, sums + skip, pitch, operands, problem.scale, earlier)
         first_key += keys
     _write_transposed(_matrix(grads.query, problem, plane, first_query), queries, features, sums, query_rows, tools)

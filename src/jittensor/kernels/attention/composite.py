@@ -11,6 +11,7 @@ from jittensor.dispatch import aten, operator
 from jittensor.kernels.attention import meta
 
 _attention, _dropout = operator("jittensor::attention"), operator("jittensor::attention_dropout")
+_logsumexp = operator("jittensor::attention_logsumexp")
 
 
 def scale_for(features: int, scale: float | None) -> float:
@@ -47,6 +48,19 @@ def dropped(weights: Tensor, batch: Shape, seed: Tensor | None, dropout_p: float
     return weights * _dropout.call(weights.detach().expand(*batch, -1, -1), seed, dropout_p)
 
 
+def draw_seed(query: Tensor, dropout_p: float) -> Tensor | None:
+    return query.new_empty((), dtype=dtypes.int64).random_() if dropout_p else None
+
+
+def logsumexp_of(statistics: Tensor, unseeing: float) -> Tensor:
+    return _logsumexp.call(statistics, unseeing)
+
+
+def statistics_of(logsumexp: Tensor) -> Tensor:
+    """Statistics that give the same probabilities."""
+    return aten.stack((logsumexp, aten.ones_like(logsumexp)), -2)
+
+
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,
@@ -63,7 +77,7 @@ def scaled_dot_product_attention(
     batch = meta.batch_shape(
         query._spec, key._spec, value._spec, None if attn_mask is None else attn_mask._spec, enable_gqa
     )
-    seed = query.new_empty((), dtype=dtypes.int64).random_() if dropout_p else None
+    seed = draw_seed(query, dropout_p)
     is_fused = seed is None or query.is_cpu
     if shares_unequally or not is_fused:
         key, value, enable_gqa = per_query_head(key, query, enable_gqa), per_query_head(value, query, enable_gqa), False

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 from jittensor.codegen.arguments import Const, Scratch
 from jittensor.codegen.cuda.abi import WARP_SIZE
 from jittensor.core import dtypes
-from jittensor.dispatch import Buffer, Plan, Scalar
+from jittensor.dispatch import Plan
+from jittensor.kernels.attention import planners
 from jittensor.kernels.attention.cuda_blocks import FIGURES, attend, pull_back_keys, pull_back_queries
 from jittensor.kernels.attention.cuda_rows import KEYS_PER_STEP, THREADS, attend_span, join_spans
 from jittensor.kernels.attention.cuda_tiles import Tiling, shared_elements
-from jittensor.kernels.attention.problem import Gradients, Problem, mask_operand, plan_backward, problem_of, result_in
+from jittensor.kernels.attention.problem import Gradients, Method, Options, Problem, Work
 from jittensor.kernels.matmul.matrices import with_adjacent_columns
 from jittensor.kernels.matmul.tensor_cores import TENSOR_CORE_ARCHITECTURE
 from jittensor.runtime.cuda import session
@@ -87,9 +89,10 @@ def _grid(heads: int, rows: int, features: int, tiling: Tiling) -> tuple[int, in
     return heads, -(-rows // tiling.rows), max(1, -(-features // tiling.width))
 
 
-def _decode(plan: Plan, problem: Problem, items: int) -> None:
+def _decode(plan: Plan, problem: Problem, work: Work) -> None:
+    items = work.planes * problem.queries
     statistics, run = problem.statistics[0], 16 // problem.key[0].dtype.itemsize
-    keys = max(1, min(problem.keys, problem.queries) if problem.is_causal else problem.keys)
+    keys = max(1, min(problem.keys, problem.queries + problem.upper))
     wanted = 1 if keys <= _LONGEST_UNSPLIT else min(-(-_ENOUGH_BLOCKS // items), _MOST_SPANS)
     length = min(-(-keys // (wanted * KEYS_PER_STEP)) * KEYS_PER_STEP, _LONGEST_SPAN)
     spans, dtype = -(-keys // length), statistics.dtype
@@ -100,37 +103,20 @@ def _decode(plan: Plan, problem: Problem, items: int) -> None:
         plan.for_each(join_spans, items * (problem.value_features + 1), spans, problem, parts, spans)
 
 
-def attention(
-    plan: Plan,
-    out: tuple[Buffer, Buffer],
-    query: Buffer,
-    key: Buffer,
-    value: Buffer,
-    mask: Buffer | None,
-    is_causal: bool,
-    scale: Scalar | None,
-    enable_gqa: bool,
-    *no_dropout: None,
-) -> None:
-    output, statistics = out
-    heads, is_decoding = math.prod(output.shape[:-2]), output.shape[-2] <= _MOST_DECODED_QUERIES
-    dtype = query.dtype if is_decoding else _tile_dtype(plan, query.dtype)
-    operands = [with_adjacent_columns(plan, x, dtype) for x in (query, key, value)]
-    result = result_in(plan, output, dtype)
-    operands += [mask_operand(plan, mask, statistics, key.shape[-2]), result, statistics]
-    problem, _ = problem_of(plan, operands, mask is not None, is_causal, scale, enable_gqa)
-    if is_decoding:
-        _decode(plan, problem, heads * problem.queries)
-        return
+def _launch_tiles(plan: Plan, problem: Problem, work: Work) -> None:
     threads, tiling, shared = _arrange(plan, problem, is_backward=False)
-    grid = _grid(heads, problem.queries, problem.value_features, tiling)
+    grid = _grid(work.planes, problem.queries, problem.value_features, tiling)
     plan.launch_blocks(attend, math.prod(grid), threads, problem, grid, Const(tiling), shared)
-    if result is not output:
-        plan.copy(output, result)
 
 
-def _launch_backward(plan: Plan, problem: Problem, grads: Gradients, heads: int, shared_heads: int) -> None:
-    computed = problem.statistics[0].dtype
+def _forward(plan: Plan, dtype: dtypes.dtype, queries: int, options: Options) -> Method:
+    if queries <= _MOST_DECODED_QUERIES:
+        return Method(dtype, with_adjacent_columns, _decode)
+    return Method(_tile_dtype(plan, dtype), with_adjacent_columns, _launch_tiles)
+
+
+def _launch_backward(plan: Plan, problem: Problem, work: Work, grads: Gradients) -> None:
+    computed, heads, shared_heads = problem.statistics[0].dtype, work.planes, work.key_planes
     threads, tiling, shared = _arrange(plan, problem, is_backward=True)
     common: tuple[Any, ...] = (problem, grads, plan.empty((heads, problem.queries, FIGURES), computed))
     grid = _grid(heads, problem.queries, problem.features, tiling)
@@ -140,5 +126,8 @@ def _launch_backward(plan: Plan, problem: Problem, grads: Gradients, heads: int,
     plan.launch_blocks(pull_back_keys, math.prod(grid), threads, *common, grid, Const(tiling), *rest)
 
 
-def attention_backward(plan: Plan, out: tuple[Buffer, ...], *arguments: Any) -> None:
-    plan_backward(plan, out, arguments, _tile_dtype(plan, out[0].dtype), with_adjacent_columns, _launch_backward)
+def _backward(plan: Plan, dtype: dtypes.dtype) -> Method:
+    return Method(_tile_dtype(plan, dtype), with_adjacent_columns, _launch_backward)
+
+
+attention, attention_backward = partial(planners.dense, _forward), partial(planners.dense_backward, _backward)

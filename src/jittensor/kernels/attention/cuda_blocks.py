@@ -112,7 +112,7 @@ def _query_assignment(problem: Problem, grid: Any, tiling: Tiling) -> tuple[int,
     """Also the end of the keys that the queries see. The last queries see the most, so they start first."""
     plane, tile, left = _assignment(grid, tiling)
     top = (grid[1] - 1 - tile) * tiling.rows
-    end = min(problem.keys, problem.queries, top + tiling.rows) if problem.is_causal else problem.keys
+    end = min(problem.keys, problem.queries, top + tiling.rows) if (problem.upper == 0) else problem.keys
     return plane, top, left, end
 
 
@@ -154,9 +154,9 @@ def _scale_and_mask(scores: Out, problem: Problem, mask: In, place: Any, by_key:
                 offset = min(convert(column_offset(j, tiling), int32), present - 1 - own)
                 scores[i * per_row + j] += row[offset * across]
     meets_diagonal = first < top + tiling.rows - 1 if by_key else first + tiling.columns - 1 > top
-    if present < tiling.columns or (problem.is_causal and meets_diagonal):
+    if present < tiling.columns or ((problem.upper == 0) and meets_diagonal):
         far = -tiling.rows if by_key else tiling.columns
-        ahead = convert(max(-tiling.rows, min(top - first, tiling.columns)) if problem.is_causal else far, int32)
+        ahead = convert(max(-tiling.rows, min(top - first, tiling.columns)) if (problem.upper == 0) else far, int32)
         for i in steps(tiling.own_rows):
             diagonal = ahead + convert(own_row(i, tiling), int32)
             end = (present if by_key else min(present, diagonal + 1)) - own
@@ -315,7 +315,7 @@ def pull_back_keys(
     key_sums, value_sums = local(zero, count), local(zero, count)
     fill(key_sums, count, 0.0)
     fill(value_sums, count, 0.0)
-    start = top if problem.is_causal else 0
+    start = top if (problem.upper == 0) else 0
     if start < queries:
         start_tile(key_tile, tiling.rows, key, top, left, tiling)
         start_tile(value_tile, tiling.rows, value, top, left, tiling)

@@ -104,7 +104,7 @@ def attend_span(problem: Problem, parts: Any, items: int, spans: int, length: in
     item, first, features = block_index() - span * items, span * length, problem.value_features
     plane = divide_unsigned(item, problem.queries)
     row, key_stride, value_stride = item - plane * problem.queries, problem.key[1].row, problem.value[1].row
-    count = min(length, (min(problem.keys, row + 1) if problem.is_causal else problem.keys) - first)
+    count = min(length, (min(problem.keys, row + 1) if (problem.upper == 0) else problem.keys) - first)
     query, key = corner(problem.query, planes, plane, row, 0), corner(problem.key, planes, plane, first, 0)
     if is_in_runs(query, 0, 0, run) & is_in_runs(key, key_stride, problem.features, run):
         _dot_products(weights, query, key, key_stride, count, problem.features, run)

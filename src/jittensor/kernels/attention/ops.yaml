@@ -29,3 +29,23 @@
   dispatch:
     CPU, CUDA: dropout.factors
     Meta: meta.dropout_factors
+
+# Attention within each sequence. Operands are [sequences, rows, heads, features]; or with offsets, packed as
+# [rows, heads, features]; or with `pages`, keys and values are [pages, rows, heads, features]. `limits` are the fields
+# of `sequences.Limits`. `statistics` are those of `attention`, as [(sequences,) heads, 2, rows].
+- func: jittensor::sequence_attention(Tensor query, Tensor key, Tensor value, Tensor? bias, Tensor? slopes, Tensor? query_offsets, Tensor? key_offsets, Tensor? key_counts, Tensor? pages, int[5] limits, float? scale, Tensor? seed, float? dropout_p) -> (Tensor output, Tensor statistics)
+  dispatch:
+    CPU: cpu.sequence_attention
+    Meta: meta.sequence_attention
+
+# The gradients of query, key and value.
+- func: jittensor::sequence_attention_backward(Tensor grad, Tensor output, Tensor statistics, Tensor query, Tensor key, Tensor value, Tensor? bias, Tensor? slopes, Tensor? query_offsets, Tensor? key_offsets, Tensor? key_counts, Tensor? pages, int[5] limits, float? scale, Tensor? seed, float? dropout_p) -> (Tensor, Tensor, Tensor)
+  dispatch:
+    CPU: cpu.sequence_attention_backward
+    Meta: meta.sequence_attention_backward
+
+# The logarithm of each softmax's denominator, or `unseeing` for a query that sees no key.
+- func: jittensor::attention_logsumexp(Tensor statistics, float unseeing) -> Tensor
+  dispatch:
+    CPU, CUDA: portable.logsumexp
+    Meta: meta.logsumexp

@@ -10,9 +10,11 @@ from jittensor.codegen.vocabulary import (
     Scalar,
     Vec,
     divide_unsigned,
+    dtype_of,
     fast_max,
     first_lanes,
     fma,
+    iota,
     lanes,
     like,
     local,
@@ -25,7 +27,7 @@ from jittensor.codegen.vocabulary import (
     vsum,
     where,
 )
-from jittensor.kernels.attention.problem import Problem
+from jittensor.kernels.attention.problem import Problem, key_rows, seen_keys
 from jittensor.kernels.attention.softmax import decay, finite_peak, reciprocal
 from jittensor.kernels.matmul.matrices import corner
 from jittensor.kernels.matmul.tile import clear, lane_sums, load_part, store_part
@@ -60,23 +62,28 @@ def _weighted_sum(weights: In, value: In, value_row: int, keys: int, count: int)
     return total
 
 
-def _weigh(weights: Out, problem: Problem, plane: int, row: int, keys: int) -> tuple[Scalar, Scalar]:
-    """Fill `weights` with the softmax's numerators, and return the query's statistics."""
+def _weigh(weights: Out, problem: Problem, plane: int, row: int, start: int, end: int) -> tuple[Scalar, Scalar]:
+    """Fill `weights` with the softmax's numerators for a range of keys, and return the query's statistics."""
     width, planes, key_row = lanes(weights), problem.planes, problem.key[1].row
     query, key = corner(problem.query, planes, plane, row, 0), corner(problem.key, planes, plane, 0, 0)
     mask = corner(problem.mask, planes, plane, row, 0)
-    peaks = splat(like(-math.inf, weights))
-    for first in rolled(0, keys, width):
-        scores = (
-            _dot_products(query, key + first * key_row, key_row, keys - 1 - first, problem.features) * problem.scale
-        )
+    peaks, first = splat(like(-math.inf, weights)), start
+    while first < end:
+        offset, _, count = key_rows(problem, first, min(width, end - first))
+        scores = _dot_products(query, key + offset, key_row, count - 1, problem.features) * problem.scale
         if problem.is_masked:
-            scores += load_part(mask, first, keys - first)
-        scores = where(first_lanes(keys - first, width), scores, -math.inf)
-        vstore(weights, first, scores)
-        peaks = fast_max(scores, peaks)
+            scores += load_part(mask, first, count)
+        if problem.band is not None:  # noqa: SIM102 (the first test is a constant)
+            if problem.band.has_slopes:
+                distances = iota(width, dtype_of(weights)) + like(first - row - problem.band.diagonal, weights)
+                scores = fma(abs(distances), -problem.band.slopes[plane], scores)
+        scores = where(first_lanes(count, width), scores, -math.inf)
+        vstore(weights, first - start, scores)
+        peaks, first = fast_max(scores, peaks), first + count
+    # After a page's end, the last store may have stopped short of a whole Vec.
+    vstore(weights, end - start, splat(like(-math.inf, weights)))
     peak, totals = finite_peak(vmax(peaks)), like(0, peaks)
-    for first in rolled(0, keys, width):
+    for first in rolled(0, end - start, width):
         weight = decay(vload(weights, first) - peak)
         vstore(weights, first, weight)
         totals += weight
@@ -89,15 +96,20 @@ def attend_rows(start: int, stop: int, problem: Problem, weights: Out, sums: Out
     for item in rolled(start, stop):
         plane = divide_unsigned(item, problem.queries)
         row = item - plane * problem.queries
-        keys = min(problem.keys, row + 1) if problem.is_causal else problem.keys
-        peak, factor = _weigh(weights, problem, plane, row, keys)
+        first_seen, end = seen_keys(problem, row, 1)
+        peak, factor = _weigh(weights, problem, plane, row, first_seen, end)
         statistics = corner(problem.statistics, planes, plane, 0, row)
-        statistics[0], statistics[problem.queries] = peak, factor
+        statistics[0], statistics[problem.statistics[1].row] = peak, factor
         value, output = corner(problem.value, planes, plane, 0, 0), corner(problem.output, planes, plane, row, 0)
-        for first in rolled(0, max(keys, 1), _RUN):
+        for left in rolled(0, features, width):
+            vstore(sums, left, splat(like(0, sums)))
+        first = first_seen
+        while first < end:
+            _, offset, count = key_rows(problem, first, min(_RUN, end - first))
             for left in rolled(0, features, width):
-                run = value + (first * value_row + left)
-                total = _weighted_sum(weights + first, run, value_row, min(_RUN, keys - first), features - left)
-                vstore(sums, left, total + vload(sums, left) if first else total)
+                run = value + (offset + left)
+                total = _weighted_sum(weights + (first - first_seen), run, value_row, count, features - left)
+                vstore(sums, left, total + vload(sums, left))
+            first += count
         for left in rolled(0, features, width):
             store_part(output, left, vload(sums, left) * factor, features - left)
