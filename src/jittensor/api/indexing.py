@@ -9,7 +9,6 @@ from typing import Any
 from jittensor.api.construction import tensor
 from jittensor.api.numpy_exchange import is_array
 from jittensor.core import dtypes
-from jittensor.core.devices import strided
 from jittensor.core.extend import method
 from jittensor.core.state import thread
 from jittensor.core.tensor import Tensor, make_view
@@ -54,7 +53,7 @@ def _dims_taken(item: Any) -> int:
 def _direct_view(self: Tensor, index: tuple[Any, ...]) -> Tensor | None:
     """The view for valid integers and slices, in one step. None for other indices, or if a mode or tape is on."""
     spec, offset, dim = self._spec, self._offset, 0
-    if ENTERED or len(index) > spec.ndim or spec.layout is not strided:
+    if ENTERED or len(index) > spec.ndim or spec.prefix:
         return None
     if (self._node is not None or (self._base is not None and self._base._node is not None)) and thread.grad_enabled:
         return None
@@ -133,12 +132,15 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
 def __setitem__(self: Tensor, index: Any, value: Any) -> None:
     if not isinstance(value, Tensor) and number_class(value.__class__) is None:
         raise TypeError(f"index_put_: can't assign a {type(value).__name__} to a tensor")
+    if self._spec.prefix and self._spec.prefix.startswith("Sparse"):
+        raise TypeError("index_put_: cannot assign to a sparse tensor")
     view, tensors = _apply_views(self, index)
     if not isinstance(value, Tensor):
         if not tensors:
             view.fill_(value)
             return
-        value = aten.scalar_tensor(value, dtype=self.dtype, device=self.device)
+        dtype = dtypes.float32 if self.is_quantized else self.dtype
+        value = aten.scalar_tensor(value, dtype=dtype, device=self.device)
     # Leading dimensions of size 1 do not count against the target's.
     while value.ndim > (0 if tensors else view.ndim) and value.shape[0] == 1:
         value = value.squeeze(0)

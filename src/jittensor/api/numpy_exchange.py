@@ -6,7 +6,7 @@ import sys
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from jittensor.core import dtypes
+from jittensor.core import devices, dtypes
 from jittensor.core.extend import add_member, method
 from jittensor.core.spec import UNRESOLVED, Spec
 from jittensor.core.state import thread
@@ -79,6 +79,8 @@ def numpy(self: Tensor, *, force: bool = False) -> NDArray[Any]:
     """An array that shares this tensor's memory. With `force`, the tensor is first made fit for that."""
     import numpy as np
 
+    if self.layout is not devices.strided:
+        raise TypeError(f"numpy: the tensor's layout is {self.layout.name}; make it dense first")
     if force:
         self = resolved(self.detach()).cpu()
     if self.requires_grad and thread.grad_enabled:

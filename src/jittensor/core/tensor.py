@@ -82,6 +82,8 @@ class Tensor(TensorMethods):
         return self._offset // self._spec.dtype.itemsize
 
     def untyped_storage(self) -> UntypedStorage:
+        if self._spec.layout is not devices.strided:
+            raise NotImplementedError(f"untyped_storage: a {self._spec.layout.name} tensor has no single storage")
         return self._storage
 
     def data_ptr(self) -> int:
@@ -120,6 +122,10 @@ class Tensor(TensorMethods):
     @property
     def is_nested(self) -> bool:
         return self._spec.layout is devices.jagged
+
+    @property
+    def is_quantized(self) -> bool:
+        return self._spec.dtype in dtypes.QUANTIZED
 
     @property
     def is_sparse(self) -> bool:

@@ -38,6 +38,7 @@ def indices(self: Tensor) -> Tensor:
 
 def values(self: Tensor) -> Tensor:
     if self.layout not in FLIPPED:
+        _parts(self, devices.sparse_coo, *FLIPPED)
         _coalesced_parts(self)
     return viewing(self, values_of(self))
 

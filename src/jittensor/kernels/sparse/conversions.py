@@ -44,6 +44,12 @@ def densify(self: Tensor, structure: Tensor) -> Tensor:
     return dense if dense.requires_grad else detached(dense)
 
 
+def first_element(self: Tensor) -> complex:
+    if self.numel() != 1:
+        raise RuntimeError(f"a sparse tensor with {self.numel()} elements cannot be converted to a number")
+    return self.to_dense().item()
+
+
 def to_dense_backward(grad: Tensor, input: Tensor, masked_grad: bool | None) -> Tensor:
     if input.layout is devices.strided:
         return grad.to(input.dtype)
@@ -133,8 +139,8 @@ def _convert(self: Tensor, layout: devices.layout, block: Shape, dense_dim: int)
 
 def to_sparse(self: Tensor, layout: devices.layout | None, blocksize: Shape | None, dense_dim: int | None) -> Tensor:
     layout, is_dense = layout or devices.sparse_coo, self.layout is devices.strided
-    if layout is self.layout and is_dense:
-        return self
+    if layout is devices.strided:
+        return self.to_dense()
     if layout.name not in _LAYOUTS or not (is_dense or self.layout.name in _LAYOUTS):
         raise RuntimeError(f"conversion from {self.layout} to {layout} is not supported")
     if blocksize is None and layout in BLOCKED and self.layout in BLOCKED:

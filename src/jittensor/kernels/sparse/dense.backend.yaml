@@ -1,5 +1,6 @@
 - keys: Sparse SparseCsr
   kernels:
+    conversions.first_element: _local_scalar_dense
     copies.clone: clone
     copies.to_copy: _to_copy
     copies.copy_: copy_

@@ -184,7 +184,7 @@ class Coo(Sparse[Coordinates]):
             return owner, gradient
         merging = self.pattern.merging()
         gradient = merging.first(gradient)
-        return Coo(merging.pattern, gradient).tensor(), gradient
+        return Coo(merging.pattern.to(gradient.device), gradient).tensor(), gradient
 
 
 class Compressed(Sparse[Ranges]):
