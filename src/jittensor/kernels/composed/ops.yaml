@@ -8,6 +8,12 @@
   dispatch:
     CompositeExplicitAutograd: values.put_values
 
+# `result`, which holds the elements of `self` in another layout. The gradient is converted back whole, with no mask.
+# `structure` is `self` off the tape, if it is sparse.
+- func: jittensor::converted(Tensor self, Tensor result, Tensor? structure) -> Tensor
+  dispatch:
+    CompositeExplicitAutograd: values.take_converted
+
 # Overwrite a composed tensor with a new one that nothing else uses.
 - func: jittensor::assign_(Tensor(a!) self, Tensor source) -> Tensor(a!)
   dispatch:

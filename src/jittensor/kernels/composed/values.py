@@ -40,6 +40,19 @@ def put_values(structure: Tensor, values: Tensor) -> Tensor:
     return parts_of(structure).with_values(structure._spec, detached(values))
 
 
+@takes_any_layout
+def take_converted(self: Tensor, result: Tensor, structure: Tensor | None) -> Tensor:
+    return detached(result)
+
+
+def in_layout_of(structure: Tensor | None, tensor: Tensor) -> Tensor:
+    """That of a sparse tensor, or for None the dense one."""
+    if structure is None:
+        return tensor.to_dense()
+    block = parts_of(structure).block or None
+    return tensor.to_sparse(layout=structure.layout, blocksize=block, dense_dim=structure.dense_dim())
+
+
 def assign_(self: Tensor, source: Tensor) -> Tensor:
     if source.layout is not self.layout or source._spec.prefix != self._spec.prefix:
         raise RuntimeError(f"a result of layout {source.layout} cannot be written to one of layout {self.layout}")

@@ -9,13 +9,12 @@ from jittensor.core.parts import parts_of
 from jittensor.core.shapes import Shape
 from jittensor.core.tensor import Tensor, detached
 from jittensor.dispatch import aten, private
-from jittensor.dispatch.layouts import takes_any_layout
-from jittensor.kernels.composed.values import values_of, with_values
+from jittensor.kernels.composed.values import in_layout_of, values_of, with_values
 from jittensor.kernels.sparse.entries import Entries
 from jittensor.kernels.sparse.patterns import INDEX_DTYPES, Coordinates, Ranges
 from jittensor.kernels.sparse.structure import BLOCKED, BY_ROWS, FLIPPED, entries_of, on_pattern
 
-_LAYOUTS = {layout.name: layout for layout in (devices.sparse_coo, *FLIPPED)}
+_LAYOUTS = (devices.sparse_coo, *FLIPPED)
 
 
 def coalesce(self: Tensor) -> Tensor:
@@ -23,7 +22,7 @@ def coalesce(self: Tensor) -> Tensor:
 
 
 def to_dense(self: Tensor, dtype: dtypes.dtype | None, masked_grad: bool | None) -> Tensor:
-    if self.layout.name in _LAYOUTS:
+    if self.layout in _LAYOUTS:
         return sparse_to_dense(self, dtype, masked_grad)
     if self.layout is not devices.strided:
         raise RuntimeError(f"the layout {self.layout} is not supported")
@@ -34,12 +33,7 @@ def sparse_to_dense(self: Tensor, dtype: dtypes.dtype | None, masked_grad: bool 
     if dtype is not None:
         raise RuntimeError("the dtype argument is not supported for sparse tensors")
     if masked_grad is False:
-        return private.densify(self, parts_of(self).for_tape(self))
-    return densify(self, self)
-
-
-@takes_any_layout
-def densify(self: Tensor, structure: Tensor) -> Tensor:
+        return private.converted(self, self.detach().to_dense(), parts_of(self).for_tape(self))
     dense = entries_of(self).to_dense()
     return dense if dense.requires_grad else detached(dense)
 
@@ -58,13 +52,8 @@ def to_dense_backward(grad: Tensor, input: Tensor, masked_grad: bool | None) -> 
     return grad.sparse_mask(input.coalesce() if input.is_sparse else input)
 
 
-def in_layout_of(structure: Tensor, tensor: Tensor) -> Tensor:
-    parts = parts_of(structure)
-    return _convert(tensor, structure.layout, parts.block, len(parts.dense_shape))
-
-
 def sparse_mask(self: Tensor, mask: Tensor) -> Tensor:
-    if mask.layout.name not in _LAYOUTS or self.shape != mask.shape:
+    if mask.layout not in _LAYOUTS or self.shape != mask.shape:
         raise RuntimeError(f"the mask must be a sparse tensor of shape {list(self.shape)}, but is {mask._spec}")
     picked = parts_of(mask).pick(self, mask)
     return with_values(mask, picked.clone() if self._spec.prefix else picked)
@@ -81,9 +70,7 @@ def _swapping(dims: int, layout: devices.layout) -> Shape:
     return tuple(range(dims)) if layout in BY_ROWS else (*range(dims - 2), dims - 1, dims - 2)
 
 
-@takes_any_layout
-def sparsify(self: Tensor, layout_name: str, block: Shape, dense_dim: int) -> Tensor:
-    layout, dims = _LAYOUTS[layout_name], self.ndim - dense_dim
+def _from_dense(self: Tensor, layout: devices.layout, block: Shape, dims: int) -> Tensor:
     if block:
         self = self.unflatten(dims - 1, (self.shape[dims - 1] // block[1], block[1]))
         self = self.unflatten(dims - 2, (self.shape[dims - 2] // block[0], block[0])).transpose(dims - 1, dims)
@@ -115,7 +102,7 @@ def _convert(self: Tensor, layout: devices.layout, block: Shape, dense_dim: int)
         matrix = list(self.shape[dims - 2 : dims])
         raise RuntimeError(f"the sparse size {matrix} must be divisible by a positive blocksize {list(block)}")
     if self.layout is devices.strided:
-        return private.sparsify(self, layout.name, block, dense_dim)
+        return private.converted(self, _from_dense(self.detach(), layout, block, dims), None)
     parts = parts_of(self)
     if (block, dense_dim) == (parts.block, len(parts.dense_shape)):
         if layout is self.layout:
@@ -141,7 +128,7 @@ def to_sparse(self: Tensor, layout: devices.layout | None, blocksize: Shape | No
     layout, is_dense = layout or devices.sparse_coo, self.layout is devices.strided
     if layout is devices.strided:
         return self.to_dense()
-    if layout.name not in _LAYOUTS or not (is_dense or self.layout.name in _LAYOUTS):
+    if layout not in _LAYOUTS or not (is_dense or self.layout in _LAYOUTS):
         raise RuntimeError(f"conversion from {self.layout} to {layout} is not supported")
     if blocksize is None and layout in BLOCKED and self.layout in BLOCKED:
         blocksize = parts_of(self).block

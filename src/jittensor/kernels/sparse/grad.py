@@ -3,7 +3,6 @@ from __future__ import annotations
 from jittensor.autograd.rules import LINEAR, derivative
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, private
-from jittensor.kernels.sparse.conversions import in_layout_of
 
 
 def _sum_runs(grad: Tensor, order: Tensor, starts: Tensor) -> Tensor:
@@ -12,5 +11,3 @@ def _sum_runs(grad: Tensor, order: Tensor, starts: Tensor) -> Tensor:
 
 
 derivative("jittensor::sum_runs", values=_sum_runs, order=None, starts=None, forward=LINEAR)
-derivative("jittensor::sparsify", self=lambda grad: grad.to_dense())
-derivative("jittensor::densify", self=lambda grad, structure: in_layout_of(structure, grad), structure=None)

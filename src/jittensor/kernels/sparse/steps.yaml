@@ -52,13 +52,3 @@
   dispatch:
     CPU, CUDA: portable.sum_runs
     Meta: meta.sum_runs
-
-# A dense tensor in a sparse layout. Its gradient is not masked.
-- func: jittensor::sparsify(Tensor self, str layout, int[] blocksize, int dense_dim) -> Tensor
-  dispatch:
-    CompositeExplicitAutograd: conversions.sparsify
-
-# A sparse tensor as a dense one. Its gradient is not masked.
-- func: jittensor::densify(Tensor self, Tensor structure) -> Tensor
-  dispatch:
-    CompositeExplicitAutograd: conversions.densify
