@@ -18,6 +18,8 @@ from jittensor.dispatch import catalog
 # Kernels, or functions given to kernels, that compute in float64 on purpose.
 NEEDS_FLOAT64 = {
     "optim.steps._adam_corrections": "powers of the betas, once for each tensor",
+    "optim.steps._adagrad_rates": "the decayed learning rate, once for each tensor",
+    "amp.portable._update_scale": "one product, rounded as PyTorch rounds it",
     "pointwise.unary.sin": "libdevice reduces a huge argument in float64",
     "pointwise.unary.cos": "libdevice reduces a huge argument in float64",
     "creation.portable._arange": "a float32 range is the float64 one, rounded",

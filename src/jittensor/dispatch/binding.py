@@ -122,6 +122,10 @@ def _tensor_lists(operator: Operator) -> int:
     return sum([each.type.is_list and each.type.base == "Tensor" for each in operator.schema.arguments])
 
 
+def _takes_numbers(operator: Operator) -> bool:
+    return any(each.type.is_list and each.type.base == "Scalar" for each in operator.schema.arguments)
+
+
 def _adapter(
     candidates: list[Operator], classes: tuple[type, ...], keywords: list[str], variant: str | None
 ) -> Function | None:
@@ -139,6 +143,9 @@ def _adapter(
                 ]
                 # A list's class does not tell numbers from tensors, so an overload that takes tensors comes second.
                 others = [each for each in candidates if _tensor_lists(each) > _tensor_lists(operator)]
+                # But numbers come second where they are declared later.
+                if not _takes_numbers(operator):
+                    others += filter(_takes_numbers, candidates[candidates.index(operator) + 1 :])
                 if others and (second := _adapter(others, classes, keywords, variant)):
                     values = ", ".join([variable for variable, _ in given])
                     body[1] = f"except ConversionError: return {constant(match.names, second)}({values})"
@@ -218,6 +225,8 @@ class _Match:
             if cls not in (bool, None.__class__):
                 return None
             call = f"({call}).requires_grad_() if {variable} else {call}"
+        if is_public and self.schema.is_inplace and self.schema.name.startswith("_foreach_"):
+            call = f"{call} or {self.values['self'][0]}"  # as in PyTorch, the function returns the list
         if is_public and (named := return_type(self.operator)):
             call = f"{constant(self.names, named)}({call})"
         return call

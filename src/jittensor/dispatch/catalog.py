@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import marshal
 import os
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from jittensor.codegen import cache as disk_cache
@@ -13,7 +13,7 @@ from jittensor.dispatch import keys
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__))
 KERNELS = os.path.join(PACKAGE, "kernels")
-_BACKEND = ".backend.yaml"
+_BACKEND, _FOREACH = ".backend.yaml", ".foreach.yaml"
 
 
 class Entry(NamedTuple):
@@ -47,8 +47,10 @@ class Entry(NamedTuple):
 def entries() -> dict[str, dict[str, Entry]]:
     """Every overload, by name and then by overload, in the order of declaration."""
     table: dict[str, dict[str, Entry]] = {}
-    for file in _yaml_files():
-        for record in () if file.endswith(_BACKEND) else _cached(read_records, file):
+    files = [file for file in _yaml_files() if not file.endswith(_BACKEND)]
+    for file in sorted(files, key=lambda file: file.endswith(_FOREACH)):
+        is_derived = file.endswith(_FOREACH)
+        for record in _cached(partial(_derive, table), file, files) if is_derived else _cached(read_records, file):
             entry = Entry._make((*record, file))
             first = table.setdefault(entry.name, {}).setdefault(entry.overload, entry)
             if first is not entry:
@@ -94,8 +96,14 @@ def _reader_digest() -> bytes:
     return disk_cache.digest(*map(_read, sources)).encode()
 
 
-def _cached(read: Callable[[str], list[tuple[Any, ...]]], file: str) -> list[tuple[Any, ...]]:
-    key = disk_cache.digest(_reader_digest(), _read(file))
+@cache
+def _key(file: str) -> str:
+    return disk_cache.digest(_reader_digest(), _read(file))
+
+
+def _cached(read: Callable[[str], list[tuple[Any, ...]]], file: str, used: Sequence[str] = ()) -> list[tuple[Any, ...]]:
+    """`used` are the files that the records depend on, if there are several."""
+    key = disk_cache.digest("".join(map(_key, used)).encode()) if used else _key(file)
     if (data := disk_cache.read(key)) is None:
         disk_cache.write(key, data := marshal.dumps(read(file)))
     return marshal.loads(data)
@@ -114,6 +122,31 @@ def _files(folder: str, suffix: str) -> list[str]:
 def _read(path: str) -> bytes:
     with open(path, "rb") as file:
         return file.read()
+
+
+def _derive(table: dict[str, dict[str, Entry]], file: str) -> list[tuple[Any, ...]]:
+    """The records of the `_foreach_` overloads that a file gives to the operators in `table`."""
+    from jittensor.schema.document import Document, line_of
+    from jittensor.schema.foreach import foreach_forms
+    from jittensor.schema.signature import FunctionSchema, SchemaError
+
+    records, document = [], Document(file, unique_keys=True)
+    for node in document.root.value if document.root else ():
+        group: Any = document.data(node, "an entry")
+        for name in group["operators"].split():
+            sources = {FunctionSchema.parse(each.signature): each for each in table.get(name, {}).values()}
+            pointwise = [schema for schema, entry in sources.items() if "pointwise" in entry.tags]
+            for overload, names in group["overloads"].items():
+                try:
+                    forms = foreach_forms(pointwise, overload, names.split())
+                except SchemaError as error:
+                    raise document.error(node, f"{name}: {error}") from None
+                for schema, source in forms:
+                    dispatch = {keys.IMPLICIT: f"derived.kernel {sources[source].full_name}"} if source else {}
+                    comment = f"`{source.name}{'_' * schema.is_inplace}` on each tensor of a list." if source else ""
+                    shared = ("function",), dispatch, (), None, comment, line_of(node)
+                    records.append((schema.name, schema.overload, str(schema), *shared))
+    return records
 
 
 def read_records(file: str) -> list[tuple[Any, ...]]:

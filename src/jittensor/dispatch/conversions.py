@@ -109,7 +109,7 @@ def _item(tensor: Any) -> Any:
 
 
 def _scalars(items: Iterable[Any]) -> tuple[Any, ...]:
-    return tuple([(number_class(item.__class__) or _item)(item) for item in items])
+    return tuple([x if x.__class__ in NUMBER_TYPES else (number_class(x.__class__) or _item)(x) for x in items])
 
 
 def _dtype_of(python_type: type) -> dtypes.dtype:

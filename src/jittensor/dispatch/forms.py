@@ -16,7 +16,7 @@ from jittensor.dispatch.catalog import declaration_error
 from jittensor.dispatch.conversions import default_of
 from jittensor.dispatch.overlap import separated
 from jittensor.dispatch.plan import Buffer, Plan
-from jittensor.dispatch.planning import leaves
+from jittensor.dispatch.planning import leaves, map_leaves
 from jittensor.schema.signature import functional_name
 from jittensor.schema.variants import same_inputs
 
@@ -44,8 +44,9 @@ def other_forms(operator: Operator) -> list[Operator]:
 
 
 def source_of(operator: Operator) -> Operator:
+    writes_inputs = any(each.is_write and not each.is_out for each in operator.schema.arguments)
     for candidate in other_forms(operator):
-        if candidate.entry.dispatch or (operator.schema.is_out and not candidate.schema.is_inplace):
+        if candidate.entry.dispatch or (operator.schema.is_out and not (candidate.schema.is_inplace or writes_inputs)):
             return candidate
     raise declaration_error(operator.entry, "it has no kernel, and no other form of it has one")
 
@@ -54,10 +55,9 @@ def kernels_of(operator: Operator, source: Operator) -> dict[str, Kernel]:
     if source.alias_of is not None and (twin := _same_form(operator, source.alias_of)) is not None:
         return {keys.IMPLICIT: twin.call}
     if source.schema.is_inplace:
-        functional = functional_by(source)
         if operator.schema.is_out:
-            return {keys.IMPLICIT: _out(operator, source, functional)}
-        return {keys.IMPLICIT if source.is_implicit else keys.EXPLICIT: functional}
+            return {keys.IMPLICIT: _out(operator, source, _on_copies(source, [0]))}
+        return {keys.IMPLICIT if source.is_implicit else keys.EXPLICIT: functional_by(source)}
     if operator.schema.is_out:
         return {keys.IMPLICIT: _out(operator, source, lambda *arguments: source.call(*arguments))}
     if source.schema.is_view:
@@ -96,7 +96,20 @@ def _check_fits(result: Spec, target: Spec, cast_error: type[Exception] = Runtim
 
 
 def functional_by(inplace: Operator) -> Kernel:
-    return lambda self, *others: inplace.call(_clone(self), *others)
+    if inplace.schema.returns and len(inplace.written_positions) == 1:
+        return lambda self, *others: inplace.call(_clone(self), *others)
+    return _on_copies(inplace, inplace.written_positions)
+
+
+def _on_copies(inplace: Operator, positions: list[int]) -> Kernel:
+    """Calls an operator on copies of some arguments, and returns those."""
+
+    def kernel(*given: Any) -> Any:
+        arguments = [map_leaves(_clone, each) if place in positions else each for place, each in enumerate(given)]
+        inplace.call(*arguments)
+        return arguments[0] if len(positions) == 1 else tuple([arguments[place] for place in positions])
+
+    return kernel
 
 
 def inplace_by(functional: Operator) -> Kernel:
@@ -164,9 +177,10 @@ def _out(operator: Operator, source: Operator, compute: Kernel) -> Kernel:
                 if tensor._storage is targets[0]._storage:
                     separated(targets[0], tensor, is_pointwise)
         if len(outs) == 1 and targets and not keeps_dtype:
-            if given.get("dtype") not in (None, targets[0].dtype):
-                raise RuntimeError(f"dtype {given['dtype'].name} differs from that of out, {targets[0].dtype.name}")
-            given |= {"dtype": targets[0].dtype, "device": targets[0].device}
+            dtype = targets[0].dtype
+            if (wanted := given.get("dtype", given.get("out_dtype"))) not in (None, dtype):
+                raise RuntimeError(f"dtype {wanted.name} differs from that of out, {dtype.name}")
+            given |= {"dtype": dtype, "out_dtype": dtype, "device": targets[0].device}
         results = compute(*[given.get(each.name, default_of(each)) for each in source.schema.arguments])
         if gives_truths:
             if targets[0].dtype not in (dtypes.bool, dtypes.uint8):

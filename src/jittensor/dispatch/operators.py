@@ -82,6 +82,8 @@ class Operator:
         return found
 
     def import_kernel(self, family: str, path: str) -> Kernel:
+        """After `module.function NAME`, the function makes the kernel from this operator and that name."""
+        path, *names = path.split()
         module_name, _, function = path.rpartition(".")
         module_name = f"jittensor.kernels.{family}.{module_name}"
         try:
@@ -92,7 +94,7 @@ class Operator:
             module = None
         if not hasattr(module, function):
             raise declaration_error(self.entry, f"the kernel {path} does not exist")
-        return getattr(module, function)
+        return getattr(module, function)(self, *names) if names else getattr(module, function)
 
     @cached_property
     def call(self) -> Kernel:

@@ -59,3 +59,13 @@ def sgd(
     elif params:
         momentum.check(lambda value: value == 0, "a momentum of {} needs momentum buffers")
     _check_numbers(lr=lr, grad_scale=grad_scale, found_inf=found_inf)
+
+
+def adagrad(params: Specs, grads: Specs, sums: Specs, steps: Specs, lr: Any, *others: Any) -> None:
+    grad_scale, found_inf = others[-2:]
+    _check_lists(params, grads=grads, state_sums=sums, state_steps=steps)
+    _check_numbers(lr=lr, grad_scale=grad_scale, found_inf=found_inf)
+
+
+def adagrad_step(*arguments: Any) -> None:
+    adagrad(*arguments, None, None)

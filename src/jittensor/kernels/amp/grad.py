@@ -1,0 +1,3 @@
+from jittensor.autograd.rules import not_differentiable
+
+not_differentiable("_amp_foreach_non_finite_check_and_unscale _amp_update_scale")
