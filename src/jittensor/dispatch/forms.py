@@ -174,7 +174,7 @@ def _out(operator: Operator, source: Operator, compute: Kernel) -> Kernel:
             raise RuntimeError("out= does not support automatic differentiation, but an argument requires grad")
         if is_pointwise:
             for tensor in inputs:
-                if tensor._storage is targets[0]._storage:
+                if tensor._storage is targets[0]._storage and not tensor._spec.prefix:
                     separated(targets[0], tensor, is_pointwise)
         if len(outs) == 1 and targets and not keeps_dtype:
             dtype = targets[0].dtype
