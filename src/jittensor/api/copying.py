@@ -50,14 +50,9 @@ def rebuild(
 
 @method
 def __reduce_ex__(self: Tensor, protocol: int) -> tuple[Any, ...]:
-    geometry = (
-        self._spec.shape,
-        self._spec.strides,
-        self.storage_offset(),
-        self.dtype,
-        self._spec.layout,
-        self._spec.flips,
-    )
+    # The parts of a nested tensor tell its shape, which is not made of numbers.
+    shape, strides = ((), ()) if self.is_nested else (self._spec.shape, self._spec.strides)
+    geometry = (shape, strides, self.storage_offset(), self.dtype, self._spec.layout, self._spec.flips)
     state = {name: value for name, value in self.__dict__.items() if name not in ("_grad", "_idle_node")}
     return rebuild, (type(self), self._storage, geometry, self.requires_grad, state)
 

@@ -107,16 +107,16 @@ def _become(self: Tensor, view: Tensor) -> None:
         self._node = view._node
     elif isinstance(self._node, AccumulateGrad):
         self._node.spec = view._spec
-    self._spec, self._offset = view._spec, view._offset
+    self._spec, self._storage, self._offset = view._spec, view._storage, view._offset
     self._counter.version += 1
 
 
 @method
 def detach_(self: Tensor) -> Tensor:
     """Take this tensor off the tape."""
-    if self._base is not None:
+    if self._base is not None and not self.is_nested:
         raise RuntimeError("detach_: a view cannot be detached in place; use detach()")
-    self._node = None
+    self._node = self._base = None
     return self
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from jittensor.autograd.nodes import AccumulateGrad, Edges, Node, SealedPort
 from jittensor.core import dtypes
+from jittensor.core.parts import parts_of
 from jittensor.core.spec import CONJUGATE, NEGATIVE, Spec
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
@@ -26,11 +27,13 @@ def node_of(tensor: Tensor) -> Node | None:
 
 def _follow_base(view: Tensor, base: Tensor) -> None:
     previous = view._node
+    # The values of a nested tensor are a view of a dense base, and the tensor follows that base too.
+    dense = parts_of(view).values if view.is_nested else view
     if base._spec.prefix:
         if not isinstance(base._node, AccumulateGrad | None) and (previous is not None or view._base_node is None):
             raise RuntimeError(f"a tensor of layout {base.layout} was written in place after this view of it was taken")
         view._base_node = base._node
-    elif view._storage is not base._storage:  # the base was given other data
+    elif dense._storage is not base._storage:  # the base was given other data
         view._base = None
     elif base._node is None:  # the base left the tape, which does not change the view's history
         pass
@@ -39,7 +42,8 @@ def _follow_base(view: Tensor, base: Tensor) -> None:
     elif isinstance(previous, SealedPort):
         raise previous.refusal()
     else:
-        view._node = AsStridedBackward0((base._node,), view._spec, Region.of(view, base))
+        node = AsStridedBackward0((base._node,), dense._spec, Region.of(dense, base))
+        view._node = node if dense is view else parts_of(view).node_over(node, view._spec)
         view._base_node = base._node
         _move_retention(previous, view._node)
 

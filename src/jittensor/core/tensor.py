@@ -121,7 +121,7 @@ class Tensor(TensorMethods):
 
     @property
     def is_nested(self) -> bool:
-        return self._spec.layout is devices.jagged
+        return self._spec.prefix == "NestedTensor"
 
     @property
     def is_quantized(self) -> bool:

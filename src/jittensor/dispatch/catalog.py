@@ -62,14 +62,21 @@ def entries() -> dict[str, dict[str, Entry]]:
 def backend_kernels() -> dict[str, dict[str, tuple[str, str]]]:
     """The family and kernel that `*.backend.yaml` files give to overloads declared elsewhere, by overload and key."""
     table: dict[str, dict[str, tuple[str, str]]] = {}
+    tagged = []
     for file in _yaml_files():
         for full_name, key, kernel in _cached(_read_backend, file) if file.endswith(_BACKEND) else ():
+            if full_name.startswith("tag:"):
+                tagged.append((full_name.removeprefix("tag:"), key, (os.path.basename(os.path.dirname(file)), kernel)))
+                continue
             name, _, overload = full_name.partition(".")
             if overload not in entries().get(name, ()) or key not in keys.ALL or key in table.get(full_name, ()):
                 from jittensor.schema.signature import SchemaError
 
                 raise SchemaError(f"{file}: {full_name} under {key} is unknown, or has a kernel already")
             table.setdefault(full_name, {})[key] = os.path.basename(os.path.dirname(file)), kernel
+    for tag, key, found in tagged:
+        for entry in [each for overloads in entries().values() for each in overloads.values() if tag in each.tags]:
+            table.setdefault(entry.full_name, {}).setdefault(key, found)
     return table
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from jittensor.core import devices, dtypes
 from jittensor.core.promotion import NUMBER_TYPES
+from jittensor.core.ragged import RaggedSize
 from jittensor.core.random import Generator
 from jittensor.core.shapes import Size
 from jittensor.core.storage import UntypedStorage
@@ -57,6 +58,8 @@ def conversion(type: Type, cls: type, lenient: bool) -> str | None:
         return "placement(device({0}))"
     if base == "ScalarType" and cls is bool.__class__:
         return "dtype_of({0})"
+    if cls is RaggedSize:
+        return "{0}" if base in INTEGER_TYPES else None
     if number is None:
         if not (lenient and issubclass(cls, Tensor)):
             return None
@@ -92,6 +95,8 @@ def _integers(items: Iterable[Any]) -> tuple[int, ...]:
     try:
         return tuple(map(index, items))
     except TypeError as error:
+        if all(isinstance(item, int | RaggedSize) for item in items):
+            return tuple(items)
         raise ConversionError(f"expected a sequence of integers: {error}") from None
 
 

@@ -30,14 +30,15 @@ def takes_operator(kernel: _Kernel) -> _Kernel:
 
 
 def takes_any_layout(kernel: _Kernel) -> _Kernel:
-    """Marks an explicit composite that takes composed tensors as they are, with a derivative of its own."""
+    """Marks a composite that takes composed tensors as they are. An explicit one has a derivative of its own."""
     kernel.__dict__["takes_any_layout"] = True
     return kernel
 
 
 def test_for_layouts(operator: Operator) -> str:
     """An expression that is true if a call of the operator belongs here; empty if none does."""
-    if keys.EXPLICIT in operator.backends and getattr(operator.kernel(keys.EXPLICIT), "takes_any_layout", False):
+    composites = [key for key in (keys.EXPLICIT, keys.IMPLICIT) if key in operator.backends]
+    if any(getattr(operator.kernel(key), "takes_any_layout", False) for key in composites):
         return ""
     pairs = list(zip(operator.schema.arguments, operator.parameters, strict=True))
     operands = [_is_composed(argument.type, name) for argument, name in pairs if argument.type.base == "Tensor"]
