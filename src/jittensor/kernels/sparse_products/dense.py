@@ -1,0 +1,309 @@
+"""A sparse matrix times a dense one.
+
+So that no thread is left alone with a long row, each aligned group of entries that lies within one row is summed
+beforehand. The groups depend on the matrix alone, so the bits do not depend on the thread count.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from jittensor.codegen.arguments import Const, Scratch
+from jittensor.codegen.target import VECTOR_BYTES
+from jittensor.codegen.vocabulary import (
+    In,
+    Out,
+    divide_unsigned,
+    fma,
+    isnan,
+    lanes,
+    like,
+    local,
+    on_gpu,
+    prefetch,
+    rolled,
+    splat,
+    unroll,
+    vload,
+    vload_first,
+    vstore,
+    vsum,
+    where,
+)
+from jittensor.core import devices, dtypes
+from jittensor.dispatch import Buffer, Plan
+from jittensor.kernels.arrange.portable import first_above
+from jittensor.kernels.sparse_products.rows import (
+    SHARE,
+    Rows,
+    bits_of_team,
+    count_shares,
+    first_row_of,
+    launch_teams,
+    rows_of,
+    team_and_member,
+    team_sum,
+)
+
+# The sums of this many bytes of columns stay in registers while a row is read.
+_PANEL_BYTES = min(256, 8 * VECTOR_BYTES)
+# How many entries early a line of the dense matrix is asked for.
+_AHEAD = 12
+_CPU_GROUP_BITS, _LEAST_CUDA_GROUP_BITS = 9, 6
+# The products of this many entries with a vector are made at once.
+_WINDOW = 4 << _CPU_GROUP_BITS
+
+
+class Panels(NamedTuple):
+    """A panel is `vectors` vectors of `width` columns. The last vector, or panel, overlaps the one before it."""
+
+    number: int
+    columns: int
+    last_vector: int
+    vectors: Any
+    width: Any
+
+
+class Groups(NamedTuple):
+    """The sums of groups of `2 ** bits` entries."""
+
+    sums: In
+    bits: int
+
+
+def widest(plan: Plan, dense: Buffer) -> int:
+    """The most lanes that a row of `dense` fills. On a GPU, neighbouring threads take neighbouring columns."""
+    fitting = 1 << max(dense.shape[1], 1).bit_length() - 1
+    return min(lanes(dense.dtype), fitting) if plan.device is devices.CPU else 1
+
+
+def with_adjacent_columns(plan: Plan, dense: Buffer) -> Buffer:
+    return dense if dense.strides[1] == 1 or dense.shape[1] == 1 else plan.contiguous(dense)
+
+
+def _panels_of(plan: Plan, dense: Buffer) -> Panels:
+    columns, width = dense.shape[1], widest(plan, dense)
+    most = _PANEL_BYTES // VECTOR_BYTES if plan.device is devices.CPU else 1
+    needed = -(-columns // width)
+    number = -(-needed // most)
+    vectors = -(-needed // number)
+    return Panels(number, columns, min(columns, vectors * width) - width, Const(vectors), Const(width))
+
+
+def _first_column(panel: int, panels: Panels) -> int:
+    span = panels.last_vector + panels.width
+    return min(panel * span, panels.columns - span)
+
+
+def _place(vector: int, panels: Panels) -> int:
+    return where(vector == panels.vectors - 1, panels.last_vector, vector * panels.width)
+
+
+def _zeros(dense: In, panels: Panels) -> Out:
+    zero = splat(like(0, dense), panels.width)
+    totals = local(zero, panels.vectors)
+    for vector in unroll(panels.vectors):
+        totals[vector] = zero
+    return totals
+
+
+def _add_entries(totals: Out, rows: Rows, first: int, end: int, dense: In, stride: int, panels: Panels) -> None:
+    for entry in rolled(first, end):
+        if not on_gpu():
+            coming = dense + rows.columns[min(entry + _AHEAD, rows.entries - 1)] * stride
+            for vector in unroll(panels.vectors):
+                prefetch(coming, _place(vector, panels))
+        line, value = dense + rows.columns[entry] * stride, rows.values[entry]
+        for vector in unroll(panels.vectors):
+            totals[vector] = fma(value, vload(line, _place(vector, panels), panels.width), totals[vector])
+
+
+def _store(target: Out, totals: Out, panels: Panels) -> None:
+    for vector in unroll(panels.vectors):
+        vstore(target, _place(vector, panels), totals[vector])
+
+
+def _whole_groups(first: int, end: int, bits: int) -> tuple[int, int]:
+    """The entries of a row that are in its own groups. With none, it is an empty run at the row's end."""
+    low, high = -(-first >> bits) << bits, end >> bits << bits
+    return (low, high) if low < high else (end, end)
+
+
+def _sum_group(item: int, sums: Out, rows: Rows, dense: In, stride: int, panels: Panels, bits: int) -> None:
+    """On the CPU an item takes all the panels of a group, since they overlap."""
+    group = divide_unsigned(item, panels.number) if on_gpu() else item
+    own = item - group * panels.number
+    first, end = group << bits, group + 1 << bits
+    if rows.offsets[first_above(rows.offsets + 1, rows.height, first) + 1] >= end:
+        for panel in rolled(own if on_gpu() else 0, own + 1 if on_gpu() else panels.number):
+            column, totals = _first_column(panel, panels), _zeros(dense, panels)
+            _add_entries(totals, rows, first, end, dense + column, stride, panels)
+            _store(sums + (group * panels.columns + column), totals, panels)
+
+
+def _sum_panel(
+    out: Out, row: int, panel: int, rows: Rows, dense: In, stride: int, panels: Panels, groups: Groups | None
+) -> None:
+    column, totals = _first_column(panel, panels), _zeros(dense, panels)
+    first, end = rows.offsets[row], rows.offsets[row + 1]
+    if groups is not None:
+        low, high = _whole_groups(first, end, groups.bits)
+        _add_entries(totals, rows, first, low, dense + column, stride, panels)
+        for group in rolled(low >> groups.bits, high >> groups.bits):
+            line = groups.sums + (group * panels.columns + column)
+            for vector in unroll(panels.vectors):
+                totals[vector] += vload(line, _place(vector, panels), panels.width)
+        first = high
+    _add_entries(totals, rows, first, end, dense + column, stride, panels)
+    _store(out + (row * panels.columns + column), totals, panels)
+
+
+def _sum_rows(start: int, stop: int, out: Out, rows: Rows, dense: In, stride: int, panels: Panels, groups: Any) -> None:
+    for row in rolled(first_row_of(start, rows), first_row_of(stop, rows)):
+        for panel in rolled(panels.number):
+            _sum_panel(out, row, panel, rows, dense, stride, panels, groups)
+
+
+def _sum_element(item: int, out: Out, rows: Rows, dense: In, stride: int, panels: Panels, groups: Any) -> None:
+    row = divide_unsigned(item, panels.number)
+    _sum_panel(out, row, item - row * panels.number, rows, dense, stride, panels, groups)
+
+
+def _dot_strided(total: Any, rows: Rows, first: int, end: int, step: int, vector: In) -> Any:
+    for entry in rolled(first, end, step):
+        total = fma(rows.values[entry], vector[rows.columns[entry]], total)
+    return total
+
+
+def _dot_share(rows: Rows, row: int, member: int, team: int, vector: In, groups: Groups | None) -> Any:
+    """What one member of a team adds to a row's product with a vector."""
+    first, end, total = rows.offsets[row], rows.offsets[row + 1], like(0, vector)
+    if groups is not None:
+        low, high = _whole_groups(first, end, groups.bits)
+        total = _dot_strided(total, rows, first + member, low, team, vector)
+        for group in rolled((low >> groups.bits) + member, high >> groups.bits, team):
+            total += groups.sums[group]
+        first = high
+    return _dot_strided(total, rows, first + member, end, team, vector)
+
+
+def _dot_rows(start: int, stop: int, out: Out, rows: Rows, vector: In, groups: Any, products: Out) -> None:
+    """A loop over a short row would end unpredictably. So products are made in long runs, and summed with masks."""
+    end_row, width = first_row_of(stop, rows), lanes(vector)
+    window_start = window_end = 0
+    for row in rolled(first_row_of(start, rows), end_row):
+        first, end = rows.offsets[row], rows.offsets[row + 1]
+        length = end - first
+        if groups is not None and length > _WINDOW // 2:
+            out[row] = _dot_share(rows, row, 0, 1, vector, groups)
+            continue
+        if end > window_end:
+            window_start, window_end = first, min(first + _WINDOW, rows.offsets[end_row])
+            _multiply_entries(products, rows.values + first, rows.columns + first, vector, window_end - first)
+        own = products + (first - window_start)
+        total = vload_first(own, 0, length) + vload_first(own, width, length - width)
+        for place in rolled(2 * width, length, width):
+            total += vload_first(own, place, length - place)
+        out[row] = vsum(total)
+
+
+def _multiply_entries(products: Out, values: In, columns: In, vector: In, count: int) -> None:
+    whole = count & -8
+    for first in rolled(0, whole, 8):
+        for entry in unroll(8):
+            products[first + entry] = values[first + entry] * vector[columns[first + entry]]
+    for entry in rolled(whole, count):
+        products[entry] = values[entry] * vector[columns[entry]]
+
+
+def _dot_in_teams(out: Out, rows: Rows, vector: In, groups: Any, team_bits: int) -> None:
+    (row, member), total = team_and_member(team_bits), like(0, vector)
+    if row < rows.height:
+        total = _dot_share(rows, row, member, 1 << team_bits, vector, groups)
+    total = team_sum(total, team_bits)
+    if (row < rows.height) & (member == 0):
+        out[row] = total
+
+
+def _plan_groups(plan: Plan, rows: Rows, dense: Buffer, panels: Panels, longest: int) -> Groups | None:
+    is_cpu = plan.device is devices.CPU
+    # On a GPU, a group and the groups of the longest row are about as many.
+    bits = _CPU_GROUP_BITS if is_cpu else max(_LEAST_CUDA_GROUP_BITS, longest.bit_length() // 2)
+    if longest <= 2 << bits:
+        return None
+    sums = plan.empty((rows.entries >> bits, panels.columns), dtypes.compute_type(dense.dtype))
+    items, cost = sums.shape[0] if is_cpu else sums.numel, (1 << bits) * _entry_cost(dense)
+    plan.for_each(_sum_group, items, cost, sums, rows, dense, dense.strides[0], panels, bits)
+    return Groups(sums, bits)  # type: ignore[arg-type]
+
+
+def _entry_cost(dense: Buffer) -> float:
+    return 0.6 + 0.01 * dense.shape[1] * dense.dtype.itemsize
+
+
+def sum_rows(
+    plan: Plan, out: Buffer, offsets: Buffer, columns: Buffer, values: Buffer, dense: Buffer, longest: int
+) -> None:
+    is_vector, rows = dense.shape[1] == 1, rows_of(plan, offsets, columns, values)
+    dense = plan.contiguous(dense) if is_vector else with_adjacent_columns(plan, dense)
+    panels = _panels_of(plan, dense)
+    groups, cost = _plan_groups(plan, rows, dense, panels, longest), SHARE * _entry_cost(dense)
+    if plan.device is devices.CPU and is_vector:
+        products = Scratch(dtypes.compute_type(dense.dtype), _WINDOW)
+        plan.launch(_dot_rows, count_shares(rows), cost, out, rows, dense, groups, products)
+    elif plan.device is devices.CPU:
+        plan.launch(_sum_rows, count_shares(rows), cost, out, rows, dense, dense.strides[0], panels, groups)
+    elif is_vector:
+        team_bits = bits_of_team(rows.entries // rows.height // 2)
+        launch_teams(plan, _dot_in_teams, rows.height, team_bits, out, rows, dense, groups)
+    else:
+        plan.for_each(_sum_element, out.numel, cost, out, rows, dense, dense.strides[0], panels, groups)
+
+
+def _pick_chunk(
+    out: Out, winners: Out, row: int, column: int, rows: Rows, dense: In, stride: int, columns: int, how: Any
+) -> None:
+    """The first of equal products wins, and so does a NaN. An empty row gives 0, and one past the last entry."""
+    is_greatest, width = how
+    first, end = rows.offsets[row], rows.offsets[row + 1]
+    best, winner = splat(like(0, dense), width), splat(like(rows.entries, winners), width)
+    for entry in rolled(first, end):
+        if not on_gpu():
+            prefetch(dense, rows.columns[min(entry + _AHEAD, rows.entries - 1)] * stride + column)
+        product = rows.values[entry] * vload(dense, rows.columns[entry] * stride + column, width)
+        wins = (product > best if is_greatest else product < best) | isnan(product) | (entry == first)
+        best, winner = where(wins, product, best), where(wins, entry, winner)
+    vstore(out, row * columns + column, best)
+    vstore(winners, row * columns + column, winner)
+
+
+def _pick_rows(
+    start: int, stop: int, out: Out, winners: Out, rows: Rows, dense: In, stride: int, columns: int, how: Any
+) -> None:
+    for row in rolled(first_row_of(start, rows), first_row_of(stop, rows)):
+        for column in rolled(0, columns, how[1]):
+            _pick_chunk(out, winners, row, min(column, columns - how[1]), rows, dense, stride, columns, how)
+
+
+def _pick_element(
+    item: int, out: Out, winners: Out, rows: Rows, dense: In, stride: int, columns: int, how: Any
+) -> None:
+    row = divide_unsigned(item, columns)
+    _pick_chunk(out, winners, row, item - row * columns, rows, dense, stride, columns, how)
+
+
+def pick_in_rows(
+    plan: Plan,
+    results: tuple[Buffer, Buffer],
+    offsets: Buffer,
+    columns: Buffer,
+    values: Buffer,
+    dense: Buffer,
+    is_greatest: bool,
+) -> None:
+    rows, dense = rows_of(plan, offsets, columns, values), with_adjacent_columns(plan, dense)
+    arguments = (*results, rows, dense, dense.strides[0], dense.shape[1], (is_greatest, Const(widest(plan, dense))))
+    if plan.device is devices.CPU:
+        plan.launch(_pick_rows, count_shares(rows), 2 * SHARE * _entry_cost(dense), *arguments)
+    else:
+        plan.for_each(_pick_element, results[0].numel, 1.0, *arguments)

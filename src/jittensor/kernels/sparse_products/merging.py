@@ -1,0 +1,180 @@
+"""A sparse matrix times a sparse one: one step measures the rows of the product, and another fills them.
+
+The CPU merges each row in a bitmap of its columns. The rank of a bit is the place of its entry, so a row comes out in
+order with no sorting. Otherwise the steps list every product, and the caller sorts and sums them.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from jittensor.codegen.arguments import Const, Scratch
+from jittensor.codegen.vocabulary import (
+    In,
+    Out,
+    count_ones,
+    lanes,
+    memset,
+    prefetch,
+    rolled,
+    trailing_zeros,
+    unroll,
+    vload_first,
+    vstore,
+)
+from jittensor.core import devices, dtypes
+from jittensor.dispatch import Buffer, Plan
+from jittensor.kernels.sparse_products.rows import SHARE, Rows, bits_of_team, count_shares, first_row_of, rows_of
+
+# A word of a bitmap has 2 ** 6 bits.
+_WORD_BITS, _WORD_MASK = 6, 63
+_AHEAD = 8
+# Scratch memory past the end, for whole vectors to be stored in.
+_SLACK = 64
+
+
+class Bitmap(NamedTuple):
+    """Each level but the first has a bit for each word of the one below. They start at `starts`."""
+
+    words: Out
+    starts: In
+    levels: Any
+
+
+def _list_row(columns: Out, products: Any, left: Rows, row: int, right: Rows) -> int:
+    """Copy out the rows of `right` that one of `left` names, so that later loops are long and end predictably."""
+    count = 0
+    width = lanes(dtypes.float32) if products is None else lanes(products)
+    for entry in rolled(left.offsets[row], left.offsets[row + 1]):
+        prefetch(right.offsets, left.columns[min(entry + 2 * _AHEAD, left.entries - 1)])
+        coming = right.offsets[left.columns[min(entry + _AHEAD, left.entries - 1)]]
+        prefetch(right.columns, coming)
+        if products is not None:
+            prefetch(right.values, coming)
+        inner = left.columns[entry]
+        first, length = right.offsets[inner], right.offsets[inner + 1] - right.offsets[inner]
+        for done in rolled(0, length, width):
+            vstore(columns, count + done, vload_first(right.columns, first + done, length - done, 0, width))
+            if products is not None:
+                factors = vload_first(right.values, first + done, length - done, 0, width)
+                vstore(products, count + done, left.values[entry] * factors)
+        count += length
+    return count
+
+
+def _count_merged(start: int, stop: int, out: Out, left: Rows, right: Rows, listed: Out, seen: Out, width: int) -> None:
+    memset(seen, 0, width)
+    for row in rolled(first_row_of(start, left), first_row_of(stop, left)):
+        distinct = 0
+        for place in rolled(_list_row(listed, None, left, row, right)):
+            distinct += seen[listed[place]] != row + 1
+            seen[listed[place]] = row + 1
+        out[row] = distinct
+
+
+def _rank_words(bitmap: Bitmap, ranks: Out, word: int, level: int, count: int) -> int:
+    """Note how many bits precede each word under this one, and clear the levels above the first."""
+    if level == 0:
+        ranks[word] = count
+        return count + count_ones(bitmap.words[word])
+    bits = bitmap.words[bitmap.starts[level] + word]
+    bitmap.words[bitmap.starts[level] + word] = 0
+    while bits:
+        count = _rank_words(bitmap, ranks, (word << _WORD_BITS) + trailing_zeros(bits), level - 1, count)
+        bits &= bits - 1
+    return count
+
+
+def _fill_merged(
+    start: int, stop: int, results: tuple[Out, Out], offsets: In, left: Rows, right: Rows, bitmap: Bitmap, scratch: Any
+) -> None:
+    (values, columns), (listed, products, ranks) = results, scratch
+    words, top = bitmap.words, bitmap.levels - 1
+    memset(words, 0, bitmap.starts[bitmap.levels])
+    for row in rolled(first_row_of(start, left), first_row_of(stop, left)):
+        count = _list_row(listed, products, left, row, right)
+        if count == 0:
+            continue
+        for place in rolled(count):
+            bit = listed[place]
+            words[bit >> _WORD_BITS] |= 1 << (bit & _WORD_MASK)
+            for level in unroll(1, bitmap.levels):
+                bit >>= _WORD_BITS
+                words[bitmap.starts[level] + (bit >> _WORD_BITS)] |= 1 << (bit & _WORD_MASK)
+        distinct = 0
+        for word in rolled(bitmap.starts[top + 1] - bitmap.starts[top]):
+            distinct = _rank_words(bitmap, ranks, word, top, distinct)
+        own_values, own_columns = values + offsets[row], columns + offsets[row]
+        memset(own_values, 0, distinct)
+        for place in rolled(count):
+            column = listed[place]
+            word = column >> _WORD_BITS
+            rank = ranks[word] + count_ones(words[word] & (1 << (column & _WORD_MASK)) - 1)
+            own_columns[rank] = column
+            own_values[rank] += products[place]
+        for place in rolled(distinct):
+            words[own_columns[place] >> _WORD_BITS] = 0
+
+
+def _count_listed(row: int, out: Out, left: Rows, right: Rows) -> None:
+    count = 0
+    for entry in rolled(left.offsets[row], left.offsets[row + 1]):
+        count += right.offsets[left.columns[entry] + 1] - right.offsets[left.columns[entry]]
+    out[row] = count
+
+
+def _fill_listed(item: int, results: tuple[Out, Out], offsets: In, left: Rows, right: Rows, team_bits: int) -> None:
+    (values, columns), row, team = results, item >> team_bits, 1 << team_bits
+    place = offsets[row]
+    for entry in rolled(left.offsets[row], left.offsets[row + 1]):
+        first, end = right.offsets[left.columns[entry]], right.offsets[left.columns[entry] + 1]
+        for other in rolled(first + (item & team - 1), end, team):
+            columns[place + other - first] = right.columns[other]
+            values[place + other - first] = left.values[entry] * right.values[other]
+        place += end - first
+
+
+def _cost_of_entry(right: Rows) -> float:
+    return 4.0 + 3.0 * right.entries / right.height
+
+
+def measure_product(
+    plan: Plan, out: Buffer, left: tuple[Buffer, ...], right: tuple[Buffer, ...], width: int, most: int | None
+) -> None:
+    a, b = rows_of(plan, left[0], left[1], None), rows_of(plan, right[0], right[1], None)
+    if most is None:
+        plan.for_each(_count_listed, a.height, 2.0 + 2.0 * a.entries / a.height, out, a, b)
+        return
+    scratch = (Scratch(right[1].dtype, most + _SLACK), Scratch(left[1].dtype, width))
+    plan.launch(_count_merged, count_shares(a), SHARE * _cost_of_entry(b) / 2, out, a, b, *scratch, width)
+
+
+def _level_starts(width: int, products_in_row: float) -> list[int]:
+    """The top level is read whole for each row, so it is no longer than a few words for each product."""
+    starts, words = [0], width
+    while len(starts) == 1 or words > 8 + 4 * products_in_row:
+        words = -(-words >> _WORD_BITS)
+        starts.append(starts[-1] + words)
+    return starts
+
+
+def fill_product(
+    plan: Plan,
+    results: tuple[Buffer, Buffer],
+    offsets: Buffer,
+    left: tuple[Buffer, ...],
+    right: tuple[Buffer, ...],
+    width: int,
+    most: int | None,
+    total: int,
+) -> None:
+    a, b = rows_of(plan, *left), rows_of(plan, *right)
+    if most is None:
+        team_bits = 0 if plan.device is devices.CPU else bits_of_team(b.entries // b.height)
+        plan.for_each(_fill_listed, a.height << team_bits, 2.0 + total / a.height, results, offsets, a, b, team_bits)
+        return
+    starts = _level_starts(width, total / a.height)
+    bitmap = Bitmap(Scratch(dtypes.int64, starts[-1]), starts, Const(len(starts) - 1))  # type: ignore[arg-type]
+    listed, products = [Scratch(each.dtype, most + _SLACK) for each in (right[1], results[0])]
+    scratch = (listed, products, Scratch(right[1].dtype, starts[1]))
+    plan.launch(_fill_merged, count_shares(a), SHARE * _cost_of_entry(b), results, offsets, a, b, bitmap, scratch)
