@@ -13,6 +13,7 @@ from typing import Any
 from jittensor.api.numpy_exchange import dtype_from_numpy, is_array, share, why_unshareable
 from jittensor.core import devices, dtypes
 from jittensor.core.extend import add_member, method
+from jittensor.core.parts import refuse_quantized
 from jittensor.core.promotion import NUMBER_TYPES, default_type, promote_types
 from jittensor.core.scalars import fit_number
 from jittensor.core.shapes import MAX_DIMS, Size
@@ -97,6 +98,7 @@ def frombuffer(
     buffer: Any, *, dtype: dtypes.dtype, count: int = -1, offset: int = 0, requires_grad: bool = False
 ) -> Tensor:
     """A vector on the bytes of a buffer, from `offset` on. Bytes that are read-only or not aligned are copied."""
+    refuse_quantized(dtype, "frombuffer: ")
     data = memoryview(buffer).cast("B")
     if not 0 <= offset < len(data) or count == 0:
         raise ValueError(f"frombuffer: offset {offset} and count {count} pick nothing from {len(data)} bytes")

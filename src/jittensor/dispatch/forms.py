@@ -56,7 +56,7 @@ def kernels_of(operator: Operator, source: Operator) -> dict[str, Kernel]:
         return {keys.IMPLICIT: twin.call}
     if source.schema.is_inplace:
         if operator.schema.is_out:
-            return {keys.IMPLICIT: _out(operator, source, _on_copies(source, [0]))}
+            return {keys.IMPLICIT: _out(operator, source, _on_copies(source, 1))}
         return {keys.IMPLICIT if source.is_implicit else keys.EXPLICIT: functional_by(source)}
     if operator.schema.is_out:
         return {keys.IMPLICIT: _out(operator, source, lambda *arguments: source.call(*arguments))}
@@ -98,16 +98,17 @@ def _check_fits(result: Spec, target: Spec, cast_error: type[Exception] = Runtim
 def functional_by(inplace: Operator) -> Kernel:
     if inplace.schema.returns and len(inplace.written_positions) == 1:
         return lambda self, *others: inplace.call(_clone(self), *others)
-    return _on_copies(inplace, inplace.written_positions)
+    return _on_copies(inplace, len(inplace.written_positions))
 
 
-def _on_copies(inplace: Operator, positions: list[int]) -> Kernel:
-    """Calls an operator on copies of some arguments, and returns those."""
+def _on_copies(inplace: Operator, returned: int) -> Kernel:
+    """Calls an operator on copies of what it writes to, and returns the first so many of them."""
+    positions = inplace.written_positions
 
     def kernel(*given: Any) -> Any:
         arguments = [map_leaves(_clone, each) if place in positions else each for place, each in enumerate(given)]
         inplace.call(*arguments)
-        return arguments[0] if len(positions) == 1 else tuple([arguments[place] for place in positions])
+        return arguments[0] if returned == 1 else tuple([arguments[place] for place in positions])
 
     return kernel
 

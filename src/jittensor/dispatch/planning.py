@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from jittensor.core import devices, dtypes
+from jittensor.core.parts import refuse_quantized
 from jittensor.core.promotion import NUMBER_TYPES
 from jittensor.core.spec import Spec
 from jittensor.dispatch import keys, table
@@ -138,6 +139,7 @@ class _Step:
     def _check_dtypes(self, specs: list[Spec]) -> None:
         """A family says in its `__init__.py` if its kernels take complex32 and float8 too."""
         for dtype in {spec.dtype for spec in specs if spec.dtype.name not in dtypes.ORDINARY}:
+            refuse_quantized(dtype)
             family = sys.modules[f"jittensor.kernels.{self.operator.entry.family}"]
             if dtype not in dtypes.LIMITED or not getattr(family, "TAKES_LIMITED_DTYPES", False):
                 raise NotImplementedError(f"not implemented for {dtype.name}")

@@ -51,12 +51,16 @@ def format_tensor(tensor: Tensor) -> str:
     """What `repr` gives. Only the elements that are shown are read."""
     if tensor._spec.prefix:
         return importlib.import_module(f"{__name__}.{parts_of(tensor).kind}").format_tensor(tensor)
-    cls = type(tensor)
+    return with_notes(type(tensor), tensor, _notes(tensor))
+
+
+def with_notes(cls: type[Tensor], tensor: Tensor, notes: Iterator[str]) -> str:
+    """The elements of a dense tensor, and then what they do not show."""
     opening = "tensor(" if cls is Tensor or vars(cls).get("_prints_as_tensor") else f"{cls.__name__}("
     indent = len(opening)
     text = opening + ("..." if tensor.is_meta else _elements(tensor, indent) if tensor.numel() else "[]")
     column = len(text.rpartition("\n")[2]) + 2
-    for note in _notes(tensor):
+    for note in notes:
         if column + len(note) + 2 > options.linewidth:
             text, column = f"{text},\n{' ' * indent}{note}", indent + len(note)
         else:

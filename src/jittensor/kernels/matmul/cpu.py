@@ -9,6 +9,8 @@ from jittensor.kernels.matmul.products import multiply
 
 addmm = partial(operators.addmm, multiply)
 matmul = partial(operators.matmul, multiply)
+addmm_as = partial(operators.addmm_as, multiply)
+matmul_as = partial(operators.matmul_as, multiply)
 linear = partial(operators.linear, multiply)
 sum_outer_products = partial(operators.sum_outer_products, multiply)
 

@@ -92,6 +92,8 @@ def multiply(
 
 addmm = partial(operators.addmm, multiply)
 matmul = partial(operators.matmul, multiply)
+addmm_as = partial(operators.addmm_as, multiply)
+matmul_as = partial(operators.matmul_as, multiply)
 linear = partial(operators.linear, multiply)
 sum_outer_products = partial(operators.sum_outer_products, multiply)
 

@@ -33,7 +33,7 @@ from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.matmul.matrices import Product, corner, product_of
 
 # A block computes a square of this side, and each of its 16 x 16 threads 4 x 4 elements of that.
-SIDE, _DEPTH, _THREADS = 64, 16, 256
+SIDE, _DEPTH, THREADS = 64, 16, 256
 # The spare elements spread a column of shared memory over the banks, and keep its rows aligned.
 _PITCH = SIDE + 4
 _DOT_WARPS = 4
@@ -92,14 +92,20 @@ def _accumulate(totals: Any, left: Any, right: Any, width: int) -> None:
 
 
 def multiply_tiles(product: Product, rows: int, columns: int, depth: int, width: int, left: Any, right: Any) -> None:
-    """The next slice of each operand is fetched into registers while the one in shared memory is used."""
-    of_out, of_a, of_b, of_addend = product.out[1], product.a[1], product.b[1], product.addend[1]
     across, down = divide_unsigned(columns + SIDE - 1, SIDE), divide_unsigned(rows + SIDE - 1, SIDE)
     band = divide_unsigned(block_index(), across)
     plane = divide_unsigned(band, down)
     top, first = (band - plane * down) * SIDE, (block_index() - band * across) * SIDE
+    multiply_tile(product, plane, top, first, rows - top, columns - first, depth, width, left, right)
+
+
+def multiply_tile(
+    product: Product, plane: int, top: int, first: int, height: int, span: int, depth: int, width: int, *shared: Any
+) -> None:
+    """The next slice of each operand is fetched into registers while the one in shared memory is used."""
+    of_out, of_a, of_b, of_addend = product.out[1], product.a[1], product.b[1], product.addend[1]
     a, b = corner(product.a, product.planes, plane, top, 0), corner(product.b, product.planes, plane, 0, first)
-    height, span = rows - top, columns - first
+    left, right = shared
     row, column = (thread_index() >> 4) * 4, (thread_index() & 15) * width
     is_needed = (row < height) & (column < span)
     totals = local(splat(like(0, a), width), 16 // width)
@@ -161,11 +167,16 @@ def tile_count(out: Buffer) -> int:
     return prod(out.shape[:-2]) * -(-out.shape[-2] // SIDE) * -(-out.shape[-1] // SIDE)
 
 
-def launch_tiles(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer, alpha: Scalar, beta: Scalar) -> None:
+def tile_tools(a: Buffer) -> tuple[Const, Scratch, Scratch]:
+    """The last arguments of `multiply_tile`."""
     kind = dtypes.compute_type(a.dtype)
-    width, shared = 1 if kind.is_complex else _WIDE_BYTES // kind.itemsize, Scratch(kind, 2 * _DEPTH * _PITCH)
+    shared = Scratch(kind, 2 * _DEPTH * _PITCH)
+    return Const(1 if kind.is_complex else _WIDE_BYTES // kind.itemsize), shared, shared
+
+
+def launch_tiles(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer, alpha: Scalar, beta: Scalar) -> None:
     product, sizes = product_of((out, a, b, addend), alpha, beta), (*out.shape[-2:], a.shape[-1])
-    plan.launch_blocks(multiply_tiles, tile_count(out), _THREADS, product, *sizes, Const(width), shared, shared)
+    plan.launch_blocks(multiply_tiles, tile_count(out), THREADS, product, *sizes, *tile_tools(a))
 
 
 def launch_row(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer, alpha: Scalar, beta: Scalar) -> None:

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from jittensor.autograd.rules import BILINEAR, derivative
+from jittensor.core.dtypes import dtype
 from jittensor.core.spec import Spec
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator
@@ -59,6 +60,11 @@ def _sum_tangent(
     return product + addend * beta if beta else product
 
 
+def _wide_tangent(operands: tuple[Tensor, ...], out_dtype: dtype, beta: complex, alpha: complex) -> Tensor:
+    addend, a, b, a_tangent, b_tangent = [each.to(out_dtype) for each in operands]
+    return _sum_tangent(addend, a, b, a_tangent, b_tangent, beta, alpha)
+
+
 derivative(
     "matmul",
     self=lambda grad, self_spec, other: _left(grad, self_spec, other),
@@ -105,6 +111,30 @@ derivative(
     batch2=lambda grad, batch1, batch2_spec, alpha: scaled(_right(grad, batch1, batch2_spec), alpha),
     forward=lambda self_tangent, batch1, batch2, batch1_tangent, batch2_tangent, beta, alpha: _sum_tangent(
         self_tangent, batch1, batch2, batch1_tangent, batch2_tangent, beta, alpha
+    ),
+)
+derivative(
+    "mm.dtype bmm.dtype",
+    self=lambda grad, self_spec, mat2: _left(grad, self_spec, mat2.to(grad.dtype)),
+    mat2=lambda grad, self, mat2_spec: _right(grad, self.to(grad.dtype), mat2_spec),
+    forward=BILINEAR,
+)
+derivative(
+    "addmm.dtype",
+    self=lambda grad, beta: scaled(grad, beta),
+    mat1=lambda grad, mat1_spec, mat2, alpha: scaled(_left(grad, mat1_spec, mat2.to(grad.dtype)), alpha),
+    mat2=lambda grad, mat1, mat2_spec, alpha: scaled(_right(grad, mat1.to(grad.dtype), mat2_spec), alpha),
+    forward=lambda self_tangent, mat1, mat2, mat1_tangent, mat2_tangent, out_dtype, beta, alpha: _wide_tangent(
+        (self_tangent, mat1, mat2, mat1_tangent, mat2_tangent), out_dtype, beta, alpha
+    ),
+)
+derivative(
+    "baddbmm.dtype",
+    self=lambda grad, beta: scaled(grad, beta),
+    batch1=lambda grad, batch1_spec, batch2, alpha: scaled(_left(grad, batch1_spec, batch2.to(grad.dtype)), alpha),
+    batch2=lambda grad, batch1, batch2_spec, alpha: scaled(_right(grad, batch1.to(grad.dtype), batch2_spec), alpha),
+    forward=lambda self_tangent, batch1, batch2, batch1_tangent, batch2_tangent, out_dtype, beta, alpha: _wide_tangent(
+        (self_tangent, batch1, batch2, batch1_tangent, batch2_tangent), out_dtype, beta, alpha
     ),
 )
 derivative(

@@ -72,6 +72,36 @@ def baddbmm(self: Spec, batch1: Spec, batch2: Spec, beta: Scalar, alpha: Scalar)
     return _added(self, bmm(batch1, batch2))
 
 
+def widened(product: Spec, out_dtype: dtypes.dtype) -> Spec:
+    if out_dtype not in (
+        product.dtype,
+        dtypes.compute_type(product.dtype) if product.dtype.is_floating_point else None,
+    ):
+        raise RuntimeError(f"out_dtype must be the operands' dtype, or float32 for halves, got {out_dtype.name}")
+    return product.new(dtype=out_dtype)
+
+
+def mm_as(self: Spec, mat2: Spec, out_dtype: dtypes.dtype) -> Spec:
+    return widened(mm(self, mat2), out_dtype)
+
+
+def bmm_as(self: Spec, mat2: Spec, out_dtype: dtypes.dtype) -> Spec:
+    return widened(bmm(self, mat2), out_dtype)
+
+
+def _added_as(self: Spec, product: Spec, out_dtype: dtypes.dtype) -> Spec:
+    """The addend may have the operands' dtype or the result's."""
+    return _added(self.new(dtype=out_dtype) if self.dtype is product.dtype else self, widened(product, out_dtype))
+
+
+def addmm_as(self: Spec, mat1: Spec, mat2: Spec, out_dtype: dtypes.dtype, beta: Scalar, alpha: Scalar) -> Spec:
+    return _added_as(self, mm(mat1, mat2), out_dtype)
+
+
+def baddbmm_as(self: Spec, batch1: Spec, batch2: Spec, out_dtype: dtypes.dtype, beta: Scalar, alpha: Scalar) -> Spec:
+    return _added_as(self, bmm(batch1, batch2), out_dtype)
+
+
 def linear(input: Spec, weight: Spec, bias: Spec | None) -> Spec:
     if weight.ndim > 2:
         raise RuntimeError(f"the weight must be 1-D or 2-D, but it is {weight.ndim}-D")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from math import prod
+from typing import Any
 
 from jittensor.core.shapes import memory_order
 from jittensor.dispatch import Buffer, Plan, Scalar
@@ -38,6 +39,15 @@ def addmm(
 
 def matmul(multiply: Multiply, plan: Plan, out: Buffer, self: Buffer, other: Buffer) -> None:
     addmm(multiply, plan, out, None, self, other, None, None)
+
+
+def matmul_as(multiply: Multiply, plan: Plan, out: Buffer, self: Buffer, other: Buffer, out_dtype: Any) -> None:
+    multiply(plan, out, self, other)
+
+
+def addmm_as(multiply: Multiply, plan: Plan, out: Buffer, self: Buffer, a: Buffer, b: Buffer, *options: Any) -> None:
+    _, beta, alpha = options
+    multiply(plan, out, a, b, self, beta, alpha)
 
 
 def linear(multiply: Multiply, plan: Plan, out: Buffer, input: Buffer, weight: Buffer, bias: Buffer | None) -> None:

@@ -50,16 +50,16 @@ from jittensor.kernels.matmul.tile import (
 from jittensor.runtime import threads
 
 # A packed panel of this depth stays in the second-level cache while the left operand's rows stream past it.
-_DEPTH_BLOCK = 512
+DEPTH_BLOCK = 512
 # Few rows use each element of the right operand about once, so it is read in place, this many of its rows at a time.
-_STREAMED_DEPTH_BLOCK = 32
-_STREAMED_ROWS = 2 * TILE_ROWS
+STREAMED_DEPTH_BLOCK = 32
+STREAMED_ROWS = 2 * TILE_ROWS
 # A left operand whose steps along the sum are this long thrashes the caches, so it is copied if many panels use it.
 _FAR_BYTES = 1024
 _MANY_PANELS = 8
-_DOT_COLUMNS = 4
+DOT_COLUMNS = 4
 # The rows of a tile of dot products, and the most for which that beats packing.
-_DOT_ROWS, _MOST_DOT_ROWS = (4, 32) if VECTOR_REGISTERS == 32 else (2, 8)
+DOT_ROWS, MOST_DOT_ROWS = (4, 32) if VECTOR_REGISTERS == 32 else (2, 8)
 _BYTE_NANOSECONDS = 0.015
 
 
@@ -115,8 +115,8 @@ def _dot_step(partial: Out, rows: int, a: Any, b: Any, k: int, count: int) -> No
     """`a` and `b` are (pointer, stride, last line). Lines past the last repeat it."""
     for i in unroll(rows):
         factor = load_part(a[0], min(i, a[2]) * a[1] + k, count)
-        for j in unroll(_DOT_COLUMNS):
-            at = i * _DOT_COLUMNS + j
+        for j in unroll(DOT_COLUMNS):
+            at = i * DOT_COLUMNS + j
             partial[at] = fma(factor, load_part(b[0], min(j, b[2]) * b[1] + k, count), partial[at])
 
 
@@ -126,7 +126,7 @@ def _dot_tile(
     out, a, b, addend = corners
     of_out, of_a, of_b, of_addend = product.out[1], product.a[1], product.b[1], product.addend[1]
     lhs, rhs = (a + top * of_a.row, of_a.row, height - 1), (b + left * of_b.column, of_b.column, span - 1)
-    width, count = lanes(a), rows * _DOT_COLUMNS
+    width, count = lanes(a), rows * DOT_COLUMNS
     partial, sums = local(splat(like(0, a)), count), local(like(0, a), count)
     for at in unroll(count):
         sums[at] = 0
@@ -141,7 +141,7 @@ def _dot_tile(
             sums[at] += vsum(partial[at])
     for i in rolled(height):
         for j in rolled(span):
-            value, row, column = sums[i * _DOT_COLUMNS + j], top + i, left + j
+            value, row, column = sums[i * DOT_COLUMNS + j], top + i, left + j
             if product.alpha != 1:
                 value *= product.alpha
             if product.beta != 0:
@@ -156,8 +156,8 @@ def dot_products(start: int, stop: int, product: Product, rows: int, columns: Ax
         plane = divide_unsigned(item, columns.blocks)
         first, end = item - plane * columns.blocks, min(columns.blocks, stop - plane * columns.blocks)
         corners = each(corner, product[:4], (product.planes,) * 4, plane, 0, 0)
-        for left in rolled(first * _DOT_COLUMNS, end * _DOT_COLUMNS, _DOT_COLUMNS):
-            span, top = min(_DOT_COLUMNS, columns.size - left), 0
+        for left in rolled(first * DOT_COLUMNS, end * DOT_COLUMNS, DOT_COLUMNS):
+            span, top = min(DOT_COLUMNS, columns.size - left), 0
             while tile_rows > 1 and rows - top > tile_rows // 2:
                 _dot_tile(tile_rows, product, corners, top, min(tile_rows, rows - top), left, span, total)
                 top += tile_rows
@@ -178,10 +178,10 @@ def _split(size: int, parts: int, unit: int) -> Axis:
 def _launch_dots(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer, alpha: Number, beta: Number) -> None:
     a = with_adjacent_columns(plan, a, a.dtype)
     b = transposed(with_adjacent_columns(plan, transposed(b), b.dtype))
-    (rows, depth), columns = a.shape[-2:], _axis(out.shape[-1], _DOT_COLUMNS)
+    (rows, depth), columns = a.shape[-2:], _axis(out.shape[-1], DOT_COLUMNS)
     arithmetic = rows * (2 + VECTOR_NANOSECONDS * depth / lanes(a.dtype))
-    cost = _DOT_COLUMNS * (arithmetic + _BYTE_NANOSECONDS * depth * b.dtype.itemsize)
-    product, tile_rows = product_of((out, a, b, addend), alpha, beta), Const(_DOT_ROWS if rows > _DOT_ROWS // 2 else 1)
+    cost = DOT_COLUMNS * (arithmetic + _BYTE_NANOSECONDS * depth * b.dtype.itemsize)
+    product, tile_rows = product_of((out, a, b, addend), alpha, beta), Const(DOT_ROWS if rows > DOT_ROWS // 2 else 1)
     plan.launch(dot_products, prod(out.shape[:-2]) * columns.blocks, cost, product, rows, columns, depth, tile_rows)
 
 
@@ -192,7 +192,7 @@ def _blocks(planes: int, rows: int, columns: int, depth: int, dtype: dtypes.dtyp
     bands, panels = -(-rows // tallest), -(-columns // width)
     if planes >= 4 * workers:
         return _split(rows, bands, TILE_ROWS), _axis(columns, 16 * width)
-    if rows <= _STREAMED_ROWS:
+    if rows <= STREAMED_ROWS:
         return _split(rows, 1, TILE_ROWS), _split(columns, workers, width)
     # Each band packs the right operand again, so bands are added only for tall results or for want of panels.
     if rows >= columns or (planes * bands * panels % workers and planes * bands * panels < 8 * workers):
@@ -208,9 +208,9 @@ def _launch_blocks(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer
     is_thrashing = a.strides[-1] * dtype.itemsize >= _FAR_BYTES and width >= _MANY_PANELS * panel_width(dtype)
     a = with_adjacent_columns(plan, a, dtype) if is_thrashing else in_dtype(plan, a, dtype)
     is_readable = b.dtype is dtype and has_adjacent_columns(b)
-    is_streamed = is_readable and height <= _STREAMED_ROWS and b.strides[-2] > 2 * panel_width(dtype)
+    is_streamed = is_readable and height <= STREAMED_ROWS and b.strides[-2] > 2 * panel_width(dtype)
     reads_in_place = is_streamed or (is_readable and b.strides[-2] <= 2 * panel_width(dtype))
-    depth = _split(size, -(-size // (_STREAMED_DEPTH_BLOCK if is_streamed else _DEPTH_BLOCK)), lanes(dtype))
+    depth = _split(size, -(-size // (STREAMED_DEPTH_BLOCK if is_streamed else DEPTH_BLOCK)), lanes(dtype))
     rows, columns = _blocks(planes, height, width, depth.block, dtype)
     items = planes * rows.blocks * columns.blocks
     cost = 20 + VECTOR_NANOSECONDS * planes * (height + 3) * -(-width // lanes(dtype)) * (size + 2) / items
@@ -234,9 +234,9 @@ def _prefers_dots(a: Buffer, b: Buffer) -> bool:
     (rows, depth), width = a.shape[-2:], lanes(a.dtype)
     if a.dtype.is_complex:
         return rows == 1
-    if b.shape[-1] < _DOT_COLUMNS and rows < _DOT_COLUMNS and depth >= 16 * width:
+    if b.shape[-1] < DOT_COLUMNS and rows < DOT_COLUMNS and depth >= 16 * width:
         return True
-    return b.strides[-2] == 1 and depth > 1 and rows <= min(_MOST_DOT_ROWS, 1 + depth // (2 * width))
+    return b.strides[-2] == 1 and depth > 1 and rows <= min(MOST_DOT_ROWS, 1 + depth // (2 * width))
 
 
 def multiply(

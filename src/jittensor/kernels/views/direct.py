@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import accumulate
 
 from jittensor.core import devices, dtypes
+from jittensor.core.parts import refuse_quantized
 from jittensor.core.shapes import Shape
 from jittensor.core.spec import Spec
 from jittensor.core.state import thread
@@ -27,6 +28,7 @@ def _aligned_offset(self: Tensor, spec: Spec) -> int:
 
 
 def view_dtype(self: Tensor, dtype: dtypes.dtype) -> Tensor:
+    refuse_quantized(dtype)
     # It has no base, since the tape cannot follow a write through it.
     result, spec = detached(self), geometry.reinterpreted(self._spec, dtype)
     result._spec, result._offset = spec, _aligned_offset(self, spec)

@@ -15,4 +15,5 @@ from jittensor.nn.functional.padding import *  # noqa: F403
 from jittensor.nn.functional.patches import *  # noqa: F403
 from jittensor.nn.functional.pooling import *  # noqa: F403
 from jittensor.nn.functional.resampling import *  # noqa: F403
+from jittensor.nn.functional.scaled import *  # noqa: F403
 from jittensor.nn.functional.softmax import *  # noqa: F403
