@@ -92,11 +92,13 @@ sparse_csc = layout("sparse_csc")
 sparse_bsr = layout("sparse_bsr")
 sparse_bsc = layout("sparse_bsc")
 jagged = layout("jagged")
+semi_structured = layout("semi_structured")
 # How the dispatch keys of a layout's tensors begin.
 KEY_PREFIXES = {
     sparse_coo: "Sparse",
     **dict.fromkeys((sparse_csr, sparse_csc, sparse_bsr, sparse_bsc), "SparseCsr"),
     jagged: "NestedTensor",
+    semi_structured: "SemiStructured",
 }
 
 contiguous_format = memory_format("contiguous_format")

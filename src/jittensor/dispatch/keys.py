@@ -15,7 +15,7 @@ EXPLICIT = "CompositeExplicitAutograd"
 
 _DEVICES = {"cpu": "CPU", "cuda": "CUDA", "meta": META}
 # In order of precedence, for operands of mixed layouts.
-_PREFIXES = ("NestedTensor", "SparseCsr", "Sparse", "Quantized", "")
+_PREFIXES = ("NestedTensor", "SemiStructured", "SparseCsr", "Sparse", "Quantized", "")
 
 # A kernel under one of these makes a plan. Under any other key it takes tensors and returns tensors.
 DENSE = tuple(_DEVICES.values())
