@@ -53,23 +53,22 @@ class Adagrad(FusedOptimizer):
         return self.state[param]
 
     def _update(self, group: dict[str, Any], params: list[Tensor]) -> None:
-        numbers = [float(group[key]) for key in ("lr", "lr_decay", "weight_decay", "eps")]
-        options = *numbers, bool(group["maximize"])
-        if sparse := [param for param in params if param._grad._spec.prefix]:  # type: ignore[union-attr]
-            if group["weight_decay"]:
-                raise RuntimeError("Adagrad: weight_decay option is not compatible with sparse gradients")
-            params = [param for param in params if not param._grad._spec.prefix]  # type: ignore[union-attr]
-        for param in sparse:
-            self._update_sparse(param, options)
-        if params:
-            states = [self.state[param] or self._start(param) for param in params]
-            run_step(_STEP, params, [[state["sum"] for state in states], [state["step"] for state in states]], *options)
+        states = [self.state[param] or self._start(param) for param in params]
+        columns = [[state["sum"] for state in states], [state["step"] for state in states]]
+        run_step(_STEP, params, columns, *_options(group))
 
-    def _update_sparse(self, param: Tensor, options: tuple[Any, ...]) -> None:
+    def _update_sparse(self, group: dict[str, Any], params: list[Tensor]) -> None:
         """The dense step, on just the elements that have a gradient."""
-        state, grad = self.state[param] or self._start(param), aten.coalesce(param._grad)
-        where = tuple(aten._indices(grad))
-        rows, sums = param[where], state["sum"][where]
-        tensors = [aten.view_as_real(each) if each.is_complex() else each for each in (rows, aten._values(grad), sums)]
-        operator(_STEP).call(*[(each,) for each in (*tensors, state["step"])], *options)
-        param[where], state["sum"][where] = rows, sums
+        if group["weight_decay"]:
+            raise RuntimeError("Adagrad: weight_decay option is not compatible with sparse gradients")
+        for param in params:
+            state, grad = self.state[param] or self._start(param), aten.coalesce(param._grad)
+            places = grad.indices().unbind()
+            rows, sums, values = param[places], state["sum"][places], grad.values() if places else grad.values().sum(0)
+            tensors = [aten.view_as_real(each) if each.is_complex() else each for each in (rows, values, sums)]
+            operator(_STEP).call(*[(each,) for each in (*tensors, state["step"])], *_options(group))
+            param[places], state["sum"][places] = rows, sums
+
+
+def _options(group: dict[str, Any]) -> tuple[Any, ...]:
+    return *[float(group[key]) for key in ("lr", "lr_decay", "weight_decay", "eps")], bool(group["maximize"])
