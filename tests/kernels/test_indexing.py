@@ -228,11 +228,6 @@ def test_scatter_gives_no_gradient_to_the_unused_source():
     assert source.grad.tolist() == [[2, 1, 0], [0, 0, 0]]
 
 
-def test_what_is_not_implemented_says_so():
-    with pytest.raises(NotImplementedError, match="sparse"):
-        jt.nn.functional.embedding(jt.tensor([0]), jt.ones(1, 1, requires_grad=True), sparse=True).sum().backward()
-
-
 @pytest.mark.parametrize("repeats", [[2, -1], [1, -1], [2**62] * 4])
 def test_bad_repeats(repeats):
     with pytest.raises(RuntimeError):

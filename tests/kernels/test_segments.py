@@ -122,12 +122,6 @@ def test_the_gradient_of_a_row_is_divided_by_its_own_frequency():
     assert weight.grad.flatten().tolist() == [2, 5, 5, 0]
 
 
-def test_sparse_gradients_are_refused():
-    bags = F.embedding_bag(jt.tensor([[0]]), jt.ones(1, 1, requires_grad=True), sparse=True)
-    with pytest.raises(NotImplementedError, match="sparse gradients"):
-        bags.backward()
-
-
 def test_second_derivatives_of_bags_and_segments():
     x = jt.tensor(np.random.default_rng(0).normal(size=(5, 2)))
     indices, offsets = jt.tensor([0, 3, 3, 1, 4]), jt.tensor([0, 3, 3])

@@ -14,8 +14,7 @@ Dims: TypeAlias = int | Sequence[int] | None
 DType: TypeAlias = dtypes.dtype | None
 
 
-def checked(name: str, input: Tensor, mask: Tensor) -> Any:
-    """The mask as truths of the input's shape."""
+def check_mask(name: str, input: Tensor, mask: Tensor) -> None:
     if not isinstance(mask, Tensor):
         raise ValueError(f"masked.{name}: the mask must be a tensor, but it is {type(mask).__name__}")
     pairs = zip(reversed(mask.shape), reversed(input.shape), strict=False)
@@ -23,7 +22,12 @@ def checked(name: str, input: Tensor, mask: Tensor) -> Any:
         raise (IndexError if mask.ndim > input.ndim else RuntimeError)(
             f"masked.{name}: a mask of shape {list(mask.shape)} can't be broadcast to the input's {list(input.shape)}"
         )
-    return mask.to(dtypes.bool).expand(input.shape)
+
+
+def checked(name: str, input: Tensor, mask: Tensor) -> Any:
+    """The mask as truths of the input's shape."""
+    check_mask(name, input, mask)
+    return (mask.to_dense() if mask._spec.prefix else mask).to(dtypes.bool).expand(input.shape)
 
 
 def nearest(value: float, of: dtypes.dtype) -> float:
@@ -39,6 +43,8 @@ def filled(name: str, input: Tensor, mask: Tensor | None, neutral: float, dtype:
     """The input in `dtype`, with `neutral` where the mask is false."""
     if not isinstance(input, Tensor):
         raise ValueError(f"masked.{name}: the input must be a tensor, but it is {type(input).__name__}")
+    if input._spec.prefix:
+        raise ValueError(f"masked.{name}: the input must be strided, but it is {input._spec}")
     values = input.to(dtype or input.dtype)
     return values if mask is None else aten.where(checked(name, input, mask), values, nearest(neutral, values.dtype))
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Callable
 from math import inf, nan
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from jittensor.core import dtypes
 from jittensor.core.promotion import floating_type
@@ -15,7 +17,29 @@ from jittensor.masked._masking import Dims, DType, checked, dims_of, filled, nea
 # Up to these, every whole number is exact.
 _LARGEST_WHOLE = {dtypes.bfloat16: 1 << 8, dtypes.float16: 1 << 11, dtypes.float32: 1 << 24, dtypes.complex64: 1 << 24}
 
+_Reduction = TypeVar("_Reduction", bound=Callable[..., Tensor])
 
+
+def _also_sparse(dense: _Reduction) -> _Reduction:
+    @functools.wraps(dense)
+    def reduction(
+        input: Tensor,
+        dim: Dims = None,
+        *,
+        keepdim: bool | None = False,
+        dtype: DType = None,
+        mask: Tensor | None = None,
+    ) -> Tensor:
+        if isinstance(input, Tensor) and input._spec.prefix.startswith("Sparse"):
+            from jittensor.masked._sparse import reduce
+
+            return reduce(dense.__name__, input, dim, bool(keepdim), dtype, mask)
+        return dense(input, dim, keepdim=keepdim, dtype=dtype, mask=mask)
+
+    return cast("_Reduction", reduction)
+
+
+@_also_sparse
 def sum(
     input: Tensor, dim: Dims = None, *, keepdim: bool | None = False, dtype: DType = None, mask: Tensor | None = None
 ) -> Tensor:
@@ -23,6 +47,7 @@ def sum(
     return filled("sum", input, mask, 0).sum(dims_of(input, dim), bool(keepdim), dtype=dtype)
 
 
+@_also_sparse
 def prod(
     input: Tensor, dim: Dims = None, *, keepdim: bool | None = False, dtype: DType = None, mask: Tensor | None = None
 ) -> Tensor:
@@ -37,6 +62,7 @@ def prod(
     return (values if keepdim or not dims else values.squeeze(dims)).to(of)
 
 
+@_also_sparse
 def amax(
     input: Tensor, dim: Dims = None, *, keepdim: bool | None = False, dtype: DType = None, mask: Tensor | None = None
 ) -> Tensor:
@@ -44,6 +70,7 @@ def amax(
     return filled("amax", input, mask, -inf, dtype).amax(dims_of(input, dim), bool(keepdim))
 
 
+@_also_sparse
 def amin(
     input: Tensor, dim: Dims = None, *, keepdim: bool | None = False, dtype: DType = None, mask: Tensor | None = None
 ) -> Tensor:
@@ -82,6 +109,7 @@ def argmin(
     return _as_positions("argmin", filled("argmin", input, mask, inf).argmin(dim, bool(keepdim)), input, dtype)
 
 
+@_also_sparse
 def mean(
     input: Tensor, dim: Dims = None, *, keepdim: bool | None = False, dtype: DType = None, mask: Tensor | None = None
 ) -> Tensor:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from itertools import compress
 from typing import Any
 
+from jittensor.core.spec import COMPOSED
 from jittensor.core.state import thread
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator
@@ -45,7 +46,11 @@ class FusedOptimizer(Optimizer):
                 loss = closure()
             thread.grad_enabled = False
             for group in self.param_groups:
-                if params := [param for param in group["params"] if param._grad is not None]:
+                params = [param for param in group["params"] if param._grad is not None]
+                if COMPOSED and (sparse := [param for param in params if param._grad._spec.prefix]):
+                    self._update_sparse(group, sparse)
+                    params = [param for param in params if not param._grad._spec.prefix]
+                if params:
                     self._update(group, params)
         finally:
             thread.grad_enabled = was_enabled
@@ -53,6 +58,11 @@ class FusedOptimizer(Optimizer):
 
     def _update(self, group: dict[str, Any], params: list[Tensor]) -> None:
         raise NotImplementedError
+
+    def _update_sparse(self, group: dict[str, Any], params: list[Tensor]) -> None:
+        raise RuntimeError(
+            f"{type(self).__name__} does not support sparse gradients, please consider SparseAdam instead"
+        )
 
 
 def run_step(name: str, params: list[Tensor], state: list[list[Tensor]], *options: Any) -> None:

@@ -51,3 +51,18 @@ class SGD(FusedOptimizer):
         if params:
             buffers = [state[param]["momentum_buffer"] for param in params]
             run_step("jittensor::sgd_step_", params, [buffers], *options, False)
+
+    def _update_sparse(self, group: dict[str, Any], params: list[Tensor]) -> None:
+        momentum, decay = float(group["momentum"]), float(group["weight_decay"])
+        if decay and not all(param._spec.prefix for param in params):
+            raise RuntimeError("SGD: weight_decay would make a sparse gradient dense")
+        for param in params:
+            step = -param.grad if group["maximize"] else param.grad
+            step = step.add(param, alpha=decay) if decay else step
+            if momentum:
+                if (buffer := self.state[param].get("momentum_buffer")) is None:
+                    buffer = self.state[param]["momentum_buffer"] = step.detach().clone()
+                else:
+                    buffer.mul_(momentum).add_(step, alpha=1 - group["dampening"])
+                step = step.add(buffer, alpha=momentum) if group["nesterov"] else buffer
+            param.add_(step, alpha=-float(group["lr"]))

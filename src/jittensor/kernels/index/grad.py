@@ -6,13 +6,8 @@ from jittensor.autograd.rules import LINEAR, derivative, joint
 from jittensor.core import dtypes
 from jittensor.core.spec import Spec
 from jittensor.core.tensor import Tensor
-from jittensor.dispatch import aten
+from jittensor.dispatch import aten, private
 from jittensor.kernels.index.partials import partials_of, scaled
-
-
-def _refuse_sparse(is_sparse: bool, name: str) -> None:
-    if is_sparse:
-        raise NotImplementedError(f"{name}: sparse gradients are not implemented")
 
 
 def _index(grad: Tensor, self_spec: Spec, indices: Sequence[Tensor | None]) -> Tensor:
@@ -46,7 +41,8 @@ def _filled(grad: Tensor, dim: int, index: Tensor) -> Tensor:
 
 
 def _gather(grad: Tensor, self_spec: Spec, dim: int, index: Tensor, sparse_grad: bool) -> Tensor:
-    _refuse_sparse(sparse_grad, "gather")
+    if sparse_grad:
+        return private.sparse_gather_backward(grad, self_spec.shape, dim, index)
     return grad.new_zeros(self_spec.shape).scatter_add_(dim, index, grad)
 
 
@@ -123,8 +119,8 @@ def _per_element(index: Tensor, dim: int, source: Tensor) -> Tensor:
 def _embedding(
     grad: Tensor, weight_spec: Spec, indices: Tensor, padding_idx: int, scale_grad_by_freq: bool, sparse: bool
 ) -> Tensor:
-    _refuse_sparse(sparse, "embedding")
-    return aten.embedding_dense_backward(grad, indices, weight_spec.shape[0], padding_idx, scale_grad_by_freq)
+    backward = aten.embedding_sparse_backward if sparse else aten.embedding_dense_backward
+    return backward(grad, indices, weight_spec.shape[0], padding_idx, scale_grad_by_freq)
 
 
 def _embedding_dense_backward(grad: Tensor, indices: Tensor, padding_idx: int, scale_grad_by_freq: bool) -> Tensor:

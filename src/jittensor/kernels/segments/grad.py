@@ -7,7 +7,7 @@ from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, private
 from jittensor.kernels.index.meta import REDUCTIONS
 from jittensor.kernels.index.partials import Partials, partials_of, scaled
-from jittensor.kernels.segments.meta import MAX, MEAN
+from jittensor.kernels.segments.meta import MAX, MEAN, embedding_bag
 
 
 def _with_spare_segment(x: Tensor, axis: int) -> Tensor:
@@ -90,16 +90,61 @@ def _weight(
     result2: Tensor,
     result3: Tensor,
 ) -> Tensor:
-    if sparse:
-        raise NotImplementedError("embedding_bag: sparse gradients are not implemented; pass sparse=False")
     rows, sizes = weight_spec.shape[0], result2.unsqueeze(1)
     if mode == MAX:
         totals = grad.new_zeros(weight_spec.shape)
         return totals.scatter_add_(0, result3, scaled(grad, sizes > 0)) if rows else totals
     owners = _owners(indices, result1, len(grad), padding_idx)
     targets = indices.long().masked_fill(owners == len(grad), rows)
-    totals = _collect(rows, targets, _divided(grad, sizes) if mode == MEAN else grad, owners, per_sample_weights)
+    grad = _divided(grad, sizes) if mode == MEAN else grad
+    if sparse:
+        # The row past the last stands for padding, so what is read for it does not matter.
+        terms = (
+            grad.index_select(0, owners.clamp(max=len(grad) - 1))
+            if len(grad)
+            else grad.new_zeros(len(owners), grad.shape[1])
+        )
+        terms = terms if per_sample_weights is None else terms * per_sample_weights.unsqueeze(1)
+        return aten.embedding_sparse_backward(terms, targets, rows, rows, scale_grad_by_freq)
+    totals = _collect(rows, targets, grad, owners, per_sample_weights)
     return _divided(totals, _frequencies(targets, rows + 1)[:rows, None]) if scale_grad_by_freq else totals
+
+
+def embedding_bag_backward(
+    grad: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    offset2bag: Tensor,
+    bag_size: Tensor,
+    maximum_indices: Tensor,
+    num_weights: int,
+    scale_grad_by_freq: bool,
+    mode: int,
+    sparse: bool,
+    per_sample_weights: Tensor | None,
+    padding_idx: int,
+) -> Tensor:
+    if grad.ndim != 2 or num_weights < 0 or len(offsets) - len(grad) not in (0, 1):
+        raise RuntimeError("expected a row of the gradient for each bag, and a number of weights")
+    if sparse and mode == MAX:
+        raise RuntimeError("the maximum has no sparse gradient")
+    spec, factors = grad._spec.new((num_weights, grad.shape[1])), per_sample_weights
+    embedding_bag(
+        spec,
+        indices._spec,
+        offsets._spec,
+        False,
+        mode,
+        sparse,
+        None if factors is None else factors._spec,
+        False,
+        padding_idx,
+    )
+    if not offset2bag.numel():  # PyTorch's forward pass may leave it out
+        bounds = aten.constant_pad_nd(offsets, (0, 1), len(indices))[: len(grad) + 1]
+        offset2bag = private.number_rows(bounds, len(indices))
+    results = offset2bag.long(), bag_size[: len(grad)], maximum_indices.long()
+    return _weight(grad, spec, indices, scale_grad_by_freq, mode, sparse, factors, padding_idx, *results)
 
 
 def _divided(x: Tensor, counts: Tensor) -> Tensor:

@@ -34,6 +34,11 @@
     Meta: meta.embedding_bag
   tags: core
 
+# The gradient of `_embedding_bag` for its weight, dense or sparse.
+- func: _embedding_bag_backward(Tensor grad, Tensor indices, Tensor offsets, Tensor offset2bag, Tensor bag_size, Tensor maximum_indices, SymInt num_weights, bool scale_grad_by_freq, int mode, bool sparse, Tensor? per_sample_weights, int padding_idx=-1) -> Tensor
+  dispatch:
+    CompositeImplicitAutograd: grad.embedding_bag_backward
+
 # The dot products of listed rows of two matrices; 0 where either row does not exist.
 - func: jittensor::row_dots(Tensor left, Tensor left_rows, Tensor right, Tensor right_rows) -> Tensor
   dispatch:
