@@ -148,7 +148,7 @@ OPERATORS = {
     "cat": lambda t, q: [t.cat([q, q], 1), t.stack([q, q]), t.cat([q, sample(t, q.device, short(q.dtype), scale=0.3)])],
     "compare": lambda t, q: [q == q.flip(0), q != 0, q < 0.3, q <= q.flip(0), q >= q.dequantize().flip(1)],
     "equal": lambda t, q: [t.equal(q, other) for other in (q.clone(), q.flip(0), q.dequantize(), q[0])],
-    "clamp": lambda t, q: [q.relu(), q.clamp(-0.33, 2.52), q.clamp(min=0.2), t.nn.functional.relu6(q)],
+    "clamp": lambda t, q: [q.relu(), q.clamp(-0.33, 2.52), q.clamp(max=0.2), t.nn.functional.relu6(q)],
     "extremes": lambda t, q: [q.max(), q.min(), q.max(1), q.min(2, True)],
     "max_pool": lambda t, q: [t.nn.functional.max_pool2d(q, 3, 2, 1), t.quantized_max_pool1d(q[0], [2], [2])],
     "avg_pool2d": functional("avg_pool2d", 2),
@@ -186,6 +186,24 @@ def test_operator(name, device, full):
         compare(lambda t, dtype=dtype: (OPERATORS | MORE_OPERATORS)[name](t, sample(t, device, dtype)), device)
 
 
+def test_pooling_with_channels_last(device, full):
+    def pool(t, name, shape):
+        q, F = sample(t, device, name, shape).contiguous(memory_format=t.channels_last), t.nn.functional
+        results = [F.max_pool2d(q, 3, 2, 1), F.max_pool2d(q, 2, 3, 1, 2, True)]
+        # PyTorch's means round their ties one way or another in this format, so they are taken in the usual one.
+        q = q.contiguous() if t is torch else q
+        return [
+            *results,
+            F.avg_pool2d(q, 2),
+            F.avg_pool2d(q, 3, 2, 1, True, False),
+            F.avg_pool2d(q, 3, 1, 1, False, True, 4),
+        ]
+
+    for name in ("quint8", "qint8")[: 1 + full]:
+        for shape in ((2, 3, 6, 7), (1, 70, 5, 4)):
+            compare(lambda t, name=name, shape=shape: pool(t, name, shape), device)
+
+
 def test_views_per_channel(device):
     def views(t):
         q = channel_sample(t, device)
@@ -219,6 +237,7 @@ def test_printing_pickling_and_moving(make, device):
     assert repr(q.cpu()) == repr(make(torch, "cpu"))
     for twin in (pickle.loads(pickle.dumps(q)), copy.deepcopy(q), q.cpu().to(device)):
         assert repr(twin) == repr(q) and twin.is_quantized and jittensor.equal(twin, q)
+    assert jittensor.equal(jittensor.empty_like(q).copy_(q.cpu()), q)
     assert pickle.loads(pickle.dumps(q.qscheme())) is q.qscheme()
     meta = q.to("meta").clone()[:1]
     assert meta.dequantize().is_meta and meta.shape == q[:1].shape and "device='meta'" in repr(meta)

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 Kernel = Callable[..., Any]
 _Kernel = TypeVar("_Kernel", bound=Kernel)
+# Their indices, or their source, may be on another device than `self`.
+_CROSSING = ("copy_", "index.Tensor", "index_put_")
 
 
 def takes_operator(kernel: _Kernel) -> _Kernel:
@@ -56,7 +58,8 @@ def call(operator: Operator, arguments: tuple[Any, ...]) -> Any:
     specs = [tensor._spec for position in operator.tensor_positions for tensor in leaves(arguments[position])]
     try:
         requested = [each for each in arguments if each.__class__ is devices.layout]
-        key = keys.layout_prefix(specs, requested) + keys.device_key(keys.common_device(specs))
+        device = keys.common_device(specs[:1] if operator.name in _CROSSING else specs)
+        key = keys.layout_prefix(specs, requested) + keys.device_key(device)
         kernel = operator.layout_kernels.get(key) or operator.layout_kernels.setdefault(key, _find(operator, key))
         return kernel(*arguments)
     except USER_ERRORS as error:

@@ -26,6 +26,7 @@ _clone, _empty = operator("clone"), operator("empty.memory_format")
 _fake = operator("fake_quantize_per_tensor_affine_cachemask")
 _fake_by_tensors = operator("_fake_quantize_per_tensor_affine_cachemask_tensor_qparams")
 _fake_channels = operator("fake_quantize_per_channel_affine_cachemask")
+_RANGES = {dtype: dtypes.integer_range(dtype) for dtype in QUANTIZED_OF}
 # A chosen scale is at least the float32 nearest 6.1e-5, about the smallest normal float16.
 _SMALLEST_SCALE = 6.0999998822808266e-05
 # The scale for a range of no width, or of one whose scale has no reciprocal in float32.
@@ -33,7 +34,7 @@ _ARBITRARY_SCALE, _NO_RECIPROCAL = 0.1, 2.0**-128
 
 
 def _check_zero_point(zero_point: float, dtype: dtypes.dtype) -> None:
-    low, high = dtypes.integer_range(dtype)
+    low, high = _RANGES[dtype]
     if not low <= zero_point <= high:
         raise RuntimeError(f"a zero point of {QUANTIZED_OF[dtype].name} must be from {low} to {high}, got {zero_point}")
 
@@ -63,12 +64,12 @@ def _channel_parameters(x: Tensor, scale: Tensor, zero_point: Tensor, axis: int,
 def integers_for(reals: Tensor, like: Affine) -> Tensor:
     """What stands for float32 numbers under some tensor's parameters."""
     if like.axis is None:
-        return _quantize.call(detached(reals), like.scale, like.zero_point, like.values.dtype)
-    return _quantize_channels.call(detached(reals), like.scale, like.zero_point, like.axis, like.values.dtype)
+        return _quantize.call(reals, like.scale, like.zero_point, like.values.dtype)
+    return _quantize_channels.call(reals, like.scale, like.zero_point, like.axis, like.values.dtype)
 
 
 def quantize_per_tensor(self: Tensor, scale: float, zero_point: int, dtype: dtypes.dtype) -> Tensor:
-    return _per_tensor(_quantize.call(detached(self), scale, zero_point, integer_type(dtype)), scale, zero_point)
+    return _per_tensor(_quantize.call(self, scale, zero_point, integer_type(dtype)), scale, zero_point)
 
 
 def quantize_by_tensors(self: Tensor, scale: Tensor, zero_point: Tensor, dtype: dtypes.dtype) -> Tensor:
@@ -87,7 +88,7 @@ def quantize_each(
 def quantize_per_channel(self: Tensor, scales: Tensor, zero_points: Tensor, axis: int, dtype: dtypes.dtype) -> Tensor:
     plain = integer_type(dtype)
     scales, zero_points = _channel_parameters(self, scales, zero_points, axis, plain)
-    values = _quantize_channels.call(detached(self), scales, zero_points, axis, plain)
+    values = _quantize_channels.call(self, scales, zero_points, axis, plain)
     return Affine(values, scales, zero_points, axis).tensor()
 
 

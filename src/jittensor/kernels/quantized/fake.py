@@ -28,10 +28,6 @@ from jittensor.codegen.vocabulary import (
     rolled,
     splat,
     trunc,
-    vload,
-    vload_first,
-    vstore,
-    vstore_first,
     vsum,
     where,
 )
@@ -40,6 +36,7 @@ from jittensor.core.dtypes import float32
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.pointwise.engine import map_elements
 from jittensor.kernels.pointwise.layout import outermost_first
+from jittensor.kernels.quantized.portable import read_part, write_part
 
 # The elements of an item on the CPU, and those that a GPU's thread takes without sums and with them.
 _PIECE, _THREAD_PIECE, _THREAD_SUMS = 2048, 4, 32
@@ -94,22 +91,11 @@ def _shift_then_round(x: Any, reciprocal: Any, zero_point: Any) -> Any:
     return cast(rint(cast(fma(x, reciprocal, zero_point), float32)), dtype_of(x))
 
 
-def _read(pointer: In, at: int, left: int, width: int) -> Any:
-    return vload(pointer, at, width) if width == 1 or left >= width else vload_first(pointer, at, left, 1, width)
-
-
-def _write(pointer: Out, at: int, left: int, width: int, value: Any) -> None:
-    if width == 1 or left >= width:
-        vstore(pointer, at, value)
-    else:
-        vstore_first(pointer, at, value, left)
-
-
 def _parameter(source: Any, lines: Lines, channel: int, at: int, left: int) -> Any:
     if not is_pointer(source):
         return cast(source, float32)
     if lines.crosses_channels:
-        return cast(_read(source, at, left, lines.width), float32)
+        return cast(read_part(source, at, left, lines.width), float32)
     return cast(source[channel], float32)
 
 
@@ -134,13 +120,13 @@ def _fake_piece(
     for at in rolled(first, end, lines.step):
         if lines.crosses_channels:
             scale, reciprocal, zero_point = _parameters(grid, lines, channel, at, end - at)
-        value = _read(x, offset + at, end - at, lines.width)
+        value = read_part(x, offset + at, end - at, lines.width)
         level = level_of(value, reciprocal, zero_point)
         clipped = fast_min(fast_max(level, grid.low), grid.high)
         result = cast((clipped - zero_point) * scale, precision)
-        _write(out, offset + at, end - at, lines.width, where(is_off, value, result))
+        write_part(out, offset + at, end - at, lines.width, where(is_off, value, result))
         if mask is not None:
-            _write(mask, offset + at, end - at, lines.width, (level == clipped) | is_off)
+            write_part(mask, offset + at, end - at, lines.width, (level == clipped) | is_off)
 
 
 def _learn_piece(
@@ -150,11 +136,14 @@ def _learn_piece(
     scale, reciprocal, zero_point = _parameters(grid, lines, channel, first, end - first)
     scale_sums = clipped_sums = splat(like(0, x), lines.width)
     for at in rolled(first, end, lines.step):
-        value, slope = _read(x, offset + at, end - at, lines.width), _read(grad, offset + at, end - at, lines.width)
+        value, slope = (
+            read_part(x, offset + at, end - at, lines.width),
+            read_part(grad, offset + at, end - at, lines.width),
+        )
         level = _shift_then_round(value, reciprocal, zero_point)
         clipped = fast_min(fast_max(level, grid.low), grid.high)
         is_kept, is_real, steps = level == clipped, first_lanes(end - at, lines.width), clipped - zero_point
-        _write(out, offset + at, end - at, lines.width, slope * where(is_kept, like(1, value), 0.0))
+        write_part(out, offset + at, end - at, lines.width, slope * where(is_kept, like(1, value), 0.0))
         scale_sums += where(is_real, slope * where(is_kept, (steps * scale - value) * reciprocal, steps), 0.0)
         clipped_sums += where(is_real & ~is_kept, slope, 0.0)
     of_scale[item] = vsum(scale_sums) * factor

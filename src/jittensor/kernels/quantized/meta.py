@@ -37,6 +37,10 @@ def dequantize_channels(self: Spec, scale: Any, zero_point: Any, axis: int) -> S
     return dequantize(self, scale, zero_point)
 
 
+def clamp(self: Spec, low: Scalar, high: Scalar) -> Spec:
+    return self.like(memory_format=self.suggested_format)
+
+
 def _faked(self: Spec, quant_min: int, quant_max: int) -> tuple[Spec, Spec]:
     if self.dtype not in _FLOATS:
         raise NotImplementedError(f"not implemented for {self.dtype.name}")

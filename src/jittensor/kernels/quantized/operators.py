@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 from jittensor.core import dtypes
@@ -11,9 +12,11 @@ from jittensor.dispatch.layouts import takes_operator
 from jittensor.dispatch.operators import Operator
 from jittensor.kernels.quantized.composite import dequantize, integers_for
 from jittensor.kernels.quantized.parts import Affine, affine_of, is_quantized, per_tensor_of
+from jittensor.kernels.quantized.pooling import MOST_AREA, is_image_of_bytes
 
 _quantize, _dequantize = operator("jittensor::quantize"), operator("jittensor::dequantize")
-_clamp_min = operator("clamp_min")
+_clamp = operator("jittensor::clamp_integers")
+_max_pool, _avg_pool = operator("jittensor::max_pool_bytes"), operator("jittensor::avg_pool_bytes")
 
 
 def reals(x: Any) -> Any:
@@ -29,11 +32,15 @@ def integers(x: Tensor, like: Affine) -> Tensor:
     return integers_for(reals(x).to(dtypes.float32), like)
 
 
-def _integer(number: Any, like: Affine) -> int:
+@lru_cache(256)
+def _level(number: float, scale: float, zero_point: int) -> int:
     """PyTorch rounds a lone number in the steps that it takes for qint32."""
-    level = _quantize.call(aten.scalar_tensor(number, dtype=dtypes.float32), like.scale, like.zero_point, dtypes.int32)
+    return _quantize.call(aten.scalar_tensor(number, dtype=dtypes.float32), scale, zero_point, dtypes.int32).item()
+
+
+def _integer(number: float, like: Affine) -> int:
     low, high = dtypes.integer_range(like.values.dtype)
-    return min(max(level.item(), low), high)
+    return min(max(_level(number, like.scale, like.zero_point), low), high)
 
 
 @takes_operator
@@ -56,7 +63,20 @@ def on_integers(op: Operator, self: Tensor, *arguments: Any) -> Any:
 
 def relu(self: Tensor) -> Tensor:
     parts = per_tensor_of(self)
-    return parts.holding(_clamp_min.call(parts.values, parts.zero_point))
+    return parts.holding(_clamp.call(parts.values, parts.zero_point, dtypes.integer_range(self.dtype)[1]))
+
+
+def clamp(self: Tensor, min: float | None, max: float | None = None) -> Tensor:
+    if min is None and max is None:
+        raise RuntimeError("at least one of min and max must be given")
+    parts = per_tensor_of(self)
+    pairs = zip((min, max), dtypes.integer_range(self.dtype), strict=True)
+    bounds = [limit if bound is None else _integer(bound, parts) for bound, limit in pairs]
+    return parts.holding(_clamp.call(parts.values, *bounds))
+
+
+def clamp_max(self: Tensor, max: float) -> Tensor:
+    return clamp(self, None, max)
 
 
 @takes_operator
@@ -83,6 +103,22 @@ def on_steps(op: Operator, self: Tensor, *arguments: Any) -> Tensor:
 
 
 @takes_operator
+def max_pool2d(op: Operator, self: Tensor, *window: Any) -> Tensor:
+    parts = per_tensor_of(self)
+    if is_image_of_bytes(parts.values._spec):
+        return parts.holding(_max_pool.call(parts.values, *window))
+    return on_steps(op, self, *window)
+
+
+@takes_operator
+def avg_pool2d(op: Operator, self: Tensor, *window: Any) -> Tensor:
+    parts = per_tensor_of(self)
+    if is_image_of_bytes(parts.values._spec) and self.shape[2] * self.shape[3] < MOST_AREA:
+        return parts.holding(_avg_pool.call(parts.values, parts.zero_point, *window))
+    return on_steps(op, self, *window)
+
+
+@takes_operator
 def on_reals(op: Operator, *arguments: Any) -> Any:
     """For an operator whose result is not quantized."""
     return op.call(*map(reals, arguments))
@@ -90,9 +126,9 @@ def on_reals(op: Operator, *arguments: Any) -> Any:
 
 @takes_operator
 def requantized(op: Operator, self: Tensor, *arguments: Any) -> Tensor:
-    """For any other function whose result keeps the parameters of its input."""
+    """For an activation whose result keeps the parameters of its input."""
     parts = per_tensor_of(self)
-    return parts.holding(integers_for(op.call(dequantize(self), *arguments), parts))
+    return parts.holding(integers_for(operator(f"{op.name}_").call(dequantize(self), *arguments), parts))
 
 
 @takes_operator
@@ -102,7 +138,7 @@ def squashed(op: Operator, self: Tensor) -> Tensor:
     low, high = dtypes.integer_range(plain)
     scale = (2 if name == "tanh" else 1) / (high - low + 1)
     zero_point = 0 if plain is dtypes.int32 else (low + high + 1) // 2 if name == "tanh" else low
-    values = _quantize.call(operator(name).call(dequantize(self)), scale, zero_point, plain)
+    values = _quantize.call(operator(f"{name}_").call(dequantize(self)), scale, zero_point, plain)
     result = Affine(values, scale, zero_point).tensor()
     return self.copy_(result) if op.schema.is_inplace else result
 

@@ -149,3 +149,21 @@
   dispatch:
     CPU, CUDA: portable.dequantize_channels
     Meta: meta.dequantize_channels
+
+# `clamp` of dense integers, with bounds in their range.
+- func: jittensor::clamp_integers(Tensor self, Scalar low, Scalar high) -> Tensor
+  dispatch:
+    CPU, CUDA: portable.clamp
+    Meta: meta.clamp
+
+# `max_pool2d` of dense bytes in the channels-last format.
+- func: jittensor::max_pool_bytes(Tensor self, int[] kernel_size, int[] stride, int[] padding, int[] dilation, bool ceil_mode) -> Tensor
+  dispatch:
+    CPU, CUDA: pooling.max_pool
+    Meta: pooling.max_meta
+
+# `avg_pool2d` of the same, rounded. The padding holds `zero_point`.
+- func: jittensor::avg_pool_bytes(Tensor self, Scalar zero_point, int[] kernel_size, int[] stride, int[] padding, bool ceil_mode, bool count_include_pad, int? divisor_override) -> Tensor
+  dispatch:
+    CPU, CUDA: pooling.avg_pool
+    Meta: pooling.mean_meta

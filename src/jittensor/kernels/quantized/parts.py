@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 from jittensor.core import dtypes
@@ -34,6 +35,11 @@ per_channel_symmetric = qscheme("per_channel_symmetric")
 per_channel_affine_float_qparams = qscheme("per_channel_affine_float_qparams")
 
 
+@lru_cache(1024)
+def _quantized_spec(spec: Spec) -> Spec:
+    return Spec.of(spec.shape, QUANTIZED_OF[spec.dtype], spec.device, spec.strides)
+
+
 class Affine(Parts):
     """With no `axis`, `scale` and `zero_point` are numbers. With one, they are vectors on the values' device."""
 
@@ -50,8 +56,7 @@ class Affine(Parts):
         return per_channel_affine_float_qparams if self.zero_point.is_floating_point() else per_channel_affine
 
     def tensor(self) -> Tensor:
-        spec = self.values._spec
-        result = composed(Spec.of(spec.shape, QUANTIZED_OF[spec.dtype], spec.device, spec.strides), self)
+        result = composed(_quantized_spec(self.values._spec), self)
         result._offset = self.values._offset
         return result
 
