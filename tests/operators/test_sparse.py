@@ -21,6 +21,12 @@ SHAPES = {"matrix": ((4, 6), 0), "hybrid": ((4, 6, 3), 1), "batched": ((2, 3, 4,
 KEPT = np.array([[1, 0, 0, 0, 1, 0], [0, 1, 1, 0, 0, 0], [0, 0, 0, 0, 0, 0], [0, 0, 0, 1, 0, 1]], bool)
 
 
+@pytest.fixture(autouse=True)
+def once_unless_on_a_device(request):
+    if "device" not in request.fixturenames and request.config.getoption("--device") != "cpu":
+        pytest.skip("it runs on the CPU alone")
+
+
 def numbers(shape, seed=0):
     return np.random.default_rng(seed).uniform(1, 2, shape).astype(np.float32)
 
@@ -361,6 +367,15 @@ def test_a_gradient_may_come_in_any_layout(layout, device):
         assert found.to_dense().equal(gradient.to_dense().sparse_mask(x).to_dense())
     dense = jittensor.tensor(thin("hybrid"), device=device, requires_grad=True)
     assert jittensor.autograd.grad(stored(jittensor, dense, layout, 1), dense, given.to_sparse())[0].equal(given)
+
+
+def test_sparse_and_dense_gradients_accumulate_in_either_order(device):
+    given = jittensor.tensor(thin("matrix"), device=device)
+    for gradients in itertools.permutations((given, given.to_sparse())):
+        x = jittensor.zeros(4, 6, device=device, requires_grad=True)
+        for gradient in gradients:
+            x.backward(gradient)
+        assert x.grad.equal(2 * given)
 
 
 def test_duplicates_do_not_multiply_gradients(device):

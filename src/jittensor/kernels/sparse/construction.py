@@ -12,7 +12,9 @@ from jittensor.dispatch import aten, private
 from jittensor.kernels.sparse.patterns import INDEX_DTYPES, Coordinates, Ranges
 from jittensor.kernels.sparse.structure import BLOCKED, BY_ROWS, FLIPPED, coo, index_names, on_pattern
 
-Dtype, Layout, Device = dtypes.dtype | None, devices.layout | None, devices.device | None
+Dtype = dtypes.dtype | None
+Layout = devices.layout | None
+Device = devices.device | None
 
 
 def _check_options(layout: Layout, expected: devices.layout, pin_memory: bool | None) -> None:
@@ -163,7 +165,7 @@ def _in_layout(own: devices.layout) -> Callable[..., Tensor]:
     def construct(*arguments: Any) -> Tensor:
         *tensors_and_size, dtype, layout, device, pin_memory = arguments
         _check_options(layout, own, pin_memory)
-        general = compressed_of_size if len(tensors_and_size) == 4 else compressed_of_least_size
+        general: Any = compressed_of_size if len(tensors_and_size) == 4 else compressed_of_least_size
         return general(*tensors_and_size, dtype, own, device, pin_memory)
 
     return construct
