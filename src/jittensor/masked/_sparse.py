@@ -49,13 +49,14 @@ def reduce(name: str, input: Tensor, dim: Dims, keepdim: bool, dtype: DType, mas
     values = values.to(dtype)
     if truths is not None:
         values = aten.where(truths, values, nearest(_NEUTRAL[name], dtype))
-    options = cache(partial(Groups, pattern)), tuple(sorted(reduced_dims(dims_of(input, dim), input.ndim))), keepdim
+    dims = tuple(sorted(reduced_dims(dims_of(input, dim), input.ndim)))
+    options = len(pattern.shape), cache(partial(Groups, pattern)), dims, keepdim
     if name == "mean":
-        counts = reduce_entries(Entries(pattern, truths.long()), *options, "sum").values  # type: ignore[union-attr]
-        reduced, totals = reduce_entries(Entries(pattern, values.to(dtypes.compute_type(dtype))), *options, "sum")
+        counts = reduce_entries(truths.long(), *options, "sum").values  # type: ignore[union-attr]
+        reduced, totals = reduce_entries(values.to(dtypes.compute_type(dtype)), *options, "sum")
         result = Entries(reduced, (totals / counts).to(dtype))
     else:
-        result = reduce_entries(Entries(pattern, values), *options, name)
+        result = reduce_entries(values, *options, name)
     if not result.pattern.shape:
         result = result.with_sparse_dim(result.values.ndim - 1)
     return stored_like(input, result)

@@ -58,7 +58,8 @@ def add(functional: Operator, self: Tensor, other: Tensor, alpha: complex) -> Te
         zeros = other.new_zeros((), dtype=self.dtype).expand(self.shape)
         return _add_to_dense_(_ADD, functional.call(zeros, other, alpha), self, 1)
     first, second = parts_of(self), parts_of(other)
-    if first.has_structure_of(second) and (self.dtype is other.dtype or not self.is_sparse):
+    are_additive = min(self.dtype.category, other.dtype.category) >= dtypes.FLOATING
+    if first.has_structure_of(second) and (are_additive or not self.is_sparse or self.is_coalesced()):
         return with_values(self, functional.call(values_of(self), values_of(other), alpha))
     factor = alpha if functional is _ADD or alpha.__class__ is bool else -alpha
     return unions.add(self, other, lambda left, right: functional.call(left, right, alpha), factor)

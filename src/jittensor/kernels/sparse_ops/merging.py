@@ -110,9 +110,9 @@ def sum_meta(
     return *_structure_meta(pieces, left_keys, right_keys, count), left.new((count,))
 
 
-def places_meta(pieces: tuple[Spec, ...], left_keys: Spec, right_keys: Spec, count: int) -> tuple[Spec, ...]:
-    places = [each.new(dtype=dtypes.int64) for each in (left_keys, right_keys)]
-    return *_structure_meta(pieces, left_keys, right_keys, count), *places
+def sources_meta(pieces: tuple[Spec, ...], left_keys: Spec, right_keys: Spec, count: int) -> tuple[Spec, ...]:
+    bounds, keys = _structure_meta(pieces, left_keys, right_keys, count)
+    return bounds, keys, keys, keys
 
 
 def _write_sum(place: int, i: int, j: int, choice: int, values: Out, left: In, right: In, alpha: Any) -> None:
@@ -120,11 +120,8 @@ def _write_sum(place: int, i: int, j: int, choice: int, values: Out, left: In, r
     values[place] = where(choice != _RIGHT, left[i], nothing) + where(choice != _LEFT, right[j] * alpha, nothing)
 
 
-def _write_places(place: int, i: int, j: int, choice: int, left_places: Out, right_places: Out) -> None:
-    if choice != _RIGHT:
-        left_places[i] = place
-    if choice != _LEFT:
-        right_places[j] = place
+def _write_sources(place: int, i: int, j: int, choice: int, left: Out, right: Out, absent: Any) -> None:
+    left[place], right[place] = where(choice != _RIGHT, i, absent[0]), where(choice != _LEFT, j, absent[1])
 
 
 def _fill(
@@ -168,7 +165,7 @@ def merged_sum(
     _plan_fill(plan, results, pieces, left_keys, right_keys, _write_sum, *values)
 
 
-def merged_places(
+def merged_sources(
     plan: Plan,
     results: tuple[Buffer, ...],
     pieces: tuple[Buffer, ...],
@@ -176,4 +173,6 @@ def merged_places(
     right_keys: Buffer,
     count: int,
 ) -> None:
-    _plan_fill(plan, results, pieces, left_keys, right_keys, _write_places, *results[2:])
+    _plan_fill(
+        plan, results, pieces, left_keys, right_keys, _write_sources, *results[2:], (left_keys.numel, right_keys.numel)
+    )

@@ -14,9 +14,15 @@ from jittensor.kernels.reduce.meta import reduced_dims, total_type
 from jittensor.kernels.sparse.construction import Dtype
 from jittensor.kernels.sparse.entries import Entries
 from jittensor.kernels.sparse.patterns import Coordinates
-from jittensor.kernels.sparse.structure import FLIPPED, entries_of
+from jittensor.kernels.sparse.structure import FLIPPED
 from jittensor.kernels.sparse_ops.groups import Grouping, grouping_of, with_unit_dims
 from jittensor.kernels.sparse_ops.operands import additive, distinct, require_sparse, stored_like
+
+
+def _flat_values(self: Tensor) -> Tensor:
+    """Those of `entries_of`, without the work of finding coordinates."""
+    values = values_of(self)
+    return values.flatten(0, values.ndim - self.dense_dim() - 1)
 
 
 def _along(values: Tensor, dims: list[int], keepdim: bool, name: str) -> Tensor:
@@ -27,18 +33,19 @@ def _along(values: Tensor, dims: list[int], keepdim: bool, name: str) -> Tensor:
     return values
 
 
-def reduce_entries(entries: Entries, grouping: Grouping, dims: Shape, keepdim: bool, name: str) -> Entries:
+def reduce_entries(
+    values: Tensor, sparse_dim: int, grouping: Grouping, dims: Shape, keepdim: bool, name: str
+) -> Entries:
     """One entry for each group that has any, with its sum, prod, amax or amin over ascending `dims`."""
-    (pattern, values), dtype = entries, entries.values.dtype
-    sparse_dim = len(pattern.shape)
+    dtype = values.dtype
     values = values.to(dtypes.compute_type(dtype)) if dtype.is_floating_point else values
     values = _along(values, [dim - sparse_dim + 1 for dim in dims if dim >= sparse_dim], keepdim, name)
     if kept := tuple([dim for dim in range(sparse_dim) if dim not in dims]):
         groups = grouping(kept)
         pattern, values = groups.pattern, groups.reduce(values, name)
     else:
-        values = _along(values, [0], True, name) if pattern.nnz else values
-        pattern = Coordinates(pattern.indices.new_empty(0, len(values)), (), True)
+        values = _along(values, [0], True, name) if len(values) else values
+        pattern = Coordinates(values.new_empty(0, len(values), dtype=dtypes.int64), (), True)
     units = tuple([dim for dim in dims if dim < sparse_dim and keepdim])
     return Entries(with_unit_dims(pattern, units), values.to(dtype))
 
@@ -46,10 +53,10 @@ def reduce_entries(entries: Entries, grouping: Grouping, dims: Shape, keepdim: b
 def _total(self: Tensor, dims: Shape, keepdim: bool, dtype: dtypes.dtype, name: str = "sum") -> Tensor:
     """Dense if no sparse dimension is left, unless a compressed tensor keeps them."""
     self = additive(self) if dtype is self.dtype else distinct(self)
-    pattern, values = entries_of(self)
+    sparse_dim = self.ndim - self.dense_dim()
     dims = tuple(sorted(wrap_dims(dims, self.ndim))) if self.ndim else ()
-    reduced = reduce_entries(Entries(pattern, values.to(dtype)), grouping_of(self), dims, keepdim, name)
-    if set(dims) >= set(range(len(pattern.shape))) and (self.is_sparse or not keepdim):
+    reduced = reduce_entries(_flat_values(self).to(dtype), sparse_dim, grouping_of(self), dims, keepdim, name)
+    if set(dims) >= set(range(sparse_dim)) and (self.is_sparse or not keepdim):
         return reduced.to_dense()
     return stored_like(self, reduced)
 
@@ -122,8 +129,7 @@ def _softmax(self: Tensor, dim: int, dtype: Dtype, is_log: bool) -> Tensor:
     if not self.ndim:
         raise IndexError(f"dimension {dim} was named, but the tensor has none")
     parts, dim = parts_of(self), wrap_dim(dim, self.ndim)
-    sparse_dim, values = len(parts.sparse_shape), values_of(self).to(dtype)
-    values = values.flatten(0, values.ndim - len(parts.dense_shape) - 1)
+    sparse_dim, values = len(parts.sparse_shape), _flat_values(self).to(dtype)
     if dim >= sparse_dim:
         values = (values.log_softmax if is_log else values.softmax)(dim - sparse_dim + 1)
     else:

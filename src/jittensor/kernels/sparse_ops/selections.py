@@ -52,8 +52,6 @@ def _lines(self: Tensor, index: Tensor) -> Tensor:
 
 def _chosen(self: Tensor, dim: int, index: Tensor) -> Entries:
     """Along a sparse dimension, for indices that are in range."""
-    if _is_line(self, dim):
-        return entries_of(_lines(self, index))
     (pattern, values), groups = entries_of(self), grouping_of(self)((dim,))
     present = groups.pattern.indices[0]
     firsts, ends = [groups.starts[aten.searchsorted(present, index, right=right)] for right in (False, True)]
@@ -102,7 +100,12 @@ def select(self: Tensor, dim: int, index: int) -> Tensor:
     if not self.is_sparse and dim < len(parts.batch):
         matrices = Ranges(parts.compressed.select(dim, index), parts.plain.select(dim, index), parts.pattern.size)
         return viewing(self, on_pattern(matrices, values_of(self).select(dim, index), self.layout))
-    wanted = aten.full((1,), index % self.shape[dim], dtype=dtypes.int64, device=self.device)
+    index %= self.shape[dim]
+    if _is_line(self, dim):
+        line = slice(0) if self.is_meta else slice(*parts.compressed[index : index + 2].tolist())
+        places = Coordinates(parts.plain[None, line].long(), (parts.pattern.size,), True)
+        return on_pattern(places, values_of(self)[line].clone())
+    wanted = aten.full((1,), index, dtype=dtypes.int64, device=self.device)
     pattern, values = _chosen(self, dim, wanted)
     if len(pattern.shape) == 1:
         return values.sum(0, dtype=values.dtype)

@@ -10,11 +10,11 @@
     CPU, CUDA: merging.merged_sum
     Meta: merging.sum_meta
 
-# The bounds and keys of such a union, and the place in it of each key of either side.
-- func: jittensor::union_places(Tensor[] pieces, Tensor left_keys, Tensor right_keys, int count) -> (Tensor, Tensor, Tensor, Tensor)
+# The bounds and keys of such a union, and each key's position on either side: one past the last if it has none.
+- func: jittensor::union_sources(Tensor[] pieces, Tensor left_keys, Tensor right_keys, int count) -> (Tensor, Tensor, Tensor, Tensor)
   dispatch:
-    CPU, CUDA: merging.merged_places
-    Meta: merging.places_meta
+    CPU, CUDA: merging.merged_sources
+    Meta: merging.sources_meta
 
 # The gradient of `gather` from a tensor of that size, as a COO tensor with an entry for each index.
 - func: jittensor::sparse_gather_backward(Tensor grad, int[] size, int dim, Tensor index) -> Tensor

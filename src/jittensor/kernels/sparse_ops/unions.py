@@ -15,7 +15,7 @@ from jittensor.kernels.composed.values import values_of
 from jittensor.kernels.sparse.conversions import in_layout_of
 from jittensor.kernels.sparse.patterns import Coordinates, Ranges
 from jittensor.kernels.sparse.structure import entries_of, on_pattern
-from jittensor.kernels.sparse_ops.operands import INT32_LIMIT, bounds_of, distinct, last_of, positions
+from jittensor.kernels.sparse_ops.operands import INT32_LIMIT, bounds_of, last_of, positions
 
 Combine = Callable[[Tensor, Tensor], Tensor]
 _measure, _union_sum = operator("jittensor::measure_union"), operator("jittensor::union_sum")
@@ -117,12 +117,9 @@ def _union(left: Rows, right: Rows, combine: Combine) -> Rows:
         return right._replace(values=combine(left.values.sum(0, True, dtype=left.values.dtype), right.values))
     if not len(right.keys):
         return _union(right, left, lambda second, first: combine(first, second))
-    bounds, keys, *places = private.union_places(*_measured(left, right))
-    spread = [
-        side.values.new_zeros(len(keys), *side.values.shape[1:]).index_copy_(0, place, side.values)
-        for side, place in zip((left, right), places, strict=True)
-    ]
-    return Rows(bounds, keys, combine(*spread))
+    bounds, keys, *sources = private.union_sources(*_measured(left, right))
+    padded = [aten.cat([side.values, side.values.new_zeros(1, *side.values.shape[1:])]) for side in (left, right)]
+    return Rows(bounds, keys, combine(*[each.index_select(0, own) for each, own in zip(padded, sources, strict=True)]))
 
 
 def _can_fuse(left: Tensor, right: Tensor, alpha: complex) -> bool:
@@ -141,13 +138,11 @@ def add(left: Tensor, right: Tensor, combine: Combine, alpha: complex) -> Tensor
 
 def multiply(left: Tensor, right: Tensor) -> Tensor:
     """Only what both store is stored, so an infinity beside no entry makes no NaN."""
-    model, first, second = _as_rows(distinct(left), right)
-    partners = aten.full_like(first.keys, -1, dtype=dtypes.int64)
-    if len(first.keys) and len(second.keys):
-        _, keys, own_places, other_places = private.union_places(*_measured(first, second))
-        numbers = aten.arange(len(other_places), device=keys.device)
-        partners = numbers.new_full(keys.shape, -1).index_copy_(0, other_places, numbers).index_select(0, own_places)
-    kept = positions(partners >= 0)
-    values = first.values.index_select(0, kept) * second.values.index_select(0, partners.index_select(0, kept))
-    bounds = aten.searchsorted(kept, first.bounds.long()).to(first.keys.dtype)
-    return _tensor_of(model, Rows(bounds, first.keys.index_select(0, kept), values))
+    model, first, second = _as_rows(left, right)
+    if not (len(first.keys) and len(second.keys)):
+        nothing = Rows(aten.zeros_like(first.bounds), first.keys[:0], first.values[:0] * second.values[:0])
+        return _tensor_of(model, nothing)
+    bounds, keys, own, others = private.union_sources(*_measured(first, second))
+    kept = positions((own < len(first.keys)) & (others < len(second.keys)))
+    values = first.values.index_select(0, own[kept]) * second.values.index_select(0, others[kept])
+    return _tensor_of(model, Rows(aten.searchsorted(kept, bounds.long()).to(keys.dtype), keys[kept], values))
