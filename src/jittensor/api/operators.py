@@ -16,6 +16,7 @@ from jittensor.dispatch.binding import bind_function, bind_operator
 PROPERTIES = {"T": "numpy_T", "H": "matrix_H", "mT": "mT", "mH": "mH", "real": "real", "imag": "imag"}
 # Declared as ATen declares them, but PyTorch offers them only through `ops.aten`.
 _NOT_OFFERED = {
+    "fake_quantize_per_tensor_affine_cachemask", "fake_quantize_per_channel_affine_cachemask",
     "alias", "slice", "numpy_T", "matrix_H", "mT", "mH", "index", "_local_scalar_dense", "_to_copy", "copy", "size",
     "stride", "_pin_memory", "unique_dim", "unique_dim_consecutive",
 }  # fmt: skip

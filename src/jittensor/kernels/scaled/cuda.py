@@ -32,7 +32,8 @@ def multiply_groups(plan: Plan, out: Buffer, a: Buffer, b: Buffer, ends: Buffer)
 
 def multiply(plan: Plan, out: Buffer, a: Buffer, b: Buffer) -> None:
     """float16 holds every float8 exactly, and tensor cores take it."""
-    cuda.multiply(plan, out, *[in_dtype(plan, x, dtypes.float16) if x.dtype in dtypes.FLOAT8 else x for x in (a, b)])
+    a, b = [in_dtype(plan, x, dtypes.float16) if x.dtype in dtypes.FLOAT8 else x for x in (a, b)]
+    cuda.multiply(plan, out, a, b)
 
 
 def multiply_scaled(plan: Plan, out: Buffer, a: Buffer, b: Buffer, scales: Buffer, blocks: Blocks) -> None:

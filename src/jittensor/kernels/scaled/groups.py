@@ -13,7 +13,7 @@ from jittensor.kernels.matmul.matrices import Product, corner, product_of
 
 
 class Groups(NamedTuple):
-    ends: In
+    ends: Any
     number: int
     rows: int
     columns: int

@@ -73,7 +73,8 @@ def _scaled(
     divisor: Buffer | None = None,
 ) -> None:
     a, b, *scales = operands
-    total, factors = _sums_for(plan, out), [None, None]
+    total = _sums_for(plan, out)
+    factors: list[Buffer | None] = [None, None]
     if blocks[0].depth:
         pairs = zip(scales, blocks, strict=True)
         of_a, of_b = [plan.converted(transposed(x) if each.is_transposed else x, float32) for x, each in pairs]
