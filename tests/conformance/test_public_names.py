@@ -9,7 +9,8 @@ import torch
 import jittensor
 
 NAMESPACES = [
-    "", "autograd", "cuda", "fft", "linalg", "masked", "nn", "nn.functional", "nn.init", "nn.utils", "optim",
+    "", "autograd", "cuda", "fft", "linalg", "masked", "nn", "nn.attention", "nn.attention.bias", "nn.attention.varlen",
+    "nn.functional", "nn.init", "nn.utils", "optim",
     "signal.windows", "special", "utils.dlpack",
 ]  # fmt: skip
 

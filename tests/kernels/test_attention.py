@@ -11,6 +11,7 @@ import pytest
 import jittensor as jt
 from jittensor.autograd.forward import jvp
 from jittensor.codegen import target
+from jittensor.nn.attention.varlen import varlen_attn
 
 attention = jt.nn.functional.scaled_dot_product_attention
 
@@ -161,3 +162,16 @@ def test_derivatives_use_the_dropout_mask_of_the_forward_pass(is_causal, queries
 def test_bad_operands(shapes, options, message, dropout_p):
     with pytest.raises(RuntimeError, match=f"attention.*{message}"):
         attention(*[jt.ones(shape) for shape in shapes], dropout_p=dropout_p, **options)
+
+
+def test_sequences_have_the_same_bits_at_any_thread_count():
+    offsets = jt.tensor([0, 3, 3, 400, 417, 600, 601])
+    x, before, results = jt.randn(601, 3, 32, requires_grad=True), jt.get_num_threads(), []
+    try:
+        for count in (1, 2, 5):
+            jt.set_num_threads(count)
+            output = varlen_attn(x, x, x, offsets, offsets, 400, 400, window_size=(100, 0))
+            results.append([each.detach().numpy() for each in (output, *jt.autograd.grad(output, x, x))])
+    finally:
+        jt.set_num_threads(before)
+    np.testing.assert_array_equal(results[1:], results[:1] * 2)

@@ -8,10 +8,10 @@ from jittensor.nn.parameter import Buffer as Buffer
 from jittensor.nn.parameter import Parameter as Parameter
 
 if _typing.TYPE_CHECKING:
-    from jittensor.nn import functional, init, utils  # noqa: F401
+    from jittensor.nn import attention, functional, init, utils  # noqa: F401
     from jittensor.nn.modules import *  # noqa: F403
 else:
-    _SUBMODULES = ("functional", "init", "utils")
+    _SUBMODULES = ("attention", "functional", "init", "utils")
     __all__ = ["Buffer", "Parameter", "modules", *_SUBMODULES, *modules.__all__]
 
     def __getattr__(name: str) -> _typing.Any:

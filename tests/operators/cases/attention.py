@@ -33,3 +33,17 @@ attention("one_query", (2, 4, 1, 40), (2, 2, 131, 40), (2, 2, 131, 19), T(2, 1, 
 attention("two_causal_queries", (3, 2, 8), (3, 5, 8), (3, 5, 8), is_causal=True)
 attention("all_dropped", (2, 7, 4), (2, 9, 4), (2, 9, 3), dropout_p=1.0)
 attention("no_keys", (2, 7, 4), (2, 0, 4), (2, 0, 3))
+
+case("_safe_softmax", lambda t, x: t._safe_softmax(x, 1), T(3, 20, 2))
+case(
+    "_safe_softmax_hidden_rows",
+    lambda t, x, mask: t._safe_softmax(x + mask, -1),
+    T(3, 2),
+    T(values=[[0.0, -math.inf], [-math.inf] * 2, [0.0, 0.0]], constant=True),
+)
+case(
+    "attention_math",
+    lambda t, *operands: t.ops.aten._scaled_dot_product_attention_math(*operands, enable_gqa=True),
+    *[T(*shape, low=-1.0, high=1.0) for shape in ((4, 7, 8), (2, 9, 8), (2, 9, 3), (7, 9))],
+    tolerance=4,
+)

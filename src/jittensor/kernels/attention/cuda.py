@@ -14,7 +14,8 @@ from jittensor.kernels.attention import planners
 from jittensor.kernels.attention.cuda_blocks import FIGURES, attend, pull_back_keys, pull_back_queries
 from jittensor.kernels.attention.cuda_rows import KEYS_PER_STEP, THREADS, attend_span, join_spans
 from jittensor.kernels.attention.cuda_tiles import Tiling, shared_elements
-from jittensor.kernels.attention.problem import Gradients, Method, Options, Problem, Work
+from jittensor.kernels.attention.dropout import KEYS_PER_DRAW
+from jittensor.kernels.attention.problem import Gradients, Method, Options, Problem, Work, widest_window
 from jittensor.kernels.matmul.matrices import with_adjacent_columns
 from jittensor.kernels.matmul.tensor_cores import TENSOR_CORE_ARCHITECTURE
 from jittensor.runtime.cuda import session
@@ -66,12 +67,15 @@ def _tiling(shapes: dict[int, tuple[int, int]], size: int, features: int, warps:
     )
 
 
-def _arrange(plan: Plan, problem: Problem, is_backward: bool) -> tuple[int, Tiling, Scratch]:
+def _arrange(plan: Plan, problem: Problem, is_backward: bool) -> tuple[int, Tiling, tuple[Any, ...]]:
     """A block's threads, tiling and shared memory. It has as many warps as the shared memory allows."""
     dtype, features = problem.query[0].dtype, max(problem.features, problem.value_features)
     shapes = (_BACKWARD_SHAPES if is_backward else _FORWARD_SHAPES)[dtype.itemsize]
     if is_backward and features > max(shapes) and dtype.itemsize > 2:
         shapes = {_PLAIN_CHUNK: shapes[_PLAIN_CHUNK]}
+    if problem.band is not None and (is_backward or dtype.itemsize == 2):
+        # A sequence's lengths and window take registers, so its tiles are narrower.
+        shapes = {width: (rows, max(columns // 2, _NARROWEST_TILE)) for width, (rows, columns) in shapes.items()}
     architecture = 0 if session.is_emulated() else session.architecture(plan.device)
     # One KiB is left for the figures of `pull_back_keys`.
     room, warps = _SHARED_KIB.get(architecture, _DEFAULT_SHARED_KIB) - 1 << 10, _WARPS
@@ -80,54 +84,71 @@ def _arrange(plan: Plan, problem: Problem, is_backward: bool) -> tuple[int, Tili
             # Chunks, and tiles that fewer threads load, take more registers, so the tiles are narrower.
             shapes = {width: (rows, _NARROWEST_TILE) for width, (rows, _) in shapes.items()}
         tiling = _tiling(shapes, dtype.itemsize, features, warps)
-        if (count := shared_elements(1 + is_backward, tiling)) * dtype.itemsize <= room:
-            return warps * WARP_SIZE, tiling, Scratch(dtype, count)
+        count = shared_elements(1 + is_backward, tiling)
+        draws = tiling.rows * tiling.columns // KEYS_PER_DRAW if problem.dropout else 0
+        if count * dtype.itemsize + draws <= room:
+            return warps * WARP_SIZE, tiling, (Scratch(dtype, count), Scratch(dtypes.uint8, draws) if draws else None)
         warps //= 2
 
 
-def _grid(heads: int, rows: int, features: int, tiling: Tiling) -> tuple[int, int, int]:
-    return heads, -(-rows // tiling.rows), max(1, -(-features // tiling.width))
+def _heads(planes: int, work: Work) -> int:
+    return planes // work.sequences.total if work.sequences else planes
+
+
+def _grid(work: Work, planes: int, rows: int, features: int, tiling: Tiling) -> tuple[int, int, int, int]:
+    """Heads, tiles of rows and chunks of features, and the `spacing` by which `locate` finds a tile's sequence."""
+    tiles, spacing, sequences = -(-rows // tiling.rows), 0, work.sequences
+    if sequences and sequences.is_packed:
+        tiles, spacing = rows // tiling.rows + sequences.total, 1
+    elif sequences:
+        tiles, spacing = tiles * sequences.total, tiles
+    return _heads(planes, work), tiles, max(1, -(-features // tiling.width)), spacing
 
 
 def _decode(plan: Plan, problem: Problem, work: Work) -> None:
-    items = work.planes * problem.queries
-    statistics, run = problem.statistics[0], 16 // problem.key[0].dtype.itemsize
-    keys = max(1, min(problem.keys, problem.queries + problem.upper))
-    wanted = 1 if keys <= _LONGEST_UNSPLIT else min(-(-_ENOUGH_BLOCKS // items), _MOST_SPANS)
+    items, statistics, run = work.planes * problem.queries, problem.statistics[0], 16 // problem.key[0].dtype.itemsize
+    keys = max(1, min(widest_window(problem, work), problem.queries + problem.upper))
+    wanted = 1 if keys <= _LONGEST_UNSPLIT else min(-(-_ENOUGH_BLOCKS // max(items, 1)), _MOST_SPANS)
     length = min(-(-keys // (wanted * KEYS_PER_STEP)) * KEYS_PER_STEP, _LONGEST_SPAN)
     spans, dtype = -(-keys // length), statistics.dtype
     parts = plan.empty((items, spans, problem.value_features + 2), dtype) if spans > 1 else statistics
+    common = (problem, work.sequences, _heads(work.planes, work), parts)
     memory = (Scratch(dtype, length), Scratch(dtype, THREADS * run))
-    plan.launch_blocks(attend_span, items * spans, THREADS, problem, parts, items, spans, length, *memory)
+    plan.launch_blocks(attend_span, items * spans, THREADS, *common, (items, spans, length), *memory)
     if spans > 1:
-        plan.for_each(join_spans, items * (problem.value_features + 1), spans, problem, parts, spans)
+        plan.for_each(join_spans, items * (problem.value_features + 1), spans, *common, spans)
 
 
 def _launch_tiles(plan: Plan, problem: Problem, work: Work) -> None:
-    threads, tiling, shared = _arrange(plan, problem, is_backward=False)
-    grid = _grid(work.planes, problem.queries, problem.value_features, tiling)
-    plan.launch_blocks(attend, math.prod(grid), threads, problem, grid, Const(tiling), shared)
-
-
-def _forward(plan: Plan, dtype: dtypes.dtype, queries: int, options: Options) -> Method:
-    if queries <= _MOST_DECODED_QUERIES:
-        return Method(dtype, with_adjacent_columns, _decode)
-    return Method(_tile_dtype(plan, dtype), with_adjacent_columns, _launch_tiles)
+    threads, tiling, memory = _arrange(plan, problem, is_backward=False)
+    grid = _grid(work, work.planes, work.query_rows, problem.value_features, tiling)
+    plan.launch_blocks(attend, math.prod(grid[:3]), threads, problem, work.sequences, grid, Const(tiling), *memory)
 
 
 def _launch_backward(plan: Plan, problem: Problem, work: Work, grads: Gradients) -> None:
-    computed, heads, shared_heads = problem.statistics[0].dtype, work.planes, work.key_planes
-    threads, tiling, shared = _arrange(plan, problem, is_backward=True)
-    common: tuple[Any, ...] = (problem, grads, plan.empty((heads, problem.queries, FIGURES), computed))
-    grid = _grid(heads, problem.queries, problem.features, tiling)
-    plan.launch_blocks(pull_back_queries, math.prod(grid), threads, *common, grid, Const(tiling), shared)
-    grid = _grid(shared_heads, problem.keys, max(problem.features, problem.value_features), tiling)
-    rest = (shared, Scratch(computed, FIGURES * tiling.columns), heads // shared_heads)
-    plan.launch_blocks(pull_back_keys, math.prod(grid), threads, *common, grid, Const(tiling), *rest)
+    computed, is_packed = problem.statistics[0].dtype, bool(work.sequences and work.sequences.is_packed)
+    threads, tiling, memory = _arrange(plan, problem, is_backward=True)
+    saved = plan.empty((_heads(work.planes, work) if is_packed else work.planes, work.query_rows, FIGURES), computed)
+    sizes = (work.query_rows, saved.numel // FIGURES * is_packed)
+    common: tuple[Any, ...] = (threads, problem, work.sequences, grads, saved, sizes)
+    grid = _grid(work, work.planes, work.query_rows, problem.features, tiling)
+    plan.launch_blocks(pull_back_queries, math.prod(grid[:3]), *common, grid, Const(tiling), *memory)
+    grid = _grid(work, work.key_planes, work.key_rows, max(problem.features, problem.value_features), tiling)
+    rest = (*memory, Scratch(computed, FIGURES * tiling.columns), work.planes // work.key_planes)
+    plan.launch_blocks(pull_back_keys, math.prod(grid[:3]), *common, grid, Const(tiling), *rest)
+
+
+def _forward(plan: Plan, dtype: dtypes.dtype, queries: int, options: Options) -> Method:
+    if options.seed is None and queries <= _MOST_DECODED_QUERIES:
+        return Method(dtype, with_adjacent_columns, _decode)
+    return Method(_tile_dtype(plan, dtype), with_adjacent_columns, _launch_tiles)
 
 
 def _backward(plan: Plan, dtype: dtypes.dtype) -> Method:
     return Method(_tile_dtype(plan, dtype), with_adjacent_columns, _launch_backward)
 
 
-attention, attention_backward = partial(planners.dense, _forward), partial(planners.dense_backward, _backward)
+attention = partial(planners.dense, _forward)
+attention_backward = partial(planners.dense_backward, _backward)
+sequence_attention = partial(planners.of_sequences, _forward)
+sequence_attention_backward = partial(planners.of_sequences_backward, _backward)

@@ -2,7 +2,8 @@
 
 A block keeps some rows of one operand, and passes over the rows of another, which give the columns of the scores.
 Each warp has rows of its own. A thread's share of a product is a local array, row by row, and `own_row` and
-the functions after it say where its elements belong. A matrix is (pointer, row stride, rows, columns).
+the functions after it say where its elements belong. A matrix is (pointer, row stride, rows, columns),
+and then, if it may be in pages, those and their stride.
 """
 
 from __future__ import annotations
@@ -41,6 +42,7 @@ from jittensor.codegen.vocabulary import (
     with_lane,
 )
 from jittensor.core.dtypes import int32, int64
+from jittensor.kernels.attention.sequences import page_of
 from jittensor.kernels.matmul.tensor_cores import (
     finish_copies,
     load_matrices,
@@ -144,9 +146,30 @@ def _within(count: int, limit: int) -> Any:
     return convert(max(0, min(count, limit)), int32)
 
 
+def _start_paged_tile(tile: Out, height: int, matrix: Any, top: int, left: int, tiling: Tiling) -> None:
+    pointer, stride, rows, columns, pages, page_stride = matrix
+    piece = 16 // dtype_of(tile).itemsize
+    is_aligned = is_in_runs(pointer, stride | page_stride, columns, piece)
+    for first in rolled(0, height * tiling.width, block_size() * piece):
+        at = first + _thread() * piece
+        row, column = at // tiling.width, at & tiling.width - 1
+        number, place = page_of(pages, min(top + row, rows - 1))
+        source, target = pointer + (number * page_stride + place * stride + left + column), row * tiling.pitch + column
+        present = columns - left - column if row < rows - top else 0
+        if is_aligned:
+            start_copy(tile, target, source, present > 0)
+        else:
+            for n in rolled(piece):
+                tile[target + n] = source[n] if n < present else 0.0
+
+
 def start_tile(tile: Out, height: int, matrix: Any, top: int, left: int, tiling: Tiling) -> None:
     """Begin to fill a tile, with zeros where it reaches beyond the matrix."""
-    pointer, stride, rows, columns = matrix
+    if len(matrix) > 4:  # noqa: SIM102 (a constant test)
+        if matrix[4].size:
+            _start_paged_tile(tile, height, matrix, top, left, tiling)
+            return
+    pointer, stride, rows, columns = matrix[:4]
     piece, source = 16 // dtype_of(tile).itemsize, pointer + (top * stride + left)
     if is_in_runs(pointer, stride, columns, piece):
         # Eight lanes take a line of the cache, and then the row's next, which needs no new address.

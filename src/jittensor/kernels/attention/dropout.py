@@ -30,6 +30,14 @@ def _factor(dropout: Any, word: Any) -> Any:
     return where(word >= dropout[1], dropout[2], like(0, dropout[2]))
 
 
+def kept_bits(dropout: Any, plane: int, query: int, draw: int) -> int:
+    """Bit k says whether the draw's key k is kept."""
+    bits, bit = 0, 1
+    for word in _words(dropout, plane, query, draw):
+        bits, bit = bits | where(word >= dropout[1], bit, 0), 2 * bit
+    return bits
+
+
 def draw_factors(factors: Out, dropout: Any, plane: int, first_query: int, first_key: int, keys: int) -> Out:
     """A Vec of queries' factors for each key. `factors` has room for two more draws; returns where the first key is."""
     width, target = lanes(factors), factors

@@ -2,19 +2,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from jittensor.autograd.rules import joint, not_differentiable
+from jittensor.autograd.rules import derivative, joint, not_differentiable
 from jittensor.core.state import thread
 from jittensor.core.tensor import Tensor
-from jittensor.dispatch import operator
-from jittensor.kernels.attention.composite import dropped, per_query_head, scale_for, weights, widened
+from jittensor.dispatch import aten, operator
+from jittensor.kernels.attention.composite import dropped, per_query_head, scale_for, through_softmax, weights, widened
 from jittensor.kernels.attention.padded import padded_form
 
 _attention_backward = operator("jittensor::attention_backward")
 _sequence_attention_backward = operator("jittensor::sequence_attention_backward")
-
-
-def _through_softmax(change: Tensor, probabilities: Tensor) -> Tensor:
-    return probabilities * (change - (change * probabilities).sum(-1, keepdim=True))
 
 
 def _per_shared_head(grad: Tensor, key: Tensor, enable_gqa: bool) -> Tensor:
@@ -50,7 +46,7 @@ def _plain_gradients(grad: Tensor, query: Tensor, key: Tensor, value: Tensor, *s
     grad, q, dropout = widened(grad), widened(query), (grad.shape[:-2], seed, dropout_p)
     k, v = [per_query_head(widened(x), query, enable_gqa) for x in (key, value)]
     probabilities = weights(q, k, mask, is_causal, scale)
-    of_scores = _through_softmax(dropped(grad @ v.mT, *dropout), probabilities)
+    of_scores = through_softmax(dropped(grad @ v.mT, *dropout), probabilities)
     of_products = of_scores * scale_for(q.shape[-1], scale)
     of_key = _per_shared_head(of_products.mT @ q, key, enable_gqa)
     of_value = _per_shared_head(dropped(probabilities, *dropout).mT @ grad, key, enable_gqa)
@@ -80,7 +76,7 @@ def _tangent(
     if mask_tangent is not None:
         change = change + mask_tangent
     dropout = output.shape[:-2], seed, dropout_p
-    return dropped(_through_softmax(change, probabilities), *dropout) @ v + dropped(probabilities, *dropout) @ dv
+    return dropped(through_softmax(change, probabilities), *dropout) @ v + dropped(probabilities, *dropout) @ dv
 
 
 def _sequence_gradients(
@@ -145,4 +141,11 @@ joint(
     forward=_sequence_tangent,
 )
 joint("jittensor::attention", "query key value mask", _gradients, constants="seed", forward=_tangent)
+derivative(
+    "_safe_softmax",
+    self=lambda grad, result, dim: aten._softmax_backward_data(grad, result, dim, result.dtype),
+    forward=lambda self_tangent, result, dim: aten._softmax_backward_data(
+        self_tangent.to(result.dtype), result, dim, result.dtype
+    ),
+)
 not_differentiable("jittensor::attention_dropout jittensor::attention_logsumexp")

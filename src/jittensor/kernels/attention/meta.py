@@ -78,8 +78,6 @@ def attention(
 ) -> tuple[Spec, Spec]:
     if seed is not None:
         _check_dropout(seed, dropout_p)
-        if query.device.type == "cuda":
-            raise NotImplementedError("the CUDA kernels have no dropout")
     batch = batch_shape(query, key, value, mask, enable_gqa)
     if enable_gqa and key.shape[-3] != value.shape[-3]:
         raise RuntimeError("key and value must have the same number of heads")
@@ -114,7 +112,7 @@ def attention_backward(
 
 def limits_for(query: Shape, key: Shape, limits: tuple[int, ...]) -> Limits:
     """With lengths no greater than the operands allow, and the window's open sides, which are negative, as wide."""
-    queries, keys, left, right, is_from_end = limits
+    queries, keys, left, right, *flags = limits
     if len(query) == 4:
         queries, keys = query[1], key[1]
     elif queries < 0 or keys < 0:
@@ -123,7 +121,7 @@ def limits_for(query: Shape, key: Shape, limits: tuple[int, ...]) -> Limits:
     if max(queries, keys) > _LONGEST_SEQUENCE:
         raise RuntimeError(f"a sequence may have at most {_LONGEST_SEQUENCE} queries or keys")
     whole = queries + keys
-    return Limits(queries, keys, *[whole if side < 0 else min(side, whole) for side in (left, right)], is_from_end)
+    return Limits(queries, keys, *[whole if side < 0 else min(side, whole) for side in (left, right)], *flags)
 
 
 def _check_integers(name: str, x: Spec | None, rank: int, length: int | None) -> None:
@@ -135,8 +133,10 @@ def _check_integers(name: str, x: Spec | None, rank: int, length: int | None) ->
         raise RuntimeError(f"{name} must have a length of {length}, but have {x.shape[0]}")
 
 
-def _count_sequences(query: Spec, key: Spec, value: Spec, *given: Any) -> int:
-    query_offsets, key_offsets, key_counts, pages = given
+def count_sequences(
+    query: Spec, key: Spec, value: Spec, query_offsets: Any, key_offsets: Any, key_counts: Any = None, pages: Any = None
+) -> int:
+    """Check how the operands are divided into sequences and heads."""
     if pages is None and (query_offsets is None) != (key_offsets is None):
         raise RuntimeError("offsets must be given for both queries and keys, or for neither")
     if pages is not None and (query_offsets is None or (key_offsets is None and key_counts is None)):
@@ -156,6 +156,11 @@ def _count_sequences(query: Spec, key: Spec, value: Spec, *given: Any) -> int:
         raise RuntimeError(f"there are {count} sequences of queries, but {key.shape[0]} of keys")
     if pages is not None and not key.shape[1]:
         raise RuntimeError("a block must hold at least one key")
+    if key.shape[:-1] != value.shape[:-1]:
+        raise RuntimeError("key and value must have one shape, but for their features")
+    heads, shared = query.shape[-2], key.shape[-2]
+    if heads != shared and (not shared or heads % shared):
+        raise RuntimeError("the number of heads in key and value must divide the number of heads in query")
     return count
 
 
@@ -163,13 +168,9 @@ def sequence_attention(
     query: Spec, key: Spec, value: Spec, bias: Spec | None, slopes: Spec | None, *rest: Any
 ) -> tuple[Spec, Spec]:
     *given, limits, _, seed, dropout_p = rest
-    count = _count_sequences(query, key, value, *given)
-    if key.shape[:-1] != value.shape[:-1]:
-        raise RuntimeError("key and value must have one shape, but for their features")
+    count = count_sequences(query, key, value, *given)
     _check_operands(query, key, value, False)
-    heads, shared, lengths = query.shape[-2], key.shape[-2], limits_for(query.shape, key.shape, limits)[:2]
-    if heads != shared and (not shared or heads % shared):
-        raise RuntimeError("the number of heads in key and value must divide the number of heads in query")
+    heads, lengths = query.shape[-2], limits_for(query.shape, key.shape, limits)[:2]
     if bias is not None:
         if bias.dtype not in (dtypes.float32, query.dtype):
             raise RuntimeError(f"the bias must be float32 or {query.dtype.name}, but is {bias.dtype.name}")

@@ -10,7 +10,7 @@
   autogen: scaled_dot_product_attention.out
 
 # Attention block by block. `statistics[..., 0, i]` is the greatest score of query i, and
-# `statistics[..., 1, i]` the reciprocal of its softmax's denominator. Only the CPU takes a `seed`, for dropout.
+# `statistics[..., 1, i]` the reciprocal of its softmax's denominator. A `seed` is for dropout.
 - func: jittensor::attention(Tensor query, Tensor key, Tensor value, Tensor? mask, bool is_causal, float? scale, bool enable_gqa, Tensor? seed, float? dropout_p) -> (Tensor output, Tensor statistics)
   dispatch:
     CPU: cpu.attention
@@ -33,15 +33,17 @@
 # Attention within each sequence. Operands are [sequences, rows, heads, features]; or with offsets, packed as
 # [rows, heads, features]; or with `pages`, keys and values are [pages, rows, heads, features]. `limits` are the fields
 # of `sequences.Limits`. `statistics` are those of `attention`, as [(sequences,) heads, 2, rows].
-- func: jittensor::sequence_attention(Tensor query, Tensor key, Tensor value, Tensor? bias, Tensor? slopes, Tensor? query_offsets, Tensor? key_offsets, Tensor? key_counts, Tensor? pages, int[5] limits, float? scale, Tensor? seed, float? dropout_p) -> (Tensor output, Tensor statistics)
+- func: jittensor::sequence_attention(Tensor query, Tensor key, Tensor value, Tensor? bias, Tensor? slopes, Tensor? query_offsets, Tensor? key_offsets, Tensor? key_counts, Tensor? pages, int[6] limits, float? scale, Tensor? seed, float? dropout_p) -> (Tensor output, Tensor statistics)
   dispatch:
     CPU: cpu.sequence_attention
+    CUDA: cuda.sequence_attention
     Meta: meta.sequence_attention
 
 # The gradients of query, key and value.
-- func: jittensor::sequence_attention_backward(Tensor grad, Tensor output, Tensor statistics, Tensor query, Tensor key, Tensor value, Tensor? bias, Tensor? slopes, Tensor? query_offsets, Tensor? key_offsets, Tensor? key_counts, Tensor? pages, int[5] limits, float? scale, Tensor? seed, float? dropout_p) -> (Tensor, Tensor, Tensor)
+- func: jittensor::sequence_attention_backward(Tensor grad, Tensor output, Tensor statistics, Tensor query, Tensor key, Tensor value, Tensor? bias, Tensor? slopes, Tensor? query_offsets, Tensor? key_offsets, Tensor? key_counts, Tensor? pages, int[6] limits, float? scale, Tensor? seed, float? dropout_p) -> (Tensor, Tensor, Tensor)
   dispatch:
     CPU: cpu.sequence_attention_backward
+    CUDA: cuda.sequence_attention_backward
     Meta: meta.sequence_attention_backward
 
 # The logarithm of each softmax's denominator, or `unseeing` for a query that sees no key.

@@ -11,7 +11,7 @@ from jittensor.dispatch import aten
 from jittensor.kernels.attention.meta import limits_for
 
 
-class _Side:
+class Side:
     """The queries or the keys: `rows[s, i]` is where a sequence has its row i, if `is_present[s, i]`."""
 
     def __init__(
@@ -41,14 +41,16 @@ class _Side:
         return sums[:-1].unflatten(0, self.shape)
 
 
-def padded_form(query: Tensor, key: Tensor, bias: Any, slopes: Any, given: Any, limits: Any) -> tuple[Any, Any, Tensor]:
+def padded_form(
+    query: Tensor, key: Tensor, bias: Any, slopes: Any, given: Any, limits: Any
+) -> tuple[Side, Side, Tensor]:
     """The two sides, and the mask to add. The forward pass has checked the offsets, counts and pages in `given`."""
     query_offsets, *of_keys = given
     limits = limits_for(query.shape, key.shape, limits)
     count = query.shape[0] if query_offsets is None else query_offsets.numel() - 1
     queries, keys = (
-        _Side(query, count, limits.most_queries, query_offsets),
-        _Side(key, count, limits.most_keys, *of_keys),
+        Side(query, count, limits.most_queries, query_offsets),
+        Side(key, count, limits.most_keys, *of_keys),
     )
     diagonals = queries.places + (keys.counts - queries.counts) * limits.is_from_end
     ahead = keys.places - diagonals.unsqueeze(-1)

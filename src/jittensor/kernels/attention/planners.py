@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -43,7 +44,9 @@ def of_sequences(choose: Chooser, plan: Plan, out: tuple[Buffer, ...], *argument
     options = _sequence_options(plan, query, key, arguments[4:])
     output, statistics, sequences = _by_head(out[0]), _batched(out[1]), options.sequences
     if sequences.total:
-        method = choose(plan, query.dtype, sequences.limits.most_queries, options)
+        # Only the methods for a few queries depend on the batch.
+        queries = sys.maxsize if sequences.limits.is_batch_invariant else sequences.limits.most_queries
+        method = choose(plan, query.dtype, queries, options)
         plan_forward(plan, (output, statistics), (*map(_by_head, (query, key, value)), bias), options, method)
     if sequences.is_packed:
         clear_unused(plan, output, sequences, QUERIES)

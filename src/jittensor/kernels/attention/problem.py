@@ -6,14 +6,13 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from jittensor.codegen.vocabulary import In, Out, convert, divide_unsigned, where
+from jittensor.codegen.vocabulary import In, Out, where
 from jittensor.core import dtypes
-from jittensor.core.dtypes import int64, uint32
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.attention.composite import scale_for
 from jittensor.kernels.attention.dropout import dropout_operands
-from jittensor.kernels.attention.sequences import FIELDS, KEYS, QUERIES, Pages, Sequences
+from jittensor.kernels.attention.sequences import FIELDS, KEYS, QUERIES, Pages, Sequences, page_of
 from jittensor.kernels.matmul.matrices import Planes, describe, in_dtype, stored, with_adjacent_columns
 
 
@@ -117,7 +116,8 @@ def _problem_of(plan: Plan, operands: list[Buffer], is_masked: bool, options: Op
     batch, rows, band = output.shape[:-2], (query.shape[-2], key.shape[-2]), None
     if sequences is not None:
         batch, rows = (sequences.total, batch[-1]), sequences.limits[:2]
-        band = Band(0, 0, sequences.has_slopes, sequences.slopes, sequences.pages, (key.strides[0], value.strides[0]))
+        page_strides = (key.strides[0], value.strides[0]) if sequences.pages.size else (0, 0)
+        band = Band(0, 0, sequences.has_slopes, sequences.slopes, sequences.pages, page_strides)
         if sequences.pages.size:
             operands = [query, key.narrow(0, 0, 1), value.narrow(0, 0, 1), *operands[3:]]
     shared_heads = key.shape[-3] if options.enable_gqa else None
@@ -230,8 +230,10 @@ def gradients_of_sequence(grads: Gradients, sequences: Sequences, index: int) ->
 
 def seen_keys(problem: Problem, first_query: int, queries: int) -> tuple[int, int]:
     """The range of keys that any of some queries see."""
-    end = max(0, min(problem.keys, first_query + queries + problem.upper))
-    return 0 if problem.band is None else min(end, max(0, first_query + problem.band.lower)), end
+    end = min(problem.keys, first_query + queries + problem.upper)
+    if problem.band is None:
+        return 0, end
+    return max(0, min(end, first_query + problem.band.lower)), max(0, end)
 
 
 def key_rows(problem: Problem, first_key: int, most: int) -> tuple[int, int, int]:
@@ -240,8 +242,7 @@ def key_rows(problem: Problem, first_key: int, most: int) -> tuple[int, int, int
     if problem.band is not None:  # noqa: SIM102 (the first test is a constant)
         if problem.band.pages.size:
             pages, strides = problem.band.pages, problem.band.page_strides
-            page = convert(divide_unsigned(convert(first_key, uint32), convert(pages.size, uint32)), int64)
-            row, number = first_key - page * pages.size, pages.numbers[page]
+            number, row = page_of(pages, first_key)
             key_page, value_page, most = number * strides[0], number * strides[1], min(most, pages.size - row)
     return key_page + row * problem.key[1].row, value_page + row * problem.value[1].row, most
 

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from jittensor.codegen.vocabulary import In, Out, divide_unsigned, report, rolled
+from jittensor.codegen.vocabulary import In, Out, convert, divide_unsigned, report, rolled
 from jittensor.core import dtypes
+from jittensor.core.dtypes import int64, uint32
 from jittensor.dispatch import Buffer, Plan
 
 # A row of the table has the first position and the count of a sequence's queries, and then of its keys.
@@ -25,13 +26,17 @@ _FAULT_KINDS = len(_FAULTS)
 
 
 class Limits(NamedTuple):
-    """Query i sees keys `i - left` to `i + right`, counted from the sequence's start, or back from its end."""
+    """Query i sees keys `i - left` to `i + right`, counted from the sequence's start, or back from its end.
+
+    If `is_batch_invariant`, a sequence gets the same bits whatever the others are.
+    """
 
     most_queries: int
     most_keys: int
     left: int
     right: int
     is_from_end: int
+    is_batch_invariant: int
 
 
 class Pages(NamedTuple):
@@ -100,6 +105,12 @@ def sequences_of(
     per_plane = plan.contiguous(slopes.expand((count, query.shape[-2])), computed) if slopes else None
     has_slopes, is_packed = int(slopes is not None), int(query_offsets is not None)
     return Sequences(table, count, is_packed, limits, pages, has_slopes, per_plane or plan.empty((1,), computed))
+
+
+def page_of(pages: Pages, key: int) -> tuple[int, int]:
+    """The number of a key's page, and its row there. On a GPU, a 64-bit division would be a call."""
+    page = convert(divide_unsigned(convert(key, uint32), convert(pages.size, uint32)), int64)
+    return pages.numbers[page], key - page * pages.size
 
 
 def locate(slot: int, firsts: In, count: int, tile: int, spacing: int) -> tuple[int, int]:
