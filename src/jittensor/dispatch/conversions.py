@@ -101,8 +101,9 @@ def _integers(items: Iterable[Any]) -> tuple[int, ...]:
 
 
 def _tensors(items: Iterable[Any], optional: bool) -> tuple[Any, ...]:
-    for position, item in enumerate(items):
+    for item in items:
         if not (isinstance(item, Tensor) or (optional and item is None)):
+            position = [each is item for each in items].index(True)
             raise ConversionError(f"expected a Tensor as element {position}, but got {item.__class__.__name__}")
     return tuple(items)
 

@@ -8,20 +8,23 @@ rows share one plan.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import repeat
 from typing import Any
 
 from jittensor.autograd.views import check_writable
 from jittensor.core import state
 from jittensor.core.promotion import NUMBER_TYPES
-from jittensor.core.spec import COMPOSED, Spec
+from jittensor.core.spec import Spec
 from jittensor.core.state import thread
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import Buffer, Plan, Scalar, keys
 from jittensor.dispatch.conversions import default_of
 from jittensor.dispatch.errors import USER_ERRORS
+from jittensor.dispatch.generated import define
 from jittensor.dispatch.modes import ENTERED
 from jittensor.dispatch.operators import Operator
+from jittensor.dispatch.plan_cache import key_expression
 from jittensor.dispatch.planning import leaves
 
 Kernel = Callable[..., Any]
@@ -40,7 +43,8 @@ def are_apart(written: Sequence[Tensor], columns: Iterable[Sequence[Tensor]], sh
     storages = {each._storage for each in written}
     read = [each for each in shared if each._storage in storages]
     for column in columns:
-        read += [each for row, each in enumerate(column) if each._storage in storages and each is not written[row]]
+        if not storages.isdisjoint([each._storage for each in column]):
+            read += [each for each, own in zip(column, written, strict=True) if each is not own]
     if len(storages) == len(written) and not read:
         return True
     written_to = read_to = 0
@@ -81,9 +85,8 @@ class OverLists:
         self.columns = [place for place, type in types if type.is_list and type.base == "Tensor"]
         self.shared = [place for place, type in types if not type.is_list and type.base == "Tensor"]
         self.places = self._places()
-        if planner is not None:
-            self.meta = meta or single.kernel(keys.META)
-            self.joined = self._planned_twin(operator)
+        self.twin = self._planned_twin(operator, meta) if planner else operator
+        self.key_of = define(operator.name, operator.parameters, [f"return {key_expression(operator)}"], {})
 
     def _places(self) -> list[int | None]:
         """For each argument of `single`, ours of the same name, or else ours in its place under another name."""
@@ -93,31 +96,26 @@ class OverLists:
             for place, name in enumerate(theirs)
         ]
 
-    def _planned_twin(self, operator: Operator) -> Kernel:
-        def meta(*arguments: Any) -> Any:
-            return self._check_rows(arguments)
-
-        meta.__dict__["writes_one_value"] = getattr(self.meta, "writes_one_value", False)
-        kernels: dict[str, Any] = {**dict.fromkeys(keys.DENSE, self._plan_rows), keys.META: meta}
+    def _planned_twin(self, operator: Operator, meta: Kernel | None) -> Operator:
+        """The same overload, with kernels that make plans."""
+        of_row = meta or self.single.kernel(keys.META)
+        of_rows = partial(self._check_rows, of_row)
+        of_rows.__dict__["writes_one_value"] = getattr(of_row, "writes_one_value", False)
+        kernels: dict[str, Any] = {**dict.fromkeys(keys.DENSE, self._plan_rows), keys.META: of_rows}
         twin = Operator(operator.entry._replace(dispatch=kernels, tags=("pointwise",)))
         state.invalidation_hooks.append(twin.plans.clear)
-        return twin.below_tape
+        return twin
 
     def __call__(self, *arguments: Any) -> Any:
-        count = self._check_lists(arguments)
-        columns = [arguments[place] for place in self.columns]
-        shared = [arguments[place] for place in self.shared]
-        if not self._may_join(columns, shared):
-            return self._in_turn(arguments)
-        if count <= MOST_ROWS:
-            return self.joined(*arguments)
-        results: list[Tensor] = []
-        for first in range(0, count, MOST_ROWS):
-            part = [each[first : first + MOST_ROWS] if i in self.lists else each for i, each in enumerate(arguments)]
-            results += self.joined(*part) or ()
-        return None if self.is_inplace else tuple(results)
+        # A call that has a plan has passed every check that its specs decide.
+        runner = self.twin.plans.runners.get(self.key_of(*arguments))
+        if runner is None:
+            self._check_lists(arguments)
+        if (runner or self._suits_a_plan(arguments)) and self._may_join(arguments):
+            return (runner or self._in_parts)(*arguments)
+        return self._in_turn(arguments)
 
-    def _check_lists(self, arguments: Row) -> int:
+    def _check_lists(self, arguments: Row) -> None:
         count = len(arguments[self.lists[0]])
         if not count:
             raise RuntimeError("the list must have at least one tensor")
@@ -128,23 +126,30 @@ class OverLists:
         for place in self.shared:
             if arguments[place].ndim:
                 raise RuntimeError(f"{self.schema.arguments[place].name} must be a list, a number or a 0-d tensor")
-        return count
 
-    def _may_join(self, columns: list[tuple[Tensor, ...]], shared: list[Tensor]) -> bool:
-        if self.planner is None or (ENTERED and thread.modes):
+    def _suits_a_plan(self, arguments: Row) -> bool:
+        specs = [each._spec for place in self.columns for each in arguments[place]]
+        is_on_one_device = len({spec.device for spec in specs}) == 1
+        specs += [arguments[place]._spec for place in self.shared]
+        return self.planner is not None and is_on_one_device and not any(spec.prefix for spec in specs)
+
+    def _may_join(self, arguments: Row) -> bool:
+        if ENTERED and thread.modes:
             return False
-        tensors = sum(columns, ())
-        device = tensors[0]._spec.device
-        if [None for each in tensors if each._spec.device is not device]:
-            return False
-        tensors += tuple(shared)
-        if COMPOSED and [None for each in tensors if each._spec.prefix]:
-            return False
-        if thread.grad_enabled and [
-            None for each in tensors if each._node or (each._base is not None and each._base._node)
-        ]:
-            return False
+        columns = [arguments[place] for place in self.columns]
+        shared = [arguments[place] for place in self.shared]
+        for tensors in (*columns, shared) if thread.grad_enabled else ():
+            for each in tensors:
+                if each._node is not None or (each._base is not None and each._base._node is not None):
+                    return False
         return not self.is_inplace or are_apart(columns[0], columns[1:], shared)
+
+    def _in_parts(self, *arguments: Any) -> Any:
+        results: list[Tensor] = []
+        for first in range(0, len(arguments[self.lists[0]]), MOST_ROWS):
+            part = [each[first : first + MOST_ROWS] if i in self.lists else each for i, each in enumerate(arguments)]
+            results += self.twin.below_tape(*part) or ()
+        return None if self.is_inplace else tuple(results)
 
     def _rows(self, arguments: Row, constant: Kernel = lambda value: value) -> Iterable[Row]:
         columns = [
@@ -170,11 +175,11 @@ class OverLists:
         given = [each for each in leaves(arguments) if isinstance(each, Scalar)]
         return self._rows(arguments, lambda value: given[0].plan.constant(value) if _is_number(value) else value)
 
-    def _check_rows(self, arguments: Row) -> tuple[Spec, ...] | None:
+    def _check_rows(self, meta: Kernel, *arguments: Any) -> tuple[Spec, ...] | None:
         results = []
         for position, row in enumerate(self._planned_rows(arguments)):
             try:
-                results.append(self.meta(*row))
+                results.append(meta(*row))
             except USER_ERRORS as error:
                 error.args = (f"item {position}: {error}",)
                 raise
