@@ -20,7 +20,7 @@ from jittensor.runtime import threads
 
 _DOT_ROWS = 4 if VECTOR_REGISTERS == 32 else 2
 # Up to so many rows, the weights are unpacked in registers for each tile of them.
-_FEW_ROWS = {INT8: 8 * _DOT_ROWS, INT4: 2, PAIRS: 4}
+_FEW_ROWS = {INT8: 8 * _DOT_ROWS, INT4: 3, PAIRS: 6}
 # A panel stays in the second-level cache, or in the first if few rows use it.
 _DEPTH_BLOCK, _SHALLOW_BLOCK, _SHALLOW_ROWS = 512, 64, 4 * TILE_ROWS
 _PAIRS_BLOCK = 128
@@ -91,7 +91,7 @@ def _launch_pairs(plan: Plan, out: Buffer, x: Buffer, bias: Buffer | None, weigh
     width = vectors * lanes(dtype)
     result = plan.empty((weight.rows, -(-count // width) * width), dtype)
     rows = _rows(result, x, bias and plan.converted(bias, dtype))
-    block = split(weight.rows, -(-weight.rows // _PAIRS_BLOCK), cpu_panels.PAIRS_TILE)
+    block = split(weight.rows, -(-weight.rows // _PAIRS_BLOCK), 1)
     items, cost = block.blocks * -(-count // width), VECTOR_NANOSECONDS * block.block * vectors * weight.depth
     tools = Const(vectors), result.shape[1], Scratch(dtype, cpu_panels.PAIRS_DEPTH * width), pack_routine(dtype)
     plan.launch(cpu_panels.multiply_pairs, items, cost, rows, weight, block, *tools)

@@ -18,6 +18,7 @@ from jittensor.codegen.vocabulary import (
     dot_bytes,
     lanes,
     local,
+    prefetch,
     reinterpret,
     rolled,
     splat,
@@ -25,6 +26,7 @@ from jittensor.codegen.vocabulary import (
     vload,
     vstore,
     vstore_first,
+    vsum,
 )
 from jittensor.core.dtypes import float32, int8, int32, uint8
 from jittensor.dispatch import Buffer, Plan
@@ -32,12 +34,12 @@ from jittensor.kernels.matmul.matrices import with_adjacent_columns
 from jittensor.kernels.matmul.products import Axis
 from jittensor.kernels.matmul.tile import TILE_ROWS, TILE_VECTORS, VECTOR_NANOSECONDS, pack_routine, panel_width
 from jittensor.kernels.weights.cpu import blocks_of, padded
-from jittensor.kernels.weights.cpu_rows import load_as
+from jittensor.kernels.weights.cpu_rows import DOT_COLUMNS, load_as
 
 _WIDTH, _PITCH = lanes(float32), panel_width(float32)
 # Without an instruction for it, `dot_bytes` needs registers of its own.
 _ROWS = TILE_ROWS if has("avx512vnni") or has("avxvnni") else TILE_ROWS // 2
-_DEPTH_WORDS = 512
+_DEPTH_WORDS, _MOST_DOT_ROWS = 512, 3
 _SIGN_BITS = -0x7F7F7F80
 
 
@@ -51,6 +53,7 @@ def _pack_bytes(panel: Any, words: int, span: int, b: In, b_row: int, b_column: 
             packed = splat(convert(0, int32), _WIDTH)
             for place in unroll(4):
                 line = reinterpret(b, uint8) + min(4 * word + place, depth - 1) * b_row
+                prefetch(line, column + _PITCH, 2)
                 packed |= load_as(int32, line, column, span - column, _WIDTH) << 8 * place
             vstore(panel, word * _PITCH + column, packed)
 
@@ -127,6 +130,26 @@ def multiply_bytes(
                         row += 1
 
 
+def dot_words(start: int, stop: int, out: Out, left: Any, right: Any, rows: int, columns: int, is_signed: bool) -> None:
+    """An item is a few columns of the result. Both operands are whole words along the sum."""
+    (a, words, row_sums), (b, _, b_column) = left, right
+    partial = local(splat(convert(0, int32), _WIDTH), DOT_COLUMNS)
+    for first in rolled(start * DOT_COLUMNS, stop * DOT_COLUMNS, DOT_COLUMNS):
+        last, lines = min(DOT_COLUMNS, columns - first) - 1, reinterpret(b + first * b_column, int32)
+        for row in rolled(rows):
+            for j in unroll(DOT_COLUMNS):
+                partial[j] = splat(convert(0, int32), _WIDTH)
+            for word in rolled(0, words, _WIDTH):
+                x = load_as(int32, reinterpret(a, int32), row * words + word, words - word, _WIDTH)
+                for j in unroll(DOT_COLUMNS):
+                    prefetch(lines, b_column + DOT_COLUMNS * word + j * _WIDTH)
+                    y = load_as(int32, lines, min(j, last) * (b_column >> 2) + word, words - word, _WIDTH)
+                    partial[j] = dot_bytes(partial[j], y ^ _SIGN_BITS, x) if is_signed else dot_bytes(partial[j], x, y)
+            for j in unroll(DOT_COLUMNS):
+                if j <= last:
+                    out[row * columns + first + j] = vsum(partial[j]) - (128 * row_sums[row] if is_signed else 0)
+
+
 def int_mm(plan: Plan, out: Buffer, self: Buffer, mat2: Buffer) -> None:
     depth, is_signed = self.shape[1], self.dtype is int8
     if not depth:
@@ -136,6 +159,10 @@ def int_mm(plan: Plan, out: Buffer, self: Buffer, mat2: Buffer) -> None:
     a, b = padded(plan, self, 4, self.dtype), mat2 if has_words else with_adjacent_columns(plan, mat2, int8)
     left = (a, a.shape[1] // 4, plan.run("sum.dim_IntList", a, (1,)) if is_signed else out)
     right = (b, b.strides[0], b.strides[1] if has_words else 1)
+    if has_words and out.shape[0] <= _MOST_DOT_ROWS:
+        cost = DOT_COLUMNS * out.shape[0] * (2 + VECTOR_NANOSECONDS * depth / _WIDTH)
+        plan.launch(dot_words, -(-out.shape[1] // DOT_COLUMNS), cost, out, left, right, *out.shape, is_signed)
+        return
     bands, columns = blocks_of(out.shape[0], out.shape[1], _PITCH)
     cost = 20 + VECTOR_NANOSECONDS * (bands.block + 4) * columns.block / _WIDTH * depth / 4
     tools = is_signed, Scratch(int32, _DEPTH_WORDS * _PITCH), pack_routine(float32)

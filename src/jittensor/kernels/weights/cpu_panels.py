@@ -20,7 +20,7 @@ from jittensor.codegen.vocabulary import (
 )
 from jittensor.core.dtypes import int32
 from jittensor.kernels.matmul.products import Axis
-from jittensor.kernels.matmul.tile import panel_width
+from jittensor.kernels.matmul.tile import clear, panel_width
 from jittensor.kernels.weights.cpu_rows import Rows, centred_code, load_as, scales_and_zeros
 from jittensor.kernels.weights.formats import PAIRS_RUN, RUN, Weight, strip_width, word_index
 
@@ -79,49 +79,50 @@ def multiply_panels(
                 multiply(height, span, length, out, weight.rows, x, panel, pitch, one, earlier)
 
 
-def _add_pairs(tile: Out, vectors: int, panel: Any, weight: Weight, row: int, last: int, k: int, length: int) -> None:
-    """Each kept weight multiplies the line of the panel that its code picks."""
-    width, height = lanes(panel), PAIRS_TILE // vectors
-    values, codes = weight.values + (row * weight.depth + k >> 1), weight.codes + row * weight.code_row
-    for top in rolled(0, length, 4):
-        for i in unroll(height):
-            line = min(i, last)
-            fields = codes[line * weight.code_row + (k + top >> 4)] >> (top & PAIRS_RUN - 1)
-            for member in unroll(2):
-                factor = splat(like(values[line * (weight.depth >> 1) + (top >> 1) + member], panel), width)
-                picked = panel + (top + (fields >> 2 * member & 3)) * (vectors * width)
-                for j in unroll(vectors):
-                    tile[i * vectors + j] = fma(factor, vload(picked, j * width), tile[i * vectors + j])
+def _add_groups(tile: Out, vectors: int, lines: Any, values: Any, fields: int, groups: int) -> None:
+    """Each kept weight multiplies the line of the panel that its code picks. They take turns at the tile's sums."""
+    width = lanes(lines)
+    for member in unroll(2 * groups):
+        factor = splat(like(values[member], lines), width)
+        picked = lines + ((fields >> 2 * member & 3) + 4 * (member >> 1)) * (vectors * width)
+        for j in unroll(vectors):
+            at = (member * vectors + j) % PAIRS_TILE
+            tile[at] = fma(factor, vload(picked, j * width), tile[at])
 
 
 def multiply_pairs(
     start: int, stop: int, rows: Rows, weight: Weight, block: Axis, vectors: int, pitch: int, panel: Out, pack: Any
 ) -> None:
     """The transposed result, whose rows are `pitch` apart. Lanes are rows of the input, so zeros cost nothing."""
-    width, height = lanes(panel), PAIRS_TILE // vectors
-    tile = local(splat(like(0, panel)), PAIRS_TILE)
-    panels = divide_unsigned(pitch, vectors * width)
-    for at in rolled(0, PAIRS_DEPTH * vectors * width, width):
+    width, line = lanes(panel), vectors * lanes(panel)
+    tile, panels = local(splat(like(0, panel)), PAIRS_TILE), divide_unsigned(pitch, line)
+    for at in rolled(0, PAIRS_DEPTH * line, width):
         vstore(panel, at, splat(like(0, panel)))
     for item in rolled(start, stop):
         index = divide_unsigned(item, panels)
-        first, left = index * block.block, (item - index * panels) * vectors * width
-        end, span = min(first + block.block, block.size), min(vectors * width, rows.count - left)
+        first, left = index * block.block, (item - index * panels) * line
+        end, span = min(first + block.block, block.size), min(line, rows.count - left)
         for k in rolled(0, weight.depth, PAIRS_DEPTH):
             length = min(PAIRS_DEPTH, weight.depth - k)
-            pack(length, span, panel, vectors * width, rows.x + (left * rows.pitch + k), 1, rows.pitch)
-            for row in rolled(first, end, height):
-                last, out = min(height, end - row) - 1, rows.out + (row * pitch + left)
-                for i in unroll(height):
-                    ahead = weight.values + ((row + height + i) * weight.depth + k >> 1)
-                    prefetch(ahead, 0)
-                    prefetch(ahead, PAIRS_DEPTH // 4)
-                    for j in unroll(vectors):
-                        tile[i * vectors + j] = splat(like(0, panel))
-                _add_pairs(tile, vectors, panel, weight, row, last, k, length)
-                for i in unroll(height):
-                    if i <= last:
-                        bias = splat(rows.bias[row + i] if rows.has_bias else like(0, panel), width)
-                        for j in unroll(vectors):
-                            at = i * pitch + j * width
-                            vstore(out, at, tile[i * vectors + j] + (vload(out, at) if k else bias))
+            whole = length & -PAIRS_RUN
+            pack(length, span, panel, line, rows.x + (left * rows.pitch + k), 1, rows.pitch)
+            for row in rolled(first, end):
+                values, out = weight.values + (row * weight.depth + k >> 1), rows.out + (row * pitch + left)
+                codes = weight.codes + (row * weight.code_row + (k >> 4))
+                prefetch(values, PAIRS_DEPTH // 2, 2)
+                prefetch(values, 3 * PAIRS_DEPTH // 4, 2)
+                prefetch(values, weight.depth)
+                prefetch(values, weight.depth + PAIRS_DEPTH // 4)
+                prefetch(codes, 2 * weight.code_row + 4)
+                clear(tile, PAIRS_TILE, panel)
+                for top in rolled(0, whole, PAIRS_RUN):
+                    _add_groups(tile, vectors, panel + top * line, values + (top >> 1), codes[top >> 4], 4)
+                for top in rolled(whole, length, 4):
+                    _add_groups(
+                        tile, vectors, panel + top * line, values + (top >> 1), codes[top >> 4] >> top - whole, 1
+                    )
+                for at in unroll(vectors, PAIRS_TILE):
+                    tile[at % vectors] += tile[at]
+                bias = splat(rows.bias[row] if rows.has_bias else like(0, panel), width)
+                for j in unroll(vectors):
+                    vstore(out, j * width, tile[j] + (vload(out, j * width) if k else bias))

@@ -13,6 +13,7 @@ from jittensor.codegen.vocabulary import (
     even_lanes,
     fma,
     iota,
+    isfinite,
     lanes,
     like,
     local,
@@ -23,14 +24,16 @@ from jittensor.codegen.vocabulary import (
     shuffle,
     splat,
     unroll,
+    vall,
     vload,
     vload_first,
     vsum,
     where,
+    with_lane,
 )
 from jittensor.core.dtypes import float32, int32
 from jittensor.kernels.matmul.tile import clear, load_part, store_part
-from jittensor.kernels.weights.formats import PAIRS_RUN, RUN, STRIP, Weight, strip_width, word_index
+from jittensor.kernels.weights.formats import PAIRS_RUN, RUN, STRIP, Weight, decode_int4, strip_width, word_index
 
 # The rows of the weight in a tile of dot products, and the Vecs of them in a tile of int4.
 DOT_COLUMNS = STRIP_VECTORS = 4
@@ -150,32 +153,51 @@ def scales_and_zeros(weight: Weight, k: int, column: int, example: Any) -> tuple
     return even_lanes(low, high), odd_lanes(low, high)
 
 
+def _sum_of(x: In, count: int) -> Any:
+    total = splat(like(0, x))
+    for k in rolled(0, count, lanes(x)):
+        total += load_part(x, k, count - k)
+    return vsum(total)
+
+
+def _term_by_term(x: In, weight: Weight, column: int) -> Any:
+    total = splat(like(0, x), RUN)
+    for k in rolled(0, weight.depth, RUN):
+        total = fma(vload(x, k, RUN), decode_int4(weight, column, k), total)
+    return vsum(total)
+
+
 def _int4_row(out: Any, x: In, rows: Rows, weight: Weight, left: int) -> None:
+    """A group gives `scale * sum(x * (code - 8)) + zero * sum(x)`, which spares each weight a multiply-add."""
     width, zero, span = lanes(x), splat(like(0, x)), weight.rows - left
     totals, partial = local(zero, STRIP_VECTORS), local(zero, STRIP_VECTORS)
-    scales, zeros = local(zero, STRIP_VECTORS), local(zero, STRIP_VECTORS)
     words = local(convert(zero, int32), STRIP_VECTORS)
     codes, group_size = weight.codes + word_index(weight.rows, weight.code_row, left, 0), 1 << weight.group_shift
     clear(totals, STRIP_VECTORS, x)
     for first in rolled(0, weight.depth, group_size):
+        end = min(first + group_size, weight.depth)
+        inputs = _sum_of(x + first, end - first)
         clear(partial, STRIP_VECTORS, x)
-        for j in unroll(STRIP_VECTORS):
-            scales[j], zeros[j] = scales_and_zeros(weight, first, left + j * width, x)
-        for k in rolled(first, min(first + group_size, weight.depth), RUN):
+        for k in rolled(first, end, RUN):
             for j in unroll(STRIP_VECTORS):
                 prefetch(codes, _WORDS_AHEAD + j * width)
                 words[j] = load_as(int32, codes, j * width, span - j * width, width)
             for place in unroll(RUN):
                 factor = splat(x[k + place], width)
                 for j in unroll(STRIP_VECTORS):
-                    partial[j] = fma(factor, fma(centred_code(words[j], place, x), scales[j], zeros[j]), partial[j])
+                    partial[j] = fma(factor, centred_code(words[j], place, x), partial[j])
             codes += strip_width(weight.rows, left)
         for j in unroll(STRIP_VECTORS):
-            totals[j] += partial[j]
-    for j in unroll(STRIP_VECTORS):
+            scales, zeros = scales_and_zeros(weight, first, left + j * width, x)
+            totals[j] += fma(partial[j], scales, inputs * zeros)
+    for j in rolled(STRIP_VECTORS):
+        column, total = left + j * width, totals[j]
+        if not vall(isfinite(total)):  # the two sums may be opposite infinities where the product is infinite
+            for place in rolled(min(width, weight.rows - column)):
+                total = with_lane(total, place, _term_by_term(x, weight, column + place))
         if rows.has_bias:
-            totals[j] += load_part(rows.bias, left + j * width, span - j * width)
-        store_part(out, left + j * width, totals[j], span - j * width)
+            total += load_part(rows.bias, column, weight.rows - column)
+        store_part(out, column, total, weight.rows - column)
 
 
 def int4_products(start: int, stop: int, rows: Rows, weight: Weight) -> None:
