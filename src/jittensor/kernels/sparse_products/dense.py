@@ -29,6 +29,7 @@ from jittensor.codegen.vocabulary import (
     vstore,
     vsum,
     where,
+    with_lane,
 )
 from jittensor.core import devices, dtypes
 from jittensor.dispatch import Buffer, Plan
@@ -208,10 +209,15 @@ def _dot_rows(start: int, stop: int, out: Out, rows: Rows, vector: In, groups: A
 
 
 def _multiply_entries(products: Out, values: In, columns: In, vector: In, count: int) -> None:
-    whole = count & -8
-    for first in rolled(0, whole, 8):
-        for entry in unroll(8):
-            products[first + entry] = values[first + entry] * vector[columns[first + entry]]
+    """Lanes are loaded one by one, since gather instructions are slow on many processors."""
+    width = min(lanes(vector), 4)
+    whole = count & -4 * width
+    for first in rolled(0, whole, 4 * width):
+        for part in unroll(0, 4 * width, width):
+            factors = splat(like(0, vector), width)
+            for member in unroll(width):
+                factors = with_lane(factors, member, vector[columns[first + part + member]])
+            vstore(products, first + part, factors * vload(values, first + part, width))
     for entry in rolled(whole, count):
         products[entry] = values[entry] * vector[columns[entry]]
 

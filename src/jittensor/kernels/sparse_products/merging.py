@@ -13,12 +13,16 @@ from jittensor.codegen.vocabulary import (
     In,
     Out,
     count_ones,
+    lane,
     lanes,
+    local,
     memset,
     prefetch,
     rolled,
+    shift_lanes,
     trailing_zeros,
     unroll,
+    vload,
     vload_first,
     vstore,
 )
@@ -28,7 +32,7 @@ from jittensor.kernels.sparse_products.rows import SHARE, Rows, bits_of_team, co
 
 # A word of a bitmap has 2 ** 6 bits.
 _WORD_BITS, _WORD_MASK = 6, 63
-_AHEAD = 8
+_AHEAD = _BATCH = 8
 # Scratch memory past the end, for whole vectors to be stored in.
 _SLACK = 64
 
@@ -59,17 +63,41 @@ def _list_row(columns: Out, products: Any, left: Rows, row: int, right: Rows) ->
                 factors = vload_first(right.values, first + done, length - done, 0, width)
                 vstore(products, count + done, left.values[entry] * factors)
         count += length
+    for extra in unroll(_BATCH):  # terms that change nothing fill the last batch
+        columns[count + extra] = columns[0]
+        if products is not None:
+            products[count + extra] = 0
     return count
+
+
+def _batch_at(numbers: In, first: int) -> Out:
+    """Some processors hold every load until earlier stores have their addresses. So these are read before any store."""
+    batch = local(dtypes.int64, _BATCH)
+    for member in unroll(_BATCH):
+        batch[member] = numbers[first + member]
+    return batch
 
 
 def _count_merged(start: int, stop: int, out: Out, left: Rows, right: Rows, listed: Out, seen: Out, width: int) -> None:
     memset(seen, 0, width)
     for row in rolled(first_row_of(start, left), first_row_of(stop, left)):
         distinct = 0
-        for place in rolled(_list_row(listed, None, left, row, right)):
-            distinct += seen[listed[place]] != row + 1
-            seen[listed[place]] = row + 1
+        for first in rolled(0, _list_row(listed, None, left, row, right), _BATCH):
+            batch = _batch_at(listed, first)
+            for member in unroll(_BATCH):
+                distinct += seen[batch[member]] != row + 1
+                seen[batch[member]] = row + 1
         out[row] = distinct
+
+
+def _mark(bitmap: Bitmap, listed: In, count: int) -> None:
+    for first in rolled(0, count, _BATCH):
+        bits = _batch_at(listed, first)
+        for level in unroll(bitmap.levels):
+            words = bitmap.words + bitmap.starts[level]
+            for member in unroll(_BATCH):
+                words[bits[member] >> _WORD_BITS] |= 1 << (bits[member] & _WORD_MASK)
+                bits[member] >>= _WORD_BITS
 
 
 def _rank_words(bitmap: Bitmap, ranks: Out, word: int, level: int, count: int) -> int:
@@ -85,35 +113,57 @@ def _rank_words(bitmap: Bitmap, ranks: Out, word: int, level: int, count: int) -
     return count
 
 
+def _rank_all(bitmap: Bitmap, ranks: Out) -> int:
+    count, top = 0, bitmap.levels - 1
+    if top > 0:
+        for word in rolled(bitmap.starts[top + 1] - bitmap.starts[top]):
+            count = _rank_words(bitmap, ranks, word, top, count)
+        return count
+    for first in rolled(0, bitmap.starts[1], _BATCH):
+        counts = count_ones(vload(bitmap.words, first, _BATCH))
+        sums = counts + shift_lanes(counts, 1)
+        sums += shift_lanes(sums, 2)
+        sums += shift_lanes(sums, 4)
+        vstore(ranks, first, sums - counts + count)
+        count += lane(sums, _BATCH - 1)
+    return count
+
+
+def _unmark(bitmap: Bitmap, listed: In, count: int) -> None:
+    if bitmap.levels == 1:
+        memset(bitmap.words, 0, bitmap.starts[1])
+        return
+    for first in rolled(0, count, _BATCH):
+        batch = _batch_at(listed, first)
+        for member in unroll(_BATCH):
+            bitmap.words[batch[member] >> _WORD_BITS] = 0
+
+
 def _fill_merged(
     start: int, stop: int, results: tuple[Out, Out], offsets: In, left: Rows, right: Rows, bitmap: Bitmap, scratch: Any
 ) -> None:
-    (values, columns), (listed, products, ranks) = results, scratch
-    words, top = bitmap.words, bitmap.levels - 1
-    memset(words, 0, bitmap.starts[bitmap.levels])
+    listed, products, places, ranks = scratch
+    memset(bitmap.words, 0, bitmap.starts[bitmap.levels])
     for row in rolled(first_row_of(start, left), first_row_of(stop, left)):
         count = _list_row(listed, products, left, row, right)
         if count == 0:
             continue
-        for place in rolled(count):
-            bit = listed[place]
-            words[bit >> _WORD_BITS] |= 1 << (bit & _WORD_MASK)
-            for level in unroll(1, bitmap.levels):
-                bit >>= _WORD_BITS
-                words[bitmap.starts[level] + (bit >> _WORD_BITS)] |= 1 << (bit & _WORD_MASK)
-        distinct = 0
-        for word in rolled(bitmap.starts[top + 1] - bitmap.starts[top]):
-            distinct = _rank_words(bitmap, ranks, word, top, distinct)
-        own_values, own_columns = values + offsets[row], columns + offsets[row]
-        memset(own_values, 0, distinct)
-        for place in rolled(count):
-            column = listed[place]
-            word = column >> _WORD_BITS
-            rank = ranks[word] + count_ones(words[word] & (1 << (column & _WORD_MASK)) - 1)
-            own_columns[rank] = column
-            own_values[rank] += products[place]
-        for place in rolled(distinct):
-            words[own_columns[place] >> _WORD_BITS] = 0
+        values, columns = results[0] + offsets[row], results[1] + offsets[row]
+        _mark(bitmap, listed, count)
+        memset(values, 0, _rank_all(bitmap, ranks))
+        for first in rolled(0, count, _BATCH):
+            prefetch(columns, count + first)  # where the next row is likely to go
+            prefetch(values, count + first)
+            for term in unroll(_BATCH):
+                column = listed[first + term]
+                earlier = bitmap.words[column >> _WORD_BITS] & (1 << (column & _WORD_MASK)) - 1
+                places[first + term] = ranks[column >> _WORD_BITS] + count_ones(earlier)
+        for first in rolled(0, count, _BATCH):
+            batch = _batch_at(places, first)
+            for member in unroll(_BATCH):
+                columns[batch[member]] = listed[first + member]
+                values[batch[member]] += products[first + member]
+        _unmark(bitmap, listed, count)
 
 
 def _count_listed(row: int, out: Out, left: Rows, right: Rows) -> None:
@@ -154,7 +204,7 @@ def _level_starts(width: int, products_in_row: float) -> list[int]:
     starts, words = [0], width
     while len(starts) == 1 or words > 8 + 4 * products_in_row:
         words = -(-words >> _WORD_BITS)
-        starts.append(starts[-1] + words)
+        starts.append(starts[-1] + -(-words // _BATCH) * _BATCH)
     return starts
 
 
@@ -175,6 +225,6 @@ def fill_product(
         return
     starts = _level_starts(width, total / a.height)
     bitmap = Bitmap(Scratch(dtypes.int64, starts[-1]), starts, Const(len(starts) - 1))  # type: ignore[arg-type]
-    listed, products = [Scratch(each.dtype, most + _SLACK) for each in (right[1], results[0])]
-    scratch = (listed, products, Scratch(right[1].dtype, starts[1]))
+    listed, products, places = [Scratch(each.dtype, most + _SLACK) for each in (right[1], results[0], right[1])]
+    scratch = (listed, products, places, Scratch(right[1].dtype, starts[1]))
     plan.launch(_fill_merged, count_shares(a), SHARE * _cost_of_entry(b), results, offsets, a, b, bitmap, scratch)

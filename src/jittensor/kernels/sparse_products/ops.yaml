@@ -53,7 +53,7 @@
 - func: _spsolve(Tensor A, Tensor B, *, bool left=True) -> Tensor
   python_module: sparse
   dispatch:
-    SparseCPU, SparseCUDA, SparseMeta, SparseCsrCPU, SparseCsrCUDA, SparseCsrMeta: solvers.spsolve
+    CompositeImplicitAutograd: solvers.spsolve
 
 # A matrix of this structure and these values, or its transpose, times a dense one.
 - func: jittensor::sparse_times_dense(Tensor structure, bool transposed, Tensor values, Tensor dense) -> Tensor

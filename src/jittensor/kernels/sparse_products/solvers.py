@@ -6,7 +6,7 @@ from jittensor.codegen.arguments import Const
 from jittensor.codegen.vocabulary import In, Out, like, rolled, vload_first, vstore_first
 from jittensor.core import devices
 from jittensor.core.tensor import Tensor
-from jittensor.dispatch import Buffer, Plan, private
+from jittensor.dispatch import Buffer, Plan, keys, private
 from jittensor.dispatch.layouts import takes_any_layout
 from jittensor.kernels.linalg import meta
 from jittensor.kernels.sparse_products.dense import widest
@@ -77,8 +77,9 @@ def solve_sparse(
 
 def _solve(A: Tensor, B: Tensor, transposed: bool, upper: bool | None, unitriangular: bool) -> Tensor:
     """`upper` describes A after it is transposed."""
-    if B._spec.prefix or not A._spec.prefix:
+    if B._spec.prefix or not A._spec.prefix.startswith("Sparse"):
         raise RuntimeError("the matrix must be sparse, and the right-hand side strided")
+    keys.common_device([A._spec, B._spec])
     meta.check_same_dtype(A._spec, B._spec)
     meta.solution_shape(A._spec, B._spec)
     matrix = Matrix.of(coalesced(A), transposed)
