@@ -22,6 +22,7 @@ NEEDS_FLOAT64 = {
     "amp.portable._update_scale": "one product, rounded as PyTorch rounds it",
     "pointwise.unary.sin": "libdevice reduces a huge argument in float64",
     "pointwise.unary.cos": "libdevice reduces a huge argument in float64",
+    "pointwise.trigonometry.tan": "libdevice reduces a huge argument in float64",
     "creation.portable._arange": "a float32 range is the float64 one, rounded",
     "creation.portable._linspace": "a float32 range is the float64 one, rounded",
     "creation.portable._logspace": "a float32 range is the float64 one, rounded",

@@ -45,6 +45,13 @@ def full(pytestconfig):
         pytest.skip("needs --full")
 
 
+@pytest.fixture
+def cpu_or_full(device, pytestconfig):
+    """For a test that would spend the emulator's time on other families' kernels."""
+    if device != "cpu" and not pytestconfig.getoption("--full"):
+        pytest.skip("needs --full")
+
+
 def agree(program, device, *inputs, tolerance=1.0):
     """The results of `program(library, *inputs)`, and its inputs afterwards."""
     ours, theirs = carry(jt, inputs, device), carry(torch, inputs)
@@ -120,7 +127,7 @@ def test_a_list_may_mix_dtypes_shapes_and_strides(device):
     agree(program, device, [*tensors(SHAPES), special, *odd], [*tensors(SHAPES), special, *others])
 
 
-def test_numbers_promote_as_for_one_tensor(device):
+def test_numbers_promote_as_for_one_tensor(device, cpu_or_full):
     def program(t, xs):
         return t._foreach_add(xs, [1, 2.5, True, 3, 4, 5]), t._foreach_mul(xs, t.tensor(2.0, dtype=t.float64))
 
@@ -154,7 +161,7 @@ def test_a_clone_takes_a_memory_format(device):
     agree(program, device, tensors([(2, 3, 4, 5)] * 4))
 
 
-def test_products(device):
+def test_products(device, cpu_or_full):
     agree(lambda t, xs, ys: t._foreach_mm(xs, ys), device, tensors([(2, 3), (1, 4)]), tensors([(3, 5), (4, 2)]))
 
 
@@ -248,7 +255,15 @@ def chain(t, xs, ys):
     return [*t._foreach_maximum(zs, ys), *t._foreach_minimum(xs, [1.0, 0.5]), *t._foreach_clone(ys)]
 
 
-def test_gradients(device):
+def test_sparse_and_conjugate_tensors(device, cpu_or_full):
+    def program(t, xs, zs):
+        t._foreach_mul_([each.conj() for each in zs], 2j)
+        return [each.to_dense() for each in t._foreach_neg([xs[0].to_sparse(), *xs])]
+
+    agree(program, device, tensors([(3, 2)] * 4), [torch.randn(3, dtype=torch.complex64) for _ in range(4)])
+
+
+def test_gradients(device, cpu_or_full):
     def program(t, xs, ys):
         variables = [each.requires_grad_() for each in xs + ys]
         return t.autograd.grad(t.cat(chain(t, xs, ys)).sum(), variables)
@@ -258,7 +273,7 @@ def test_gradients(device):
     )
 
 
-def test_tangents(device):
+def test_tangents(device, cpu_or_full):
     xs = [jt.tensor([1.0, 2.0], device=device), jt.tensor([3.0], device=device)]
     _, tangents = jvp(lambda *xs: jt._foreach_mul(xs, xs), xs, [jt.ones_like(x) for x in xs])
     assert [each.tolist() for each in tangents] == [[2, 4], [6]]
@@ -350,7 +365,7 @@ def test_adagrad(options, device):
 
 
 @pytest.mark.filterwarnings("ignore:Sparse invariant checks")
-def test_adagrad_with_sparse_gradients(device):
+def test_adagrad_with_sparse_gradients(device, cpu_or_full):
     def gradient(t, param, step):
         if param.ndim == 1:
             return param.detach() - step
