@@ -9,12 +9,29 @@ from tests.recent.calls import carry
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 FORMS = ("coo", "uncoalesced", "hybrid", "csr", "csc", "bsr", "bsc", "batched", "hybrid csr")
+USUAL_FORMS = (("uncoalesced", "hybrid", "csc", "bsr", "batched"), ("uncoalesced",))  # on the CPU, and emulated
+EMULATED = (
+    "test_two_sparse_operands",
+    "test_unions_of_many_pieces",
+    "test_softmax",
+    "test_selections",
+    "test_bad_calls",
+)
 SHAPES = {"batched": (2, 4, 6), "hybrid csr": (4, 6, 2)}
 
 
 @pytest.fixture(params=FORMS)
-def form(request):
+def form(request, device, pytestconfig):
+    if request.param not in USUAL_FORMS[device == "cuda"] and not pytestconfig.getoption("--full"):
+        pytest.skip("needs --full")
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def within_budget(request, device, pytestconfig):
+    """The other tests add only dense kernels, which take long to compile for the emulator."""
+    if device == "cuda" and not pytestconfig.getoption("--full") and request.node.originalname not in EMULATED:
+        pytest.skip("needs --full")
 
 
 @pytest.fixture
@@ -403,3 +420,30 @@ def test_what_takes_sparse_gradients(device):
     table.weight.grad = table.weight.grad.to_dense()
     with pytest.raises(RuntimeError, match="consider Adam"):
         jt.optim.SparseAdam(table.parameters()).step()
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (3,), (0, 3), (3, 0), (2, 3), (0, 2, 3), (2, 0, 3), (2, 3, 0)])
+def test_tensors_without_entries_or_dimensions(shape, device):
+    functions = [
+        lambda t, x, y: x - y,
+        lambda t, x, y: x * y,
+        lambda t, x, y: x.to_dense() + y,
+        lambda t, x, y: x.to_dense() * y,
+        lambda t, x, y: x.abs().sum(0, True),
+        lambda t, x, y: x.sum(-1),
+        lambda t, x, y: x.norm(),
+        lambda t, x, y: t.stack([x, y], -1),
+        lambda t, x, y: t.masked.sum(x, 0, mask=y),
+    ]
+    if shape:
+        functions += [
+            lambda t, x, y: t.cat([x, y]).narrow_copy(0, 0, 0),
+            lambda t, x, y: x.index_select(-1, t.zeros(0, dtype=t.int64, device=x.device)),
+            lambda t, x, y: (t.sparse if t is jt else t).softmax(x, 0) * 0,
+        ]
+    forms = [(jt.sparse_coo, dense_dim) for dense_dim in range(max(len(shape), 1))]
+    for layout, dense_dim in forms + [(jt.sparse_csr, dense_dim) for dense_dim in range(len(shape) - 1)]:
+        for pair_of in ((torch.zeros(shape), draw(shape)), (draw(shape), draw(shape, 1))):
+            x, y = [carry(jt, each, device).to_sparse(layout=layout, dense_dim=dense_dim) for each in pair_of]
+            for function in functions:
+                assert_same(densified(function(jt, x, y)), function(torch, *pair_of))

@@ -50,7 +50,7 @@ def reduce(name: str, input: Tensor, dim: Dims, keepdim: bool, dtype: DType, mas
     if truths is not None:
         values = aten.where(truths, values, nearest(_NEUTRAL[name], dtype))
     dims = tuple(sorted(reduced_dims(dims_of(input, dim), input.ndim)))
-    options = len(pattern.shape), cache(partial(Groups, pattern)), dims, keepdim
+    options = len(pattern.shape), cache(partial(Groups.of, pattern)), dims, keepdim
     if name == "mean":
         counts = reduce_entries(truths.long(), *options, "sum").values  # type: ignore[union-attr]
         reduced, totals = reduce_entries(values.to(dtypes.compute_type(dtype)), *options, "sum")

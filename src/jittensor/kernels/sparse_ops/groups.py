@@ -10,7 +10,9 @@ from jittensor.core.parts import parts_of
 from jittensor.core.shapes import Shape
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, private
-from jittensor.kernels.sparse.patterns import Coordinates
+from jittensor.kernels.sparse.meta import position_dtype
+from jittensor.kernels.sparse.patterns import Coordinates, Ranges
+from jittensor.kernels.sparse_ops.operands import is_line, last_of, positions
 
 # Longer groups are summed in blocks, which keeps float32 accurate.
 _LONGEST_RUNNING_SUM = 512
@@ -19,15 +21,41 @@ _LONGEST_RUNNING_SUM = 512
 class Groups:
     """Group `g` has the coordinates `pattern.indices[:, g]`, and the entries `order[starts[g] : starts[g + 1]]`."""
 
-    def __init__(self, entries: Coordinates, dims: Shape) -> None:
-        self._merging = part_of(entries, dims).merging()
-        self.pattern, self.order, self.starts = self._merging.pattern, self._merging.order, self._merging.starts
+    def __init__(self, pattern: Coordinates, starts: Tensor, order: Tensor, are_runs: bool) -> None:
+        """If the groups `are_runs` of neighbouring entries, `order` just counts."""
+        self.pattern, self.starts, self.order, self._are_runs = pattern, starts, order, are_runs
+
+    @staticmethod
+    def of(entries: Coordinates, dims: Shape) -> Groups:
+        part = part_of(entries, dims)
+        if (
+            entries.is_coalesced
+            and dims == tuple(range(len(dims)))
+            and part.indices.numel()
+            and not part.indices.is_meta
+        ):
+            counted = private.count_runs(keys := part.keys())
+            indices, starts = private.list_runs(keys, counted, part.shape, last_of(counted))
+            return Groups._of_runs(Coordinates(indices, part.shape, True), starts, entries.nnz)
+        merging = part.merging()
+        return Groups(merging.pattern, merging.starts, merging.order, False)
+
+    @staticmethod
+    def of_lines(matrix: Ranges) -> Groups:
+        lines = positions(matrix.compressed.diff())
+        starts = aten.constant_pad_nd(matrix.compressed.index_select(0, lines), (0, 1), matrix.nnz)
+        return Groups._of_runs(Coordinates(lines.unsqueeze(0), (matrix.lines,), True), starts, matrix.nnz)
+
+    @staticmethod
+    def _of_runs(pattern: Coordinates, starts: Tensor, count: int) -> Groups:
+        order = aten.arange(count, dtype=position_dtype(count), device=starts.device)
+        return Groups(pattern, starts.to(order.dtype), order, True)
 
     @cached_property
     def owners(self) -> Tensor:
         """The group of each entry."""
         in_order = private.expand_indices(self.starts, len(self.order), self.order.dtype)
-        return aten.empty_like(in_order).index_copy_(0, self.order.long(), in_order)
+        return in_order if self._are_runs else aten.empty_like(in_order).index_copy_(0, self.order.long(), in_order)
 
     @cached_property
     def _has_long_group(self) -> bool:
@@ -38,7 +66,7 @@ class Groups:
         """`name` is sum, prod, amax or amin."""
         if name == "sum":
             if values.dtype.category < dtypes.FLOATING or not self._has_long_group:
-                return self._merging.sum(values)
+                return private.sum_runs(values, self.order, self.starts)
             if values.is_complex():
                 return aten.view_as_complex(self.reduce(aten.view_as_real(values.resolve_conj()), name))
             return private.reduce_segments(values.index_select(0, self.order), self.starts, name, None, False)
@@ -71,4 +99,10 @@ def with_unit_dims(pattern: Coordinates, dims: Shape) -> Coordinates:
 def grouping_of(tensor: Tensor) -> Grouping:
     """Groups are kept with the tensor's pattern, so a loop over one graph sorts it once."""
     parts = parts_of(tensor)
-    return lambda dims: parts.cached(("groups", dims), lambda: Groups(parts.coordinates(), dims))
+
+    def group(dims: Shape) -> Groups:
+        if len(dims) == 1 and is_line(tensor, dims[0]) and not tensor.is_meta:
+            return Groups.of_lines(parts.pattern)
+        return Groups.of(parts.coordinates(), dims)
+
+    return lambda dims: parts.cached(("groups", dims), lambda: group(dims))

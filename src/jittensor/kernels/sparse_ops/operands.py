@@ -37,6 +37,11 @@ def is_plain_matrix(tensor: Tensor) -> bool:
     return tensor.layout in (devices.sparse_csr, devices.sparse_csc) and not parts_of(tensor).batch
 
 
+def is_line(tensor: Tensor, dim: int) -> bool:
+    """Whether `dim` is the compressed dimension of a plain matrix."""
+    return is_plain_matrix(tensor) and dim == (tensor.layout is devices.sparse_csc)
+
+
 def stored_like(model: Tensor, entries: Entries) -> Tensor:
     """In the layout of `model` if both are plain matrices, and otherwise COO."""
     result = on_pattern(*entries)

@@ -11,13 +11,13 @@ from jittensor.kernels.composed.values import values_of, viewing, with_values
 from jittensor.kernels.index.meta import INDEX_TYPES
 from jittensor.kernels.sparse.entries import Entries
 from jittensor.kernels.sparse.patterns import Coordinates, Ranges
-from jittensor.kernels.sparse.structure import BY_ROWS, entries_of, on_pattern
+from jittensor.kernels.sparse.structure import entries_of, on_pattern
 from jittensor.kernels.sparse_ops.groups import grouping_of, part_of
 from jittensor.kernels.sparse_ops.operands import (
     INT32_LIMIT,
     bounds_of,
     distinct,
-    is_plain_matrix,
+    is_line,
     is_sparse,
     last_of,
     positions,
@@ -52,20 +52,18 @@ def _lines(self: Tensor, index: Tensor) -> Tensor:
 
 def _chosen(self: Tensor, dim: int, index: Tensor) -> Entries:
     """Along a sparse dimension, for indices that are in range."""
-    (pattern, values), groups = entries_of(self), grouping_of(self)((dim,))
-    present = groups.pattern.indices[0]
-    firsts, ends = [groups.starts[aten.searchsorted(present, index, right=right)] for right in (False, True)]
+    pattern, values = entries_of(self)
+    groups = None if pattern.is_coalesced and dim == 0 else grouping_of(self)((dim,))
+    ascending = (groups.pattern if groups else pattern).indices[0]
+    firsts, ends = [aten.searchsorted(ascending, index, right=right) for right in (False, True)]
+    firsts, ends = (groups.starts[firsts], groups.starts[ends]) if groups else (firsts, ends)
     _, owners, places = _ranges(firsts, ends - firsts)
-    sources = groups.order.index_select(0, places)
+    sources = groups.order.index_select(0, places) if groups else places
     indices = pattern.indices.index_select(1, sources)
     indices[dim] = owners
     shape = (*pattern.shape[:dim], len(index), *pattern.shape[dim + 1 :])
     is_coalesced = pattern.is_coalesced and (dim == 0 or len(index) == 1)
     return Entries(Coordinates(indices, shape, is_coalesced), values.index_select(0, sources))
-
-
-def _is_line(self: Tensor, dim: int) -> bool:
-    return is_plain_matrix(self) and dim == (self.layout not in BY_ROWS)
 
 
 def index_select(self: Tensor, dim: int, index: Tensor) -> Tensor:
@@ -80,7 +78,7 @@ def index_select(self: Tensor, dim: int, index: Tensor) -> Tensor:
         if not -size <= extreme < size:
             raise IndexError(f"index {extreme} is out of range for dimension {dim}, of size {size}")
     index = aten.where(index < 0, index + size, index)
-    return _lines(self, index) if _is_line(self, dim) else stored_like(self, _chosen(self, dim, index))
+    return _lines(self, index) if is_line(self, dim) else stored_like(self, _chosen(self, dim, index))
 
 
 def embedding(weight: Tensor, indices: Tensor, padding_idx: int, scale_grad_by_freq: bool, sparse: bool) -> Tensor:
@@ -101,7 +99,7 @@ def select(self: Tensor, dim: int, index: int) -> Tensor:
         matrices = Ranges(parts.compressed.select(dim, index), parts.plain.select(dim, index), parts.pattern.size)
         return viewing(self, on_pattern(matrices, values_of(self).select(dim, index), self.layout))
     index %= self.shape[dim]
-    if _is_line(self, dim):
+    if is_line(self, dim):
         line = slice(0) if self.is_meta else slice(*parts.compressed[index : index + 2].tolist())
         places = Coordinates(parts.plain[None, line].long(), (parts.pattern.size,), True)
         return on_pattern(places, values_of(self)[line].clone())
@@ -130,7 +128,7 @@ def narrow_copy(self: Tensor, dim: int, start: int, length: int) -> Tensor:
         raise RuntimeError(f"{length} slices from {start} on do not lie in a dimension of size {size}")
     if dense_dim is not None:
         return with_values(self, values_of(self).narrow_copy(dense_dim, first, length))
-    if _is_line(self, dim):
+    if is_line(self, dim):
         return _lines(self, aten.arange(first, first + length, device=self.device))
     pattern, values = entries_of(self)
     kept = positions((pattern.indices[dim] >= first) & (pattern.indices[dim] < first + length))
