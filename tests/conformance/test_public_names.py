@@ -11,7 +11,7 @@ import jittensor
 NAMESPACES = [
     "", "autograd", "cuda", "fft", "linalg", "masked", "nn", "nn.attention", "nn.attention.bias", "nn.attention.varlen",
     "nn.functional", "nn.init", "nn.utils", "optim",
-    "signal.windows", "special", "utils.dlpack",
+    "nested", "signal.windows", "special", "utils.dlpack",
 ]  # fmt: skip
 
 
@@ -35,4 +35,5 @@ def test_modules_offer_only_pytorchs_names(path):
 
 
 def test_tensors_offer_only_pytorchs_names():
-    assert sorted(name for name in public_names(jittensor.Tensor) if not hasattr(torch.Tensor, name)) == []
+    jagged = type(torch.nested.nested_tensor([[1]], layout=torch.jagged))  # a subclass, with offsets() and lengths()
+    assert sorted(name for name in public_names(jittensor.Tensor) if not hasattr(jagged, name)) == []

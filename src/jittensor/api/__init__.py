@@ -16,6 +16,7 @@ from jittensor.api import (  # noqa: F401
     numbers,
     numpy_exchange,
     operators,
+    ragged,
     sparse,
     spectra,
     typed,

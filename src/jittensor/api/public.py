@@ -10,8 +10,8 @@ from jittensor.core import dtypes
 from jittensor.dispatch.binding import bind_function
 
 SUBMODULES = (
-    "autograd", "cuda", "fft", "linalg", "masked", "nn", "ops", "optim", "quantization", "return_types", "signal",
-    "sparse", "special", "utils",
+    "autograd", "cuda", "fft", "linalg", "masked", "nested", "nn", "ops", "optim", "quantization", "return_types",
+    "signal", "sparse", "special", "utils",
 )  # fmt: skip
 # Module -> the names taken from it. These come before operators of the same name.
 EXPORTS = {
