@@ -58,7 +58,9 @@ def channel_sample(t, device):
 
 
 @pytest.mark.parametrize("name", ZERO_POINTS)
-def test_rounding_per_tensor(name, device):
+def test_rounding_per_tensor(name, device, full):
+    if not full and device != "cpu" and name != "quint8":
+        pytest.skip("needs --full")
     for scale in SCALES:
 
         def quantize(t, x, scale=scale):
@@ -156,6 +158,7 @@ OPERATORS = {
     "sigmoid": lambda t, q: q.sigmoid(),
     "threshold": functional("threshold", 0.25, 0.77),
 }
+ON_EVERY_DEVICE = ("views", "copy_", "item", "clamp")
 MORE_OPERATORS = {
     "sort": lambda t, q: [q.sort(stable=True), q.topk(2).values],
     "arrange": lambda t, q: [
@@ -178,7 +181,7 @@ MORE_OPERATORS = {
 
 @pytest.mark.parametrize("name", OPERATORS | MORE_OPERATORS)
 def test_operator(name, device, full):
-    if name in MORE_OPERATORS and not full:
+    if not full and (name in MORE_OPERATORS or (device != "cpu" and name not in ON_EVERY_DEVICE)):
         pytest.skip("needs --full")
     # With steps of 2 ** -32, the last bit of a float32 function shows.
     dtypes = [each for each in ZERO_POINTS if each != "qint32" or name not in ("sigmoid", "tanh", "hardsigmoid")]
@@ -234,7 +237,7 @@ def test_writes_keep_a_tensor_and_its_views_in_step(device):
 @pytest.mark.parametrize("make", [lambda t, d: sample(t, d)[0, 0, :2], lambda t, d: sample(t, d)[:0], channel_sample])
 def test_printing_pickling_and_moving(make, device):
     q = make(jittensor, device)
-    assert repr(q.cpu()) == repr(make(torch, "cpu"))
+    assert (repr(q.cpu()), q.cpu().type()) == (repr(make(torch, "cpu")), make(torch, "cpu").type())
     for twin in (pickle.loads(pickle.dumps(q)), copy.deepcopy(q), q.cpu().to(device)):
         assert repr(twin) == repr(q) and twin.is_quantized and jittensor.equal(twin, q)
     assert jittensor.equal(jittensor.empty_like(q).copy_(q.cpu()), q)
@@ -265,6 +268,7 @@ REFUSED = [
     (lambda t, x, q: x @ q, "no kernel for Quantized"),
     (lambda t, x, q: x[q], "expected a quantized tensor"),
     (lambda t, x, q: q.view(t.uint8), "no kernel for Quantized"),
+    (lambda t, x, q: q.mean(dtype=t.float32), "that of the tensor"),
     (lambda t, x, q: q.float(), "use dequantize"),
     (lambda t, x, q: x.copy_(q), "use dequantize"),
     (lambda t, x, q: t.cat([q, x]), "expected a quantized tensor"),
@@ -321,7 +325,7 @@ def test_a_scale_may_change_between_the_passes(device):
 
 
 @pytest.mark.parametrize(("shape", "axis"), [((3, 1500), None), ((2, 3, 5), 1), ((40, 3), 1), ((1, 3), 1), ((0, 3), 1)])
-def test_learnable_gradients(shape, axis, device):
+def test_learnable_gradients(shape, axis, device, full):
     def fake(t, *inputs):
         if axis is None:
             return t._fake_quantize_learnable_per_tensor_affine(*inputs, -8, 15, 0.5)
@@ -336,6 +340,10 @@ def test_learnable_gradients(shape, axis, device):
     inputs = (x, torch.tensor(SCALES[:count]), torch.tensor([2.5, -3.4, 40])[:count])
     if x.numel():
         compare(gradients, device, weights, *inputs, tolerance=20)
+    else:
+        assert gradients(jittensor, *carry(jittensor, (weights, *inputs), device))[1][1].tolist() == [0] * count
+    if not full and device != "cpu":
+        return  # the forward rule is made of plain operators
     weights, *inputs = carry(jittensor, (weights, *inputs), device)
     _, (tangent,) = jvp(lambda *inputs: fake(jittensor, *inputs), inputs, inputs)
     backward = sum(

@@ -97,7 +97,9 @@ def operands_for(ranks, offs, cut, rows=9, depth=20, columns=11):
 
 
 @pytest.mark.parametrize("ranks", [(2, 3), (3, 2), (2, 2), (3, 3)])
-def test_scaled_groups(ranks, device):
+def test_scaled_groups(ranks, device, full):
+    if not full and device != "cpu" and ranks[0] == ranks[1]:
+        pytest.skip("needs --full")
     a, b, offs = operands_for(ranks, ends(3, 0, 8), 13)
     pairs = ((a, a.shape[-2]), (b, b.shape[-1]))
     scales = [torch.rand(3, n) if x.ndim == 3 else torch.rand(n * (3 if ranks == (2, 2) else 1)) for x, n in pairs]

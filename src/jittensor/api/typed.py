@@ -14,6 +14,7 @@ _STEMS = {
     "bool": "Bool", "uint8": "Byte", "uint16": "UInt16", "uint32": "UInt32", "uint64": "UInt64", "int8": "Char",
     "int16": "Short", "int32": "Int", "int64": "Long", "float16": "Half", "bfloat16": "BFloat16", "float32": "Float",
     "float64": "Double", "complex64": "ComplexFloat", "complex128": "ComplexDouble",
+    "qint8": "quantized.QInt8", "quint8": "quantized.QUInt8", "qint32": "quantized.QInt32",
 }  # fmt: skip
 
 

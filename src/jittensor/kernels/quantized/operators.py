@@ -93,8 +93,10 @@ def on_steps(op: Operator, self: Tensor, *arguments: Any) -> Tensor:
     """For an operator that commutes with scaling, as an average does. It counts steps from zero, which are exact."""
     parts = per_tensor_of(self)
     plain = parts.values.dtype
-    if any(each is self.dtype for each in arguments):  # the dtype of a mean
-        arguments = tuple([None if each is self.dtype else each for each in arguments])
+    if op.schema.name == "mean":
+        if arguments[-1] not in (None, self.dtype):
+            raise RuntimeError(f"the dtype must be that of the tensor, {self.dtype.name}")
+        arguments = (*arguments[:-1], None)
     if plain is dtypes.int32:
         levels = op.call(parts.values.double() - parts.zero_point, *arguments) + parts.zero_point
         return parts.holding(levels.round().clamp(*dtypes.integer_range(plain)).to(plain))
