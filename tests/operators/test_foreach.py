@@ -249,6 +249,14 @@ def test_bad_lists_are_refused_before_any_write(program, problem, device):
     assert [each.tolist() for each in xs] == [[1, 1, 1]] * 5
 
 
+def test_a_list_of_other_things_is_refused():
+    xs = [jt.ones(3, device="meta")] * 2
+    with pytest.raises(TypeError, match="_foreach_add: expected a number or a tensor, but got str"):
+        jt._foreach_add(xs, [1, "2"])
+    with pytest.raises(RuntimeError, match="expected 2 out tensors, but got 1"):
+        jt.ops.aten._foreach_neg.out(xs, out=xs[:1])
+
+
 def chain(t, xs, ys):
     zs = t._foreach_mul(xs, ys)
     t._foreach_add_(zs, ys[0][0], alpha=2)
@@ -257,8 +265,8 @@ def chain(t, xs, ys):
 
 def test_sparse_and_conjugate_tensors(device, cpu_or_full):
     def program(t, xs, zs):
-        t._foreach_mul_([each.conj() for each in zs], 2j)
-        return [each.to_dense() for each in t._foreach_neg([xs[0].to_sparse(), *xs])]
+        products = t._foreach_mul([each.conj() for each in zs], 2j)
+        return products, [each.to_dense() for each in t._foreach_neg([xs[0].to_sparse(), *xs])]
 
     agree(program, device, tensors([(3, 2)] * 4), [torch.randn(3, dtype=torch.complex64) for _ in range(4)])
 

@@ -1,5 +1,6 @@
 """The stateless generators, beside their formulas: PyTorch has kernels for them on CUDA alone."""
 
+import cmath
 import math
 
 import numpy as np
@@ -46,7 +47,12 @@ def normals(four, dtype):
     else:
         opened = [float((np.float32(word) + np.float32(0.5)) / 2**32) for word in four]
     pairs = zip(opened[::2], opened[1::2], strict=True)
-    return [math.sqrt(-2 * math.log(u)) * f(2 * math.pi * v) for u, v in pairs for f in (math.cos, math.sin)]
+    # Whole quarters of a turn are taken apart, since 2 * pi * v would lose more than the kernel does.
+    points = [
+        cmath.rect(math.sqrt(-2 * math.log(u)), math.tau * math.remainder(v, 0.25)) * 1j ** round(4 * v)
+        for u, v in pairs
+    ]
+    return [part for point in points for part in (point.real, point.imag)]
 
 
 def stream(sampler, key, count, dtype):

@@ -109,6 +109,8 @@ def _tensors(items: Iterable[Any], optional: bool) -> tuple[Any, ...]:
 
 
 def _item(tensor: Any) -> Any:
+    if not isinstance(tensor, Tensor):
+        raise ConversionError(f"expected a number or a tensor, but got {tensor.__class__.__name__}")
     if tensor.ndim or tensor.requires_grad:
         raise ConversionError("a tensor can stand for a number only if it is 0-d and does not require grad")
     return tensor.item()

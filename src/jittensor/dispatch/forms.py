@@ -187,7 +187,9 @@ def _out(operator: Operator, source: Operator, compute: Kernel) -> Kernel:
             if targets[0].dtype not in (dtypes.bool, dtypes.uint8):
                 raise RuntimeError(f"expected out of dtype bool or uint8, but it is {targets[0].dtype.name}")
             results = results.to(targets[0].dtype)
-        pairs = list(zip(targets, _tensors((results,)), strict=True))
+        if len(computed := _tensors((results,))) != len(targets):
+            raise RuntimeError(f"expected {len(computed)} out tensors, but got {len(targets)}")
+        pairs = list(zip(targets, computed, strict=True))
         for target, result in pairs if keeps_dtype else ():
             if target.dtype is not result.dtype:
                 raise RuntimeError(f"expected out of dtype {result.dtype.name}, but it is {target.dtype.name}")

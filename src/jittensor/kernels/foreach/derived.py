@@ -34,7 +34,9 @@ def kernel(operator: Operator, name: str) -> Kernel:
         return _unpacking(table.operator(f"{operator.entry.name}.ScalarList"))
     single = other_forms(functional)[0] if operator.schema.is_inplace else functional
     listed = [place for place, each in enumerate(operator.schema.arguments) if str(each.type) == "Tensor[]"]
-    return OverLists(operator, single, partial(_plan_rows, single, functional.kernel(keys.DENSE[0]), listed))
+    pointwise = functional.kernel(keys.DENSE[0])
+    assert isinstance(pointwise, Pointwise), f"{name} must be made of a scalar function"
+    return OverLists(operator, single, partial(_plan_rows, single, pointwise, listed))
 
 
 def _unpacking(operator: Operator) -> Kernel:

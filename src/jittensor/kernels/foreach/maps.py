@@ -102,15 +102,20 @@ def plan_maps(plan: Plan, rows: Sequence[tuple[Map | None, Callable[[], Any]]]) 
 
 def _launch(plan: Plan, rows: list[Map]) -> None:
     function, cost, out, _ = rows[0]
-    table, columns, operands = [[row.out for row in rows]], [_Column(0, out.dtype)], []
-    for values in zip(*[row.operands for row in rows], strict=True):
-        first, column = values[0], None
+    table: list[Sequence[Buffer]] = [[row.out for row in rows]]
+    # Each operand is either a column of the table, or a value. The first column is the result.
+    columns: list[_Column | None] = [_Column(0, out.dtype)]
+    values: list[Any] = []
+    for operands in zip(*[row.operands for row in rows], strict=True):
+        first = operands[0]
         if isinstance(first, Buffer):
-            first, column = None, _Column(0 if first is out else len(table), first.dtype)
-            table += [list(values)] * bool(column.place)
-        elif isinstance(first, Scalar) and any(value is not first for value in values):
-            first = Numbers(number_table(plan, list(values)), 1)
-        columns.append(column)  # type: ignore[arg-type]
-        operands.append(first)
+            columns.append(_Column(0 if first is out else len(table), first.dtype))
+            values.append(None)
+            if first is not out:
+                table.append(operands)
+        else:
+            varies = isinstance(first, Scalar) and any(operand is not first for operand in operands)
+            columns.append(None)
+            values.append(Numbers(number_table(plan, list(operands)), 1) if varies else first)
     tensors = address_table(plan, list(zip(*table, strict=True)), [buffers[0].dtype for buffers in table])
-    backend_of(plan).launch_pieces(plan, _piece, cost, None, tensors, function, tuple(columns), tuple(operands))
+    backend_of(plan).launch_pieces(plan, _piece, cost, None, tensors, function, tuple(columns), tuple(values))
