@@ -15,11 +15,13 @@ _STEMS = {
     "int16": "Short", "int32": "Int", "int64": "Long", "float16": "Half", "bfloat16": "BFloat16", "float32": "Float",
     "float64": "Double", "complex64": "ComplexFloat", "complex128": "ComplexDouble",
     "qint8": "quantized.QInt8", "quint8": "quantized.QUInt8", "qint32": "quantized.QInt32",
+    "complex32": "ComplexHalf", **{each.name: each.name.capitalize() for each in dtypes.FLOAT8},
 }  # fmt: skip
 
 
-def _name(dtype: dtypes.dtype, device_type: str) -> str:
-    return f"torch.{'' if device_type == 'cpu' else device_type + '.'}{_STEMS[dtype.name]}Tensor"
+def _name(dtype: dtypes.dtype, device_type: str, is_sparse: bool = False) -> str:
+    place = ("" if device_type == "cpu" else f"{device_type}.") + "sparse." * is_sparse
+    return f"torch.{place}{_STEMS[dtype.name]}Tensor"
 
 
 class _TensorType(builtins.type):
@@ -54,7 +56,7 @@ DoubleTensor = _tensor_type(dtypes.float64)
 def type(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
     """The name of its type, such as "torch.FloatTensor"; or this tensor as a dtype, tensor type or name of one."""
     if dtype is None:
-        return _name(self.dtype, self.device.type)
+        return _name(self.dtype, self.device.type, self.is_sparse)
     if isinstance(dtype, dtypes.dtype):
         return self.to(dtype, non_blocking)
     wanted = _name(dtype.dtype, "cpu") if isinstance(dtype, _TensorType) else dtype

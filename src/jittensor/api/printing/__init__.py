@@ -54,12 +54,21 @@ def format_tensor(tensor: Tensor) -> str:
     return with_notes(type(tensor), tensor, _notes(tensor))
 
 
+def opening_of(cls: type[Tensor]) -> str:
+    return "tensor(" if cls is Tensor or vars(cls).get("_prints_as_tensor") else f"{cls.__name__}("
+
+
 def with_notes(cls: type[Tensor], tensor: Tensor, notes: Iterator[str]) -> str:
     """The elements of a dense tensor, and then what they do not show."""
-    opening = "tensor(" if cls is Tensor or vars(cls).get("_prints_as_tensor") else f"{cls.__name__}("
+    opening = opening_of(cls)
     indent = len(opening)
-    text = opening + ("..." if tensor.is_meta else _elements(tensor, indent) if tensor.numel() else "[]")
-    column = len(text.rpartition("\n")[2]) + 2
+    text = opening + ("..." if tensor.is_meta else elements_text(tensor, indent) if tensor.numel() else "[]")
+    return closed(text, notes, indent)
+
+
+def closed(text: str, notes: Iterator[str], indent: int, on_new_line: bool = False) -> str:
+    """The text with its notes, wrapped, and its last parenthesis."""
+    column = options.linewidth if on_new_line else len(text.rpartition("\n")[2]) + 2
     for note in notes:
         if column + len(note) + 2 > options.linewidth:
             text, column = f"{text},\n{' ' * indent}{note}", indent + len(note)
@@ -86,7 +95,7 @@ def _notes(tensor: Tensor) -> Iterator[str]:
         yield "requires_grad=True"
 
 
-def _elements(tensor: Tensor, indent: int) -> str:
+def elements_text(tensor: Tensor, indent: int) -> str:
     edge = options.edgeitems
     is_cut = [tensor.numel() > options.threshold and size > 2 * edge for size in tensor.shape]
     # One view holds all that is shown: a dimension that is cut becomes two, which end and which item.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from jittensor.api.printing import _elements, options
+from jittensor.api.printing import closed, elements_text, opening_of
 from jittensor.core import dtypes
 from jittensor.core.parts import parts_of
 from jittensor.core.state import get_default_dtype
@@ -15,7 +15,7 @@ from jittensor.kernels.sparse.structure import index_names
 def _field(name: str, part: Tensor, indent: int) -> str:
     opening = f"{name}=tensor("
     if part.numel() and not part.is_meta:
-        return f"{opening}{_elements(part, indent + len(opening))})"
+        return f"{opening}{elements_text(part, indent + len(opening))})"
     return f"{opening}{'...' if part.is_meta else '[]'}, size={tuple(part.shape)})"
 
 
@@ -36,17 +36,9 @@ def _notes(tensor: Tensor) -> Iterator[str]:
 
 
 def format_tensor(tensor: Tensor) -> str:
-    cls, parts = type(tensor), parts_of(tensor)
-    opening = "tensor(" if cls is Tensor or vars(cls).get("_prints_as_tensor") else f"{cls.__name__}("
+    opening, parts = opening_of(type(tensor)), parts_of(tensor)
     indent, names = len(opening), ("indices",) if tensor.is_sparse else index_names(tensor.layout)
     fields = zip((*names, "values"), (*parts.index_tensors(), parts.values), strict=True)
     line_break = ",\n" + " " * indent
     text = opening + line_break.join([_field(name, part, indent) for name, part in fields])
-    # The notes of a COO tensor always start a line.
-    column = options.linewidth if tensor.is_sparse else len(text.rpartition("\n")[2]) + 2
-    for note in _notes(tensor):
-        if column + len(note) + 2 > options.linewidth:
-            text, column = text + line_break + note, indent + len(note)
-        else:
-            text, column = f"{text}, {note}", column + len(note) + 2
-    return text + ")"
+    return closed(text, _notes(tensor), indent, on_new_line=tensor.is_sparse)

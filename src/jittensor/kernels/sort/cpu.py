@@ -90,7 +90,7 @@ def _running_sums(x: Any, distance: int) -> Any:
     return _running_sums(x + shift_lanes(x, distance, 0), 2 * distance)
 
 
-def _distribute(target: Any, source: Any, count: int, counts: Any, shift: int, bits: int) -> None:
+def distribute(target: Any, source: Any, count: int, counts: Any, shift: int, bits: int) -> None:
     """A stable sort of words by one digit."""
     shift, digits = shift & 63, max(WIDTH, 1 << bits)
     mask = (1 << bits) - 1
@@ -129,7 +129,7 @@ def _radix_sort(work: Any, count: int) -> None:
         shift, top = 32, 32 + min(32, high - low)
         for passes_left in rolled(divide_unsigned(top - shift + widest - 1, widest), 0, -1):
             bits = divide_unsigned(top - shift + passes_left - 1, passes_left)
-            _distribute(spare, words, count, work.counts, shift, bits)
+            distribute(spare, words, count, work.counts, shift, bits)
             words, spare, shift = spare, words, shift + bits
         for index in range(count):
             work.order[index] = words[index] & _LOW_HALF

@@ -14,7 +14,7 @@ from jittensor.codegen.vocabulary import In, Out, divide_unsigned, leading_zeros
 from jittensor.core import dtypes
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan
-from jittensor.kernels.sort.cpu import WIDEST_DIGIT, _distribute
+from jittensor.kernels.sort.cpu import WIDEST_DIGIT, distribute
 from jittensor.kernels.sparse import portable
 
 _BUCKET_BITS = 12  # of the entries in an average bucket
@@ -69,7 +69,7 @@ def _sort_buckets(
         widest = min(WIDEST_DIGIT, max(4, 64 - leading_zeros(count)))
         for passes_left in rolled(divide_unsigned(split.low_bits + widest - 1, widest) if count > 1 else 0, 0, -1):
             bits = divide_unsigned(top - shift + passes_left - 1, passes_left)
-            _distribute(spare, words, count, counts, shift, bits)
+            distribute(spare, words, count, counts, shift, bits)
             words, spare, shift = spare, words, shift + bits
         for place in range(count):
             order[first + place] = words[place] & ((1 << entry_bits) - 1)
