@@ -26,6 +26,21 @@ NEEDS_FLOAT64 = {
     "creation.portable._arange": "a float32 range is the float64 one, rounded",
     "creation.portable._linspace": "a float32 range is the float64 one, rounded",
     "creation.portable._logspace": "a float32 range is the float64 one, rounded",
+    **dict.fromkeys(
+        [f"special.bessel.{name}" for name in ("airy_ai", "first_kind", "second_kind", "spherical_j0")],
+        "they take sines and cosines",
+    ),
+    **dict.fromkeys(
+        [f"special.incomplete_gamma.{name}" for name in ("density", "lower", "upper")]
+        + ["special.planners._polygamma", "special.zeta.zeta", "special.gamma.multivariate_lgamma"]
+        + ["special.polynomials.by_recurrence", "special.polynomials.chebyshev"],
+        "long sums and recurrences would lose float32's last digits",
+    ),
+    **dict.fromkeys(
+        ["random.rejection._draw_one", "random.pathwise.gamma_slope", "random.pathwise.dirichlet_slope"],
+        "differences of large logarithms would cancel in float32",
+    ),
+    "resample.bands._to_fixed_point": "the weights for bytes are rounded from float64 ones, once for each axis",
 }
 # Kernels in the portable form that no CUDA planner launches.
 CPU_ONLY = {
@@ -34,8 +49,10 @@ CPU_ONLY = {
     "index.portable._count_block",
     "index.selections._check_block",
     "loss.portable._reduce",
+    "matmul.complex_products._complex_dots",
     "matmul.complex_products._expand_element",
     "matmul.complex_products._scale_element",
+    "matmul.small._multiply_small",
     "random.portable._running_totals",
     "random.portable._shuffle",
     "random.portable._speeds",

@@ -124,6 +124,7 @@ case(
 )
 case("one_hot", lambda t, i: t.nn.functional.one_hot(i, 7), index(5, 3, 4), grad=0)
 case("one_hot counts classes", lambda t, i: t.nn.functional.one_hot(i), index(5, 3, 4), grad=0, meta=False)
+case("take transposed", lambda t, x, i: x.t().take(i - 6), T(3, 4), index(12, 2, 9))
 case("take", lambda t, x, i: x.take(i - 6), T(3, 4), index(12, 2, 9), dtypes=ALL)
 case("put", lambda t, x, i, v: x.put(i * 2 - 3, v), T(3, 4), ORDER, T(1, 3), dtypes=ALL)
 case("put adds", lambda t, x, i, v: x.put(i, v, True), T(3, 4), index(12, 4, 5), T(4, 5), dtypes=ALL, tolerance=4)
