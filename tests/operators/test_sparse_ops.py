@@ -14,7 +14,6 @@ EMULATED = (
     "test_two_sparse_operands",
     "test_unions_of_many_pieces",
     "test_softmax",
-    "test_selections",
     "test_bad_calls",
 )
 SHAPES = {"batched": (2, 4, 6), "hybrid csr": (4, 6, 2)}

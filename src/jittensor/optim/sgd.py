@@ -57,7 +57,8 @@ class SGD(FusedOptimizer):
         if decay and not all(param._spec.prefix for param in params):
             raise RuntimeError("SGD: weight_decay would make a sparse gradient dense")
         for param in params:
-            step = -param.grad if group["maximize"] else param.grad
+            step: Any = param.grad
+            step = -step if group["maximize"] else step
             step = step.add(param, alpha=decay) if decay else step
             if momentum:
                 if (buffer := self.state[param].get("momentum_buffer")) is None:

@@ -88,7 +88,7 @@ def _choose(item: int, counts: Out, ends: Out, choices: Out, cuts: In, left: Row
 
 def measure(plan: Plan, results: tuple[Buffer, ...], *operands: Buffer) -> None:
     cuts, starts, ends, choices = results
-    left, right = Rows(*map(plan.contiguous, operands[:2])), Rows(*map(plan.contiguous, operands[2:]))
+    left, right = [Rows._make(map(plan.contiguous, side)) for side in (operands[:2], operands[2:])]
     length, counts = _PIECE_LENGTHS[plan.device.type], plan.empty(starts.shape, dtypes.int64)
     plan.for_each(_cut, starts.numel, 200.0, cuts, left, right, ends.numel, length)
     plan.fill(counts.narrow(0, 0, 1), 0)
@@ -147,7 +147,7 @@ def _plan_fill(
 ) -> None:
     sides = plan.contiguous(left), plan.contiguous(right), (left.numel - 1, right.numel - 1)
     cost = 1.5 * _PIECE_LENGTHS[plan.device.type]
-    plan.for_each(_fill, pieces[1].numel - 1, cost, *results[:2], Pieces(*pieces), *sides, *writing)
+    plan.for_each(_fill, pieces[1].numel - 1, cost, *results[:2], Pieces._make(pieces), *sides, *writing)
 
 
 def merged_sum(
