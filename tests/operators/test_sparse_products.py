@@ -158,6 +158,17 @@ def test_widths_and_strides_of_the_dense_operand(device, full):
         compare(lambda t, a, b: a @ b.t(), [thin(6, 8), random(width, 8)], ["csr", "dense"], device)
 
 
+def test_sizes_of_blocks(device, full):
+    for block, width in itertools.product([(1, 1), (3, 5), (8, 20), (7, 2)], [1, 5, 70]) if full else [((6, 5), 1)]:
+        a = (torch.rand(3, 4) < 0.6).float().kron(random(*block))
+        x, y = random(a.shape[1], width), random(width, len(a))
+        for blocked in (
+            carry(jittensor, a, device).to_sparse_bsr(block),
+            carry(jittensor, a, device).to_sparse_bsc(block),
+        ):
+            assert_same([blocked @ carry(jittensor, x, device), carry(jittensor, y, device) @ blocked], [a @ x, y @ a])
+
+
 def test_dtypes(device, full):
     others = ["float64", "float16", "bfloat16", "complex128", "int64", "int32", "int16", "int8", "uint8"]
     for dtype in [getattr(torch, name) for name in ["complex64", *others * full]]:
@@ -166,6 +177,8 @@ def test_dtypes(device, full):
         compare(matmul, [a, b], ["csr", "dense"], device, order)
         if full:
             compare(matmul, [a, b[:, 0]], ["uncoalesced", "dense"], device, order)
+            compare(matmul, [a, b], ["bsc", "dense"], device, order)
+            compare(matmul, [a, b[:, 0]], ["bsr", "dense"], device, order)
             compare(matmul, [a, b], ["csr", "csc"], device, order)
             compare(sampled_addmm, [thin(6, 4, dtype=dtype), a, b], ["csr", "dense", "dense"], device, order, masked)
 
@@ -225,9 +238,10 @@ def test_batches_of_two_sparse_operands(device):
     compare(matmul, [random(2, 4, 4), random(2, 4, 6)], ["csr", "csc"], device)
 
 
-@pytest.mark.parametrize("width", [3000, 10**12], ids=["in bitmaps", "by sorting"])
+@pytest.mark.parametrize("width", [300, 6000, 10**12], ids=["one bitmap", "two bitmaps", "by sorting"])
 def test_a_wide_sparse_product(width, device):
-    a, b = thin(30, 200, density=0.02), thin(200, 300, density=0.02).to_sparse()
+    a, b = thin(200, 200, density=0.005), (random(200, 300) * (torch.rand(200, 300) < 0.025)).to_sparse()
+    a[0] = 1
     spread = torch.tensor([[1], [width // 300]])
     wide = jittensor.sparse_coo_tensor(*carry(jittensor, [b.indices() * spread, b.values()], device), (200, width))
     got, want = stored(jittensor, a, "coo", device) @ wide, a.to_sparse() @ b
@@ -250,13 +264,22 @@ def test_sampled_addmm(layout, device):
     compare(sampled_addmm, [thin(2, 6, 8), random(2, 6, 4), random(2, 4, 8)], layouts, device, 1, masked)
 
 
+def test_a_dense_gradient_passes_to_the_sample_as_in_pytorch(device):
+    def gradients(t, device):
+        inputs = [stored(t, *each, device).requires_grad_() for each in zip(operands, layouts, strict=True)]
+        return t.autograd.grad(sampled_addmm(t, *inputs), inputs, stored(t, weight, "dense", device))
+
+    operands, layouts, weight = [thin(6, 8), random(6, 4), random(4, 8)], ["csr", "dense", "dense"], random(6, 8)
+    assert_same(gradients(jittensor, device), gradients(torch, "cpu"))
+
+
 def test_one_sample_serves_a_batch(device):
     operands = [thin(6, 8), random(2, 6, 4), random(2, 4, 8)]
     compare(sampled_addmm, operands, ["csr", "dense", "dense"], device, 1, masked)
 
 
 @pytest.mark.parametrize("reduce", ["sum", "mean", "amax", "amin"])
-def test_reductions(reduce, device):
+def test_reductions(reduce, device, full):
     def run(t, layout, device):
         x, y = stored(t, a, layout, device).requires_grad_(), stored(t, b, "dense", device).requires_grad_()
         result = t.sparse.mm(x, y, reduce)
@@ -265,7 +288,8 @@ def test_reductions(reduce, device):
             untaped = t.sparse.mm(x, y * stored(t, spoiled, "dense", device), reduce)
         return result, untaped, [each.to_dense() for each in gradients]
 
-    a, b, weight, spoiled = thin(8, 10), random(10, 4), random(8, 4), torch.ones(10, 4)
+    width = 70 if full else 4
+    a, b, weight, spoiled = thin(8, 10), random(10, width), random(8, width), torch.ones(10, width)
     a[2:4], spoiled[::2, 1] = 0, float("nan")
     for layout in ("csr", "uncoalesced"):
         assert_same(run(jittensor, layout, device), run(torch, "csr", "cpu"))

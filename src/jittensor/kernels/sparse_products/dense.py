@@ -8,12 +8,14 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from jittensor.codegen.arguments import Const, Scratch
-from jittensor.codegen.target import VECTOR_BYTES
+from jittensor.codegen.arguments import Scratch
+from jittensor.codegen.target import VECTOR_BYTES, VECTOR_REGISTERS
 from jittensor.codegen.vocabulary import (
     In,
     Out,
+    convert,
     divide_unsigned,
+    dtype_of,
     fma,
     isnan,
     lanes,
@@ -34,6 +36,14 @@ from jittensor.codegen.vocabulary import (
 from jittensor.core import devices, dtypes
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.arrange.portable import first_above
+from jittensor.kernels.sparse_products.panels import (
+    Panels,
+    first_column,
+    panels_of,
+    place_of,
+    with_adjacent_columns,
+    zero_sums,
+)
 from jittensor.kernels.sparse_products.rows import (
     SHARE,
     Rows,
@@ -46,23 +56,13 @@ from jittensor.kernels.sparse_products.rows import (
     team_sum,
 )
 
-# The sums of this many bytes of columns stay in registers while a row is read.
-_PANEL_BYTES = min(256, 8 * VECTOR_BYTES)
+_PANEL_VECTORS = min(256 // VECTOR_BYTES, 8)
 # How many entries early a line of the dense matrix is asked for.
 _AHEAD = 12
 _CPU_GROUP_BITS, _LEAST_CUDA_GROUP_BITS = 9, 6
 # The products of this many entries with a vector are made at once.
 _WINDOW = 4 << _CPU_GROUP_BITS
-
-
-class Panels(NamedTuple):
-    """A panel is `vectors` vectors of `width` columns. The last vector, or panel, overlaps the one before it."""
-
-    number: int
-    columns: int
-    last_vector: int
-    vectors: Any
-    width: Any
+_GATHERED = 4
 
 
 class Groups(NamedTuple):
@@ -72,56 +72,24 @@ class Groups(NamedTuple):
     bits: int
 
 
-def widest(plan: Plan, dense: Buffer) -> int:
-    """The most lanes that a row of `dense` fills. On a GPU, neighbouring threads take neighbouring columns."""
-    fitting = 1 << max(dense.shape[1], 1).bit_length() - 1
-    return min(lanes(dense.dtype), fitting) if plan.device is devices.CPU else 1
-
-
-def with_adjacent_columns(plan: Plan, dense: Buffer) -> Buffer:
-    return dense if dense.strides[1] == 1 or dense.shape[1] == 1 else plan.contiguous(dense)
-
-
-def _panels_of(plan: Plan, dense: Buffer) -> Panels:
-    columns, width = dense.shape[1], widest(plan, dense)
-    most = _PANEL_BYTES // VECTOR_BYTES if plan.device is devices.CPU else 1
-    needed = -(-columns // width)
-    number = -(-needed // most)
-    vectors = -(-needed // number)
-    return Panels(number, columns, min(columns, vectors * width) - width, Const(vectors), Const(width))
-
-
-def _first_column(panel: int, panels: Panels) -> int:
-    span = panels.last_vector + panels.width
-    return min(panel * span, panels.columns - span)
-
-
-def _place(vector: int, panels: Panels) -> int:
-    return where(vector == panels.vectors - 1, panels.last_vector, vector * panels.width)
-
-
-def _zeros(dense: In, panels: Panels) -> Out:
-    zero = splat(like(0, dense), panels.width)
-    totals = local(zero, panels.vectors)
-    for vector in unroll(panels.vectors):
-        totals[vector] = zero
-    return totals
+def _fetch_ahead(rows: Rows, entry: int, dense: In, stride: int, panels: Panels) -> None:
+    if not on_gpu():
+        coming = dense + rows.columns[min(entry + _AHEAD, rows.entries - 1)] * stride
+        for vector in unroll(panels.vectors):
+            prefetch(coming, place_of(vector, panels))
 
 
 def _add_entries(totals: Out, rows: Rows, first: int, end: int, dense: In, stride: int, panels: Panels) -> None:
     for entry in rolled(first, end):
-        if not on_gpu():
-            coming = dense + rows.columns[min(entry + _AHEAD, rows.entries - 1)] * stride
-            for vector in unroll(panels.vectors):
-                prefetch(coming, _place(vector, panels))
+        _fetch_ahead(rows, entry, dense, stride, panels)
         line, value = dense + rows.columns[entry] * stride, rows.values[entry]
         for vector in unroll(panels.vectors):
-            totals[vector] = fma(value, vload(line, _place(vector, panels), panels.width), totals[vector])
+            totals[vector] = fma(value, vload(line, place_of(vector, panels), panels.width), totals[vector])
 
 
 def _store(target: Out, totals: Out, panels: Panels) -> None:
     for vector in unroll(panels.vectors):
-        vstore(target, _place(vector, panels), totals[vector])
+        vstore(target, place_of(vector, panels), totals[vector])
 
 
 def _whole_groups(first: int, end: int, bits: int) -> tuple[int, int]:
@@ -130,14 +98,18 @@ def _whole_groups(first: int, end: int, bits: int) -> tuple[int, int]:
     return (low, high) if low < high else (end, end)
 
 
+def _is_in_one_row(rows: Rows, group: int, bits: int) -> bool:
+    return rows.offsets[first_above(rows.offsets + 1, rows.height, group << bits) + 1] >= group + 1 << bits
+
+
 def _sum_group(item: int, sums: Out, rows: Rows, dense: In, stride: int, panels: Panels, bits: int) -> None:
     """On the CPU an item takes all the panels of a group, since they overlap."""
     group = divide_unsigned(item, panels.number) if on_gpu() else item
     own = item - group * panels.number
     first, end = group << bits, group + 1 << bits
-    if rows.offsets[first_above(rows.offsets + 1, rows.height, first) + 1] >= end:
+    if _is_in_one_row(rows, group, bits):
         for panel in rolled(own if on_gpu() else 0, own + 1 if on_gpu() else panels.number):
-            column, totals = _first_column(panel, panels), _zeros(dense, panels)
+            column, totals = first_column(panel, panels), zero_sums(dense, panels.width, panels.vectors)
             _add_entries(totals, rows, first, end, dense + column, stride, panels)
             _store(sums + (group * panels.columns + column), totals, panels)
 
@@ -145,7 +117,7 @@ def _sum_group(item: int, sums: Out, rows: Rows, dense: In, stride: int, panels:
 def _sum_panel(
     out: Out, row: int, panel: int, rows: Rows, dense: In, stride: int, panels: Panels, groups: Groups | None
 ) -> None:
-    column, totals = _first_column(panel, panels), _zeros(dense, panels)
+    column, totals = first_column(panel, panels), zero_sums(dense, panels.width, panels.vectors)
     first, end = rows.offsets[row], rows.offsets[row + 1]
     if groups is not None:
         low, high = _whole_groups(first, end, groups.bits)
@@ -153,7 +125,7 @@ def _sum_panel(
         for group in rolled(low >> groups.bits, high >> groups.bits):
             line = groups.sums + (group * panels.columns + column)
             for vector in unroll(panels.vectors):
-                totals[vector] += vload(line, _place(vector, panels), panels.width)
+                totals[vector] += vload(line, place_of(vector, panels), panels.width)
         first = high
     _add_entries(totals, rows, first, end, dense + column, stride, panels)
     _store(out + (row * panels.columns + column), totals, panels)
@@ -170,10 +142,31 @@ def _sum_element(item: int, out: Out, rows: Rows, dense: In, stride: int, panels
     _sum_panel(out, row, item - row * panels.number, rows, dense, stride, panels, groups)
 
 
+def _products_at(rows: Rows, first: int, vector: In, width: int) -> Any:
+    """Lanes are loaded one by one, since gather instructions are slow on many processors."""
+    factors = splat(like(0, vector), width)
+    for member in unroll(width):
+        factors = with_lane(factors, member, vector[rows.columns[first + member]])
+    return factors * vload(rows.values, first, width)
+
+
 def _dot_strided(total: Any, rows: Rows, first: int, end: int, step: int, vector: In) -> Any:
+    """On the CPU, the step is 1."""
+    if not on_gpu():
+        width = min(lanes(vector), _GATHERED)
+        sums, whole = splat(like(0, vector), width), end - (end - first) % (2 * width)
+        for entry in rolled(first, whole, 2 * width):
+            sums += _products_at(rows, entry, vector, width) + _products_at(rows, entry + width, vector, width)
+        total, first = total + vsum(sums), whole
     for entry in rolled(first, end, step):
         total = fma(rows.values[entry], vector[rows.columns[entry]], total)
     return total
+
+
+def _dot_groups(start: int, stop: int, sums: Out, rows: Rows, vector: In, bits: int) -> None:
+    for group in rolled(start, stop):
+        if _is_in_one_row(rows, group, bits):
+            sums[group] = _dot_strided(like(0, vector), rows, group << bits, group + 1 << bits, 1, vector)
 
 
 def _dot_share(rows: Rows, row: int, member: int, team: int, vector: In, groups: Groups | None) -> Any:
@@ -200,7 +193,7 @@ def _dot_rows(start: int, stop: int, out: Out, rows: Rows, vector: In, groups: A
             continue
         if end > window_end:
             window_start, window_end = first, min(first + _WINDOW, rows.offsets[end_row])
-            _multiply_entries(products, rows.values + first, rows.columns + first, vector, window_end - first)
+            _multiply_entries(products, rows, first, window_end - first, vector)
         own = products + (first - window_start)
         total = vload_first(own, 0, length) + vload_first(own, width, length - width)
         for place in rolled(2 * width, length, width):
@@ -208,18 +201,14 @@ def _dot_rows(start: int, stop: int, out: Out, rows: Rows, vector: In, groups: A
         out[row] = vsum(total)
 
 
-def _multiply_entries(products: Out, values: In, columns: In, vector: In, count: int) -> None:
-    """Lanes are loaded one by one, since gather instructions are slow on many processors."""
-    width = min(lanes(vector), 4)
+def _multiply_entries(products: Out, rows: Rows, first: int, count: int, vector: In) -> None:
+    width = min(lanes(vector), _GATHERED)
     whole = count & -4 * width
-    for first in rolled(0, whole, 4 * width):
+    for done in rolled(0, whole, 4 * width):
         for part in unroll(0, 4 * width, width):
-            factors = splat(like(0, vector), width)
-            for member in unroll(width):
-                factors = with_lane(factors, member, vector[columns[first + part + member]])
-            vstore(products, first + part, factors * vload(values, first + part, width))
-    for entry in rolled(whole, count):
-        products[entry] = values[entry] * vector[columns[entry]]
+            vstore(products, done + part, _products_at(rows, first + done + part, vector, width))
+    for done in rolled(whole, count):
+        products[done] = _products_at(rows, first + done, vector, 1)
 
 
 def _dot_in_teams(out: Out, rows: Rows, vector: In, groups: Any, team_bits: int) -> None:
@@ -239,7 +228,10 @@ def _plan_groups(plan: Plan, rows: Rows, dense: Buffer, panels: Panels, longest:
         return None
     sums = plan.empty((rows.entries >> bits, panels.columns), dtypes.compute_type(dense.dtype))
     items, cost = sums.shape[0] if is_cpu else sums.numel, (1 << bits) * _entry_cost(dense)
-    plan.for_each(_sum_group, items, cost, sums, rows, dense, dense.strides[0], panels, bits)
+    if is_cpu and panels.columns == 1:
+        plan.launch(_dot_groups, items, cost, sums, rows, dense, bits)
+    else:
+        plan.for_each(_sum_group, items, cost, sums, rows, dense, dense.strides[0], panels, bits)
     return Groups(sums, bits)  # type: ignore[arg-type]
 
 
@@ -252,7 +244,7 @@ def sum_rows(
 ) -> None:
     is_vector, rows = dense.shape[1] == 1, rows_of(plan, offsets, columns, values)
     dense = plan.contiguous(dense) if is_vector else with_adjacent_columns(plan, dense)
-    panels = _panels_of(plan, dense)
+    panels = panels_of(plan, dense, _PANEL_VECTORS)
     groups, cost = _plan_groups(plan, rows, dense, panels, longest), SHARE * _entry_cost(dense)
     if plan.device is devices.CPU and is_vector:
         products = Scratch(dtypes.compute_type(dense.dtype), _WINDOW)
@@ -266,36 +258,48 @@ def sum_rows(
         plan.for_each(_sum_element, out.numel, cost, out, rows, dense, dense.strides[0], panels, groups)
 
 
-def _pick_chunk(
-    out: Out, winners: Out, row: int, column: int, rows: Rows, dense: In, stride: int, columns: int, how: Any
+def _pick_panel(
+    results: Any, row: int, panel: int, rows: Rows, dense: In, stride: int, panels: Panels, is_greatest: bool
 ) -> None:
     """The first of equal products wins, and so does a NaN. An empty row gives 0, and one past the last entry."""
-    is_greatest, width = how
-    first, end = rows.offsets[row], rows.offsets[row + 1]
-    best, winner = splat(like(0, dense), width), splat(like(rows.entries, winners), width)
-    for entry in rolled(first, end):
-        if not on_gpu():
-            prefetch(dense, rows.columns[min(entry + _AHEAD, rows.entries - 1)] * stride + column)
-        product = rows.values[entry] * vload(dense, rows.columns[entry] * stride + column, width)
-        wins = (product > best if is_greatest else product < best) | isnan(product) | (entry == first)
-        best, winner = where(wins, product, best), where(wins, entry, winner)
-    vstore(out, row * columns + column, best)
-    vstore(winners, row * columns + column, winner)
+    column, first, kind = first_column(panel, panels), rows.offsets[row], dtype_of(results[1])
+    nobody = splat(convert(rows.entries, kind), panels.width)
+    best, winners = zero_sums(dense, panels.width, panels.vectors), local(nobody, panels.vectors)
+    for vector in unroll(panels.vectors):
+        winners[vector] = nobody
+    for entry in rolled(first, rows.offsets[row + 1]):
+        _fetch_ahead(rows, entry, dense + column, stride, panels)
+        line = dense + (rows.columns[entry] * stride + column)
+        for vector in unroll(panels.vectors):
+            product = rows.values[entry] * vload(line, place_of(vector, panels), panels.width)
+            is_better = product > best[vector] if is_greatest else product < best[vector]
+            wins = is_better | isnan(product) | (entry == first)
+            best[vector] = where(wins, product, best[vector])
+            winners[vector] = where(wins, convert(entry, kind), winners[vector])
+    _store(results[0] + (row * panels.columns + column), best, panels)
+    _store(results[1] + (row * panels.columns + column), winners, panels)
 
 
 def _pick_rows(
-    start: int, stop: int, out: Out, winners: Out, rows: Rows, dense: In, stride: int, columns: int, how: Any
+    start: int,
+    stop: int,
+    results: tuple[Out, Out],
+    rows: Rows,
+    dense: In,
+    stride: int,
+    panels: Panels,
+    is_greatest: bool,
 ) -> None:
     for row in rolled(first_row_of(start, rows), first_row_of(stop, rows)):
-        for column in rolled(0, columns, how[1]):
-            _pick_chunk(out, winners, row, min(column, columns - how[1]), rows, dense, stride, columns, how)
+        for panel in rolled(panels.number):
+            _pick_panel(results, row, panel, rows, dense, stride, panels, is_greatest)
 
 
 def _pick_element(
-    item: int, out: Out, winners: Out, rows: Rows, dense: In, stride: int, columns: int, how: Any
+    item: int, results: tuple[Out, Out], rows: Rows, dense: In, stride: int, panels: Panels, is_greatest: bool
 ) -> None:
-    row = divide_unsigned(item, columns)
-    _pick_chunk(out, winners, row, item - row * columns, rows, dense, stride, columns, how)
+    row = divide_unsigned(item, panels.number)
+    _pick_panel(results, row, item - row * panels.number, rows, dense, stride, panels, is_greatest)
 
 
 def pick_in_rows(
@@ -308,7 +312,7 @@ def pick_in_rows(
     is_greatest: bool,
 ) -> None:
     rows, dense = rows_of(plan, offsets, columns, values), with_adjacent_columns(plan, dense)
-    arguments = (*results, rows, dense, dense.strides[0], dense.shape[1], (is_greatest, Const(widest(plan, dense))))
+    arguments = (results, rows, dense, dense.strides[0], panels_of(plan, dense, VECTOR_REGISTERS // 8), is_greatest)
     if plan.device is devices.CPU:
         plan.launch(_pick_rows, count_shares(rows), 2 * SHARE * _entry_cost(dense), *arguments)
     else:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from jittensor.autograd.rules import BILINEAR, derivative, joint
 from jittensor.core import devices
+from jittensor.core.parts import parts_of
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import operator, private
+from jittensor.kernels.matmul.grad import scaled
 from jittensor.kernels.sparse.structure import compressed
 from jittensor.kernels.sparse_products.matrices import COLUMNS, ROWS, Matrix, extent_of, places_of
 
@@ -30,6 +32,12 @@ derivative(
     left=lambda grad, structure, transposed, right: _times(structure, transposed, grad, _conj(right)),
     right=lambda grad, structure, transposed, left: _times(structure, not transposed, grad, _conj(left)),
     forward=BILINEAR,
+)
+derivative(
+    "jittensor::add_to_entries",
+    self=lambda grad, beta: scaled(grad, beta),
+    structure=None,
+    addend=lambda grad, structure: parts_of(structure).pick(grad, structure),
 )
 
 

@@ -1,4 +1,4 @@
-"""Every sparse layout as one matrix of rows. A batch is a block-diagonal matrix, and a block is so many entries.
+"""Every sparse layout as one matrix of rows. A batch is a block-diagonal matrix.
 
 What is worked out here stays with the pattern, so only the first product pays for it.
 """
@@ -113,6 +113,17 @@ def lines_of(structure: Tensor, transposed: bool) -> Lines:
     """The rows of the matrix, or of its transpose."""
     parts, axis = parts_of(structure), int(transposed)
     return parts.pattern.cached(_key("lines", parts, axis), lambda: _find_lines(structure, axis))
+
+
+def block_lines_of(structure: Tensor, transposed: bool) -> Lines:
+    """Like `lines_of`, with a whole block as an entry."""
+    parts = parts_of(structure)
+
+    def find() -> Lines:
+        layout = devices.sparse_csr if parts.layout in BY_ROWS else devices.sparse_csc
+        return lines_of(Compressed(parts.pattern, parts.values[..., 0, 0], layout).tensor(), transposed)
+
+    return parts.cached(("block lines", transposed), find)
 
 
 def over_batches(function: Callable[[Tensor], Tensor], matrix: Matrix, dense: Tensor) -> Tensor:

@@ -12,9 +12,12 @@ from jittensor.codegen.arguments import Const, Scratch
 from jittensor.codegen.vocabulary import (
     In,
     Out,
+    convert,
     count_ones,
+    dtype_of,
     lane,
     lanes,
+    like,
     local,
     memset,
     prefetch,
@@ -113,12 +116,12 @@ def _rank_words(bitmap: Bitmap, ranks: Out, word: int, level: int, count: int) -
     return count
 
 
-def _rank_all(bitmap: Bitmap, ranks: Out) -> int:
+def _rank_all(bitmap: Bitmap, ranks: Out) -> None:
     count, top = 0, bitmap.levels - 1
     if top > 0:
         for word in rolled(bitmap.starts[top + 1] - bitmap.starts[top]):
             count = _rank_words(bitmap, ranks, word, top, count)
-        return count
+        return
     for first in rolled(0, bitmap.starts[1], _BATCH):
         counts = count_ones(vload(bitmap.words, first, _BATCH))
         sums = counts + shift_lanes(counts, 1)
@@ -126,7 +129,6 @@ def _rank_all(bitmap: Bitmap, ranks: Out) -> int:
         sums += shift_lanes(sums, 4)
         vstore(ranks, first, sums - counts + count)
         count += lane(sums, _BATCH - 1)
-    return count
 
 
 def _unmark(bitmap: Bitmap, listed: In, count: int) -> None:
@@ -139,6 +141,28 @@ def _unmark(bitmap: Bitmap, listed: In, count: int) -> None:
             bitmap.words[batch[member] >> _WORD_BITS] = 0
 
 
+def _place_by_bits(places: Out, listed: In, count: int, bitmap: Bitmap, ranks: Out) -> None:
+    _mark(bitmap, listed, count)
+    _rank_all(bitmap, ranks)
+    for first in rolled(0, count, _BATCH):
+        for term in unroll(_BATCH):
+            column = listed[first + term]
+            earlier = bitmap.words[column >> _WORD_BITS] & (1 << (column & _WORD_MASK)) - 1
+            places[first + term] = ranks[column >> _WORD_BITS] + count_ones(earlier)
+    _unmark(bitmap, listed, count)
+
+
+def _place_by_comparing(places: Out, listed: In, count: int) -> None:
+    """For a few distinct columns: the place of each is how many are less."""
+    width, kind = 2 * max(lanes(dtypes.float32), _BATCH // 2), dtype_of(listed)
+    for first in rolled(0, count, width):
+        own = convert(vload(listed, first, width), kind)
+        less = like(0, own)
+        for term in rolled(count):
+            less += convert(own > convert(listed[term], kind), kind)
+        vstore(places, first, less)
+
+
 def _fill_merged(
     start: int, stop: int, results: tuple[Out, Out], offsets: In, left: Rows, right: Rows, bitmap: Bitmap, scratch: Any
 ) -> None:
@@ -149,21 +173,19 @@ def _fill_merged(
         if count == 0:
             continue
         values, columns = results[0] + offsets[row], results[1] + offsets[row]
-        _mark(bitmap, listed, count)
-        memset(values, 0, _rank_all(bitmap, ranks))
+        distinct = offsets[row + 1] - offsets[row]
+        memset(values, 0, distinct)
+        if count == distinct and count <= lanes(dtypes.float32) * (2 if bitmap.levels == 1 else 8):
+            _place_by_comparing(places, listed, count)
+        else:
+            _place_by_bits(places, listed, count, bitmap, ranks)
         for first in rolled(0, count, _BATCH):
             prefetch(columns, count + first)  # where the next row is likely to go
             prefetch(values, count + first)
-            for term in unroll(_BATCH):
-                column = listed[first + term]
-                earlier = bitmap.words[column >> _WORD_BITS] & (1 << (column & _WORD_MASK)) - 1
-                places[first + term] = ranks[column >> _WORD_BITS] + count_ones(earlier)
-        for first in rolled(0, count, _BATCH):
             batch = _batch_at(places, first)
             for member in unroll(_BATCH):
                 columns[batch[member]] = listed[first + member]
                 values[batch[member]] += products[first + member]
-        _unmark(bitmap, listed, count)
 
 
 def _count_listed(row: int, out: Out, left: Rows, right: Rows) -> None:

@@ -12,6 +12,10 @@ def sum_rows(offsets: Spec, columns: Spec, values: Spec, dense: Spec, longest: i
     return dense.new((offsets.numel - 1, dense.shape[1]))
 
 
+def sum_block_rows(offsets: Spec, columns: Spec, values: Spec, dense: Spec) -> Spec:
+    return dense.new(((offsets.numel - 1) * values.shape[1], dense.shape[1]))
+
+
 def pick_in_rows(offsets: Spec, columns: Spec, values: Spec, dense: Spec, is_greatest: bool) -> Specs:
     picked = sum_rows(offsets, columns, values, dense, 0)
     return picked, picked.new(dtype=dtypes.int32 if columns.numel < 1 << 31 else dtypes.int64)

@@ -65,6 +65,11 @@
   dispatch:
     CompositeExplicitAutograd: steps.sample_product
 
+# `beta * self`, with `addend` added to its values. As in PyTorch, the gradient of `self` is not masked.
+- func: jittensor::add_to_entries(Tensor self, Tensor structure, Tensor addend, Scalar beta) -> Tensor
+  dispatch:
+    CompositeExplicitAutograd: steps.add_to_entries
+
 # The rows of the product of two coalesced matrices, which have these structures and values.
 - func: jittensor::sparse_times_sparse(Tensor[] structures, Tensor left, Tensor right) -> (Tensor values, Tensor offsets, Tensor columns)
   dispatch:
@@ -85,6 +90,12 @@
   dispatch:
     CPU, CUDA: dense.sum_rows
     Meta: meta.sum_rows
+
+# Like `sum_rows`, where each value is a matrix.
+- func: jittensor::sum_block_rows(Tensor offsets, Tensor columns, Tensor values, Tensor dense) -> Tensor
+  dispatch:
+    CPU, CUDA: blocks.sum_block_rows
+    Meta: meta.sum_block_rows
 
 # Like `sum_rows`, with the greatest or the least of the products, and the entry that gave it.
 - func: jittensor::pick_in_rows(Tensor offsets, Tensor columns, Tensor values, Tensor dense, bool is_greatest) -> (Tensor, Tensor)

@@ -207,9 +207,9 @@ def sampled_addmm(self: Tensor, mat1: Tensor, mat2: Tensor, beta: complex, alpha
         self = _repeated(self, shape[:-2])
     if self.shape != shape:
         raise RuntimeError(f"the input must have the shape of the product, {list(shape)}")
-    structure, _, values = Matrix.of(self := coalesced(self))
+    self = coalesced(self)
+    structure = Matrix.of(self).structure
     left, right = [x.reshape(prod(x.shape[:-1]), x.shape[-1]) if x.ndim > 2 else x for x in (mat1, mat2.mT)]
     sampled = _scaled(_sample_product.call(structure, False, left, right), fit_number(alpha, self.dtype))
-    sampled.add_(values, alpha=fit_number(beta, self.dtype))
-    stored = parts_of(structure).values
-    return with_values(structure, sampled if stored.ndim == 1 else sampled.view(stored.shape))
+    sampled = sampled.view(parts_of(structure).values.shape)
+    return private.add_to_entries(self, structure, sampled, fit_number(beta, self.dtype))

@@ -21,7 +21,7 @@ from jittensor.codegen.vocabulary import (
 from jittensor.core import devices
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.arrange.portable import first_above
-from jittensor.kernels.sparse_products.dense import widest, with_adjacent_columns
+from jittensor.kernels.sparse_products.panels import widest, with_adjacent_columns
 from jittensor.kernels.sparse_products.rows import Rows, bits_of_team, launch_teams, rows_of, team_and_member, team_sum
 
 _AHEAD = 12

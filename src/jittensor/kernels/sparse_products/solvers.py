@@ -9,8 +9,8 @@ from jittensor.core.tensor import Tensor
 from jittensor.dispatch import Buffer, Plan, keys, private
 from jittensor.dispatch.layouts import takes_any_layout
 from jittensor.kernels.linalg import meta
-from jittensor.kernels.sparse_products.dense import widest
 from jittensor.kernels.sparse_products.matrices import Matrix, lines_of, over_batches
+from jittensor.kernels.sparse_products.panels import widest
 from jittensor.kernels.sparse_products.products import coalesced
 from jittensor.kernels.sparse_products.rows import Rows, rows_of
 

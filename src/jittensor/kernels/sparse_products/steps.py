@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from jittensor.core import dtypes
+from jittensor.core.parts import parts_of
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator, private
 from jittensor.dispatch.layouts import takes_any_layout
 from jittensor.kernels.sparse.entries import Entries
 from jittensor.kernels.sparse.patterns import Coordinates
-from jittensor.kernels.sparse_products.matrices import COLUMNS, ROWS, extent_of, lines_of, places_of
+from jittensor.kernels.sparse_products.matrices import COLUMNS, ROWS, block_lines_of, extent_of, lines_of, places_of
 
 Tensors = tuple[Tensor, ...]
 _sum_rows, _dot_dense_rows = operator("jittensor::sum_rows"), operator("jittensor::dot_dense_rows")
@@ -18,6 +19,9 @@ _COLUMNS_FOR_TERM = 4
 
 @takes_any_layout
 def sparse_times_dense(structure: Tensor, transposed: bool, values: Tensor, dense: Tensor) -> Tensor:
+    if block := parts_of(structure).block:
+        offsets, columns, blocks = block_lines_of(structure, transposed).holding(values.reshape(-1, *block))
+        return private.sum_block_rows(offsets, columns, blocks.mT if transposed else blocks, dense)
     lines = lines_of(structure, transposed)
     return _sum_rows.call(*lines.holding(values), dense, lines.longest)
 
@@ -27,6 +31,12 @@ def sample_product(structure: Tensor, transposed: bool, left: Tensor, right: Ten
     if transposed:
         left, right = right, left
     return _dot_dense_rows.call(left, places_of(structure, ROWS), right, places_of(structure, COLUMNS))
+
+
+@takes_any_layout
+def add_to_entries(self: Tensor, structure: Tensor, addend: Tensor, beta: complex) -> Tensor:
+    parts = parts_of(self)
+    return parts.with_values(self._spec, addend.add(parts.values, alpha=beta))
 
 
 @takes_any_layout
