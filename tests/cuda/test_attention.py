@@ -156,3 +156,13 @@ def oldest_device(monkeypatch):
 @pytest.mark.parametrize("features", [64, 128])
 def test_halves_without_tensor_cores(features):
     check("float16", operands("float16", 69, 71, features, heads=(1,)), is_causal=True)
+
+
+@pytest.mark.parametrize("dtype", BOTH_PATHS)
+def test_dropout_keeps_the_weights_that_the_cpu_keeps(dtype):
+    tensors, found = [on_device(x) for x in operands(dtype, 140, 135, 32, heads=(2,), shared_heads=(1,))], []
+    for each in (tensors, [x.cpu() for x in tensors]):
+        jt.manual_seed(0)
+        found.append(results(jt, *each, None, dropout_p=0.3, is_causal=True, enable_gqa=True))
+    for ours, theirs in zip(*found, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=TOLERANCES[dtype] * np.abs(theirs).max(), equal_nan=False)

@@ -32,7 +32,26 @@ attention("unequally_shared_heads", (6, 7, 8), (2, 9, 8), (3, 9, 4), enable_gqa=
 attention("one_query", (2, 4, 1, 40), (2, 2, 131, 40), (2, 2, 131, 19), T(2, 1, 1, 131, dtype="bool"), enable_gqa=True)
 attention("two_causal_queries", (3, 2, 8), (3, 5, 8), (3, 5, 8), is_causal=True)
 attention("all_dropped", (2, 7, 4), (2, 9, 4), (2, 9, 3), dropout_p=1.0)
+attention("all_dropped_under_a_learned_mask", (2, 7, 4), (2, 9, 4), (2, 9, 3), T(7, 9), dropout_p=1.0)
 attention("no_keys", (2, 7, 4), (2, 0, 4), (2, 0, 3))
+
+
+def in_a_window(t, query, key, value):
+    """Each query sees the key at its place from the end, and three before."""
+    if t.__name__ != "torch":
+        return t.ops.aten._flash_attention_forward(
+            query, key, value, None, None, 0, 0, 0.0, True, False, window_size_left=3
+        )[0]
+    shift = key.shape[1] - query.shape[1]
+    mask = t.ones(query.shape[1], key.shape[1], dtype=t.bool, device=query.device).tril(shift).triu(shift - 3)
+    with t.nn.attention.sdpa_kernel(t.nn.attention.SDPBackend.MATH):
+        operands = [x.transpose(1, 2) for x in (query, key, value)]
+        return t.nn.functional.scaled_dot_product_attention(*operands, mask, enable_gqa=True).transpose(1, 2)
+
+
+for rows in (1, 7):
+    shapes = (2, rows, 4, 8), (2, 9, 2, 8), (2, 9, 2, 8)
+    case(f"attention_window_{rows}", in_a_window, *[T(*shape, low=-1.0, high=1.0) for shape in shapes], tolerance=4)
 
 case("_safe_softmax", lambda t, x: t._safe_softmax(x, 1), T(3, 20, 2))
 case(

@@ -173,15 +173,22 @@ def _has_sums(problem: Problem, first_key: int) -> bool:
     return True if problem.band is not None else first_key > 0
 
 
+def _panel_for(problem: Problem, turn: int, blocks: int) -> int:
+    """Early and late panels alternate, so that any run of causal items costs about the same.
+
+    In a narrow window all cost the same, and neighbours find each other's keys in the cache.
+    """
+    is_narrow = False if problem.band is None else 2 * (problem.upper - problem.band.lower) < problem.keys
+    return turn if is_narrow else turn >> 1 if turn & 1 else blocks - 1 - (turn >> 1)
+
+
 def attend(start: int, stop: int, problem: Problem, blocks: int, tools: Tools, memory: Any) -> None:
     """An item is one panel of one head's queries."""
     packed_query, scores, sums, spare, peaks, totals = memory
     pitch, width, value_features = panel_width(scores), lanes(scores), problem.value_features
     for item in rolled(start, stop):
         plane = divide_unsigned(item, blocks)
-        # Early and late panels alternate, so that any run of causal items costs about the same.
-        turn = item - plane * blocks
-        first_query = (turn >> 1 if turn & 1 else blocks - 1 - (turn >> 1)) * pitch
+        first_query = _panel_for(problem, item - plane * blocks, blocks) * pitch
         queries = min(pitch, problem.queries - first_query)
         key, value = _matrix(problem.key, problem, plane, 0), _matrix(problem.value, problem, plane, 0)
         mask, query = (

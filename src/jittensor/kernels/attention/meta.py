@@ -110,14 +110,14 @@ def attention_backward(
     return tuple([_laid_out_like(x, dims, x.shape[-1]) for x, dims in ((query, batch), (key, shared), (value, shared))])
 
 
-def limits_for(query: Shape, key: Shape, limits: tuple[int, ...]) -> Limits:
+def limits_for(query: Shape, key: Shape, pages: Any, limits: tuple[int, ...]) -> Limits:
     """With lengths no greater than the operands allow, and the window's open sides, which are negative, as wide."""
     queries, keys, left, right, *flags = limits
     if len(query) == 4:
         queries, keys = query[1], key[1]
     elif queries < 0 or keys < 0:
         raise RuntimeError(f"the greatest lengths must not be negative, but are {queries} and {keys}")
-    queries, keys = min(queries, query[-3]), min(keys, key[0]) if len(key) == 3 else keys
+    queries, keys = min(queries, query[-3]), min(keys, key[-3] * (1 if pages is None else pages.shape[1]))
     if max(queries, keys) > _LONGEST_SEQUENCE:
         raise RuntimeError(f"a sequence may have at most {_LONGEST_SEQUENCE} queries or keys")
     whole = queries + keys
@@ -170,7 +170,7 @@ def sequence_attention(
     *given, limits, _, seed, dropout_p = rest
     count = count_sequences(query, key, value, *given)
     _check_operands(query, key, value, False)
-    heads, lengths = query.shape[-2], limits_for(query.shape, key.shape, limits)[:2]
+    heads, lengths = query.shape[-2], limits_for(query.shape, key.shape, given[-1], limits)[:2]
     if bias is not None:
         if bias.dtype not in (dtypes.float32, query.dtype):
             raise RuntimeError(f"the bias must be float32 or {query.dtype.name}, but is {bias.dtype.name}")

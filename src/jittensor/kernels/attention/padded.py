@@ -46,7 +46,7 @@ def padded_form(
 ) -> tuple[Side, Side, Tensor]:
     """The two sides, and the mask to add. The forward pass has checked the offsets, counts and pages in `given`."""
     query_offsets, *of_keys = given
-    limits = limits_for(query.shape, key.shape, limits)
+    limits = limits_for(query.shape, key.shape, given[-1], limits)
     count = query.shape[0] if query_offsets is None else query_offsets.numel() - 1
     queries, keys = (
         Side(query, count, limits.most_queries, query_offsets),

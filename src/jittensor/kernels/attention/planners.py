@@ -35,7 +35,7 @@ def _by_head(x: Buffer) -> Buffer:
 
 def _sequence_options(plan: Plan, query: Buffer, key: Buffer, settings: tuple[Any, ...]) -> Any:
     slopes, *given, limits, scale, seed, dropout_p = settings
-    sequences = sequences_of(plan, query, key, slopes, given, limits_for(query.shape, key.shape, limits))
+    sequences = sequences_of(plan, query, key, slopes, given, limits_for(query.shape, key.shape, given[-1], limits))
     return Options(False, scale, True, seed, dropout_p, sequences)
 
 
