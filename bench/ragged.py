@@ -1,6 +1,6 @@
 """Time attention on sequences of 16 to 512 tokens beside PyTorch's padded-and-masked and nested forms.
 
-    python -m bench.ragged [--batch 32] [--heads 8] [--features 64] [--rounds 3]
+    python -m bench.ragged [--batch 16] [--heads 8] [--features 64] [--rounds 3]
 
 A speed is the time of PyTorch's fastest form over ours. Operands are made beforehand, so padding costs nothing.
 """
@@ -65,7 +65,7 @@ def seconds(call: Callable[[], Any]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    for name, default in (("batch", 32), ("heads", 8), ("features", 64), ("rounds", 3)):
+    for name, default in (("batch", 16), ("heads", 8), ("features", 64), ("rounds", 3)):
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     warnings.filterwarnings("ignore", "The PyTorch API of nested tensors")

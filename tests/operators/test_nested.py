@@ -334,6 +334,10 @@ def test_a_leaf_gets_nested_gradients_of_every_order(layout, device):
     assert x.grad.layout is x.layout
     assert T.allclose(first, 3 * x * x)
     assert T.allclose(x.grad, 12 * x)
+    one = T.nested.nested_tensor([[3.0]], layout=x.layout, device=device, requires_grad=True)
+    one.grad = T.ones_like(one)
+    (one * one).backward()
+    assert one.grad.values().tolist() == [7]
 
 
 def test_padding_has_derivatives(device):
@@ -433,6 +437,16 @@ def test_attention_between_different_lengths(layout, device):
     options = {"is_causal": True, "scale": 0.3, "enable_gqa": True}
     want = [functional(torch).scaled_dot_product_attention(*each, **options) for each in zip(*pieces, strict=True)]
     assert_same(F.scaled_dot_product_attention(*operands, **options).unbind(), want)
+
+
+def test_attention_drops_the_same_weights_in_both_passes(device):
+    x = nested(T, device, "jagged", rows(4))
+    value = T.ones_like(x).requires_grad_()
+    T.manual_seed(0)
+    mixed = F.scaled_dot_product_attention(x, x, value, dropout_p=0.5)
+    mixed.sum().backward()
+    assert not T.allclose(mixed, value)
+    assert T.allclose(value.grad.sum(1), mixed.sum(1))
 
 
 def losses_of_a_transformer_block(t, device):

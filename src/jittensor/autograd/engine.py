@@ -123,7 +123,10 @@ def _roots(name: str, outputs: Tensors, gradients: OptionalTensors) -> dict[Node
         if gradient is None:
             if spec.numel != 1 or spec.dtype.is_complex:
                 raise RuntimeError(f"{name}: grad can be implicitly created only for real scalar outputs, not {spec}")
-            gradient = aten.fill_(allocate(spec.new() if spec.prefix else spec), 1.0)
+            if output.is_nested:
+                gradient = aten.ones_like(output)
+            else:
+                gradient = aten.fill_(allocate(spec.new() if spec.prefix else spec), 1.0)
         elif not isinstance(gradient, Tensor):
             raise TypeError(f"{name}: a gradient must be a Tensor or None, not {type(gradient).__name__}")
         elif gradient._spec.shape != spec.shape or gradient._spec.dtype.is_complex != spec.dtype.is_complex:

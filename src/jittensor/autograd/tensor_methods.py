@@ -69,7 +69,7 @@ def _set_grad(self: Tensor, gradient: Tensor | None = None) -> None:
             raise TypeError(f"grad: expected a Tensor or None, got {type(gradient).__name__}")
         if gradient is self:
             raise RuntimeError("grad: a tensor cannot be its own gradient")
-        if (gradient.shape, gradient.dtype, gradient.device) != (self.shape, self.dtype, self.device):
+        if (gradient._spec.shape, gradient.dtype, gradient.device) != (self._spec.shape, self.dtype, self.device):
             raise RuntimeError(f"grad: cannot assign a gradient of {gradient._spec} to a tensor of {self._spec}")
     self._grad = gradient
 

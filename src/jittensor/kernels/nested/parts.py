@@ -50,6 +50,7 @@ class NestedSpec(Spec):
         COMPOSED.add(self.prefix)
 
     def __getattr__(self, name: str) -> Any:
+        """It is reached for the slots that were left unset."""
         if name in ("size", "strides", "extent"):
             raise RuntimeError(f"a nested tensor of layout {self.layout} has no {name}; unbind() gives its components")
         raise AttributeError(name)

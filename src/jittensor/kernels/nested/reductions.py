@@ -55,6 +55,8 @@ def reduced(operator: Operator, self: Tensor, *others: Any) -> Any:
         result = _each(lambda each: each.unsqueeze(x.span.start), _SEGMENTED[name](_Segments(x), options.get("dtype")))
         result = dense(result, dims) if axes else result if keepdim else _each(lambda y: y.squeeze(dims), result)
         return result if x.is_jagged else _each(as_strided_nested, result)
+    if not x.runs.count:
+        raise RuntimeError("it needs at least one component")
     results = [dense(each, tuple([dim - 1 for dim in dims])) for each in x.components()]
     if not x.is_jagged:
         return strided_results(results)
