@@ -1,4 +1,4 @@
-from tests.operators.table import T, case
+from tests.operators.table import FLOATS, T, case
 
 ACTIVATIONS = ("float32", "bfloat16", "float16")
 
@@ -23,3 +23,16 @@ for rows in (1, 40):
          dtypes=ACTIVATIONS[: 3 if rows == 1 else 1], grad=0)  # fmt: skip
     case(f"_weight_int4pack_mm_for_cpu of {rows}", int4_mm, T(rows, 64), T(80, 64, low=0, high=16, dtype="int32"),
          T(2, 80, 2, low=-0.03, high=0.03), dtypes=ACTIVATIONS[: 3 if rows == 1 else 1], grad=0)  # fmt: skip
+
+
+def pairs_linear(t, x, weight, bias):
+    """PyTorch has this product only on CUDA, so it multiplies by the dense matrix."""
+    weight = weight * t.tensor([1, 0, 0, 1, 0, 1, 1, 0], dtype=x.dtype, device=x.device).repeat(5)
+    if t.__name__ == "torch":
+        return t.nn.functional.linear(x, weight, bias)
+    return t._sparse_semi_structured_linear(x, *t._to_sparse_semi_structured(weight), bias=bias)
+
+
+for rows in (1, 40):
+    case(f"_sparse_semi_structured_linear of {rows}", pairs_linear, T(rows, 40), T(7, 40, low=-0.3, high=0.3), T(7),
+         dtypes=FLOATS[: 4 if rows == 1 else 1], grad=2 if rows == 1 else 0)  # fmt: skip

@@ -54,12 +54,12 @@ def _rows(out: Buffer, x: Buffer, bias: Buffer | None) -> Rows:
 
 def _launch_few(plan: Plan, out: Buffer, x: Buffer, bias: Buffer | None, weight: Weight, format: str) -> None:
     rows = _rows(out, x, bias)
-    cost = 2 * VECTOR_NANOSECONDS * rows.count * (16 + weight.depth / lanes(x.dtype))
+    cost = 2 * VECTOR_NANOSECONDS * rows.height * (16 + weight.depth / lanes(x.dtype))
     if format == INT4:
         plan.launch(cpu_rows.int4_products, -(-weight.rows // STRIP), STRIP * cost, rows, weight)
         return
     if format == INT8:
-        method = cpu_rows.int8_step, Const(1), Const(_DOT_ROWS if rows.count > _DOT_ROWS // 2 else 1), True
+        method = cpu_rows.int8_step, Const(1), Const(_DOT_ROWS if rows.height > _DOT_ROWS // 2 else 1), True
     else:
         method = cpu_rows.pairs_step, Const(2), Const(1), False
     plan.launch(cpu_rows.dot_products, -(-weight.rows // DOT_COLUMNS), DOT_COLUMNS * cost, rows, weight, *method)

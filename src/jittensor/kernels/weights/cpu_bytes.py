@@ -58,30 +58,30 @@ def _pack_bytes(panel: Any, words: int, span: int, b: In, b_row: int, b_column: 
             vstore(panel, word * _PITCH + column, packed)
 
 
-def _multiply_tile(tile: Out, rows: int, a: In, a_row: int, last: int, panel: In, words: int, is_signed: bool) -> None:
+def _multiply_tile(tile: Out, rows: int, a: In, a_row: int, panel: In, words: int, is_signed: bool) -> None:
     line = local(splat(convert(0, int32), _WIDTH), TILE_VECTORS)
     for word in rolled(words):
         for j in unroll(TILE_VECTORS):
             line[j] = convert(vload(panel, word * _PITCH + j * _WIDTH, _WIDTH), int32)
         for i in unroll(rows):
-            factor = splat(convert(a[min(i, last) * a_row + word], int32), _WIDTH)
+            factor = splat(convert(a[i * a_row + word], int32), _WIDTH)
             for j in unroll(TILE_VECTORS):
                 at = i * TILE_VECTORS + j
                 tile[at] = dot_bytes(tile[at], line[j], factor) if is_signed else dot_bytes(tile[at], factor, line[j])
 
 
 def _add_tile(rows: int, result: Any, left: Any, panel: In, words: int, is_first: bool, is_signed: bool) -> None:
-    (out, out_row, last, span), (a, a_row, row_sums) = result, left
+    (out, out_row, span), (a, a_row, row_sums) = result, left
     tile = local(splat(convert(0, int32), _WIDTH), rows * TILE_VECTORS)
     for i in unroll(rows):
-        start = -128 * row_sums[min(i, last)] if is_signed and is_first else 0
+        start = -128 * row_sums[i] if is_signed and is_first else 0
         for j in unroll(TILE_VECTORS):
             tile[i * TILE_VECTORS + j] = splat(convert(start, int32), _WIDTH)
-    _multiply_tile(tile, rows, a, a_row, last, panel, words, is_signed)
+    _multiply_tile(tile, rows, a, a_row, panel, words, is_signed)
     sums = local(int32, rows * _PITCH)
     for at in unroll(rows * TILE_VECTORS):
         vstore(sums, at * _WIDTH, tile[at])
-    for i in rolled(min(rows, last + 1)):
+    for i in rolled(rows):
         for column in rolled(0, span, _WIDTH):
             total, line = load_as(int32, sums, i * _PITCH + column, _WIDTH, _WIDTH), out + i * out_row
             if not is_first:
@@ -120,9 +120,9 @@ def multiply_bytes(
                     for at in rolled(0, words * _PITCH, _WIDTH):
                         vstore(panel, at, convert(vload(panel, at, _WIDTH), int32) ^ _SIGN_BITS)
                 while row < bottom:
-                    result = (out + (row * columns.size + column), columns.size, bottom - 1 - row, span)
+                    result = (out + (row * columns.size + column), columns.size, span)
                     lines = (reinterpret(a, int32) + (row * a_row + word), a_row, row_sums + row)
-                    if bottom - row > 2:
+                    if bottom - row >= _ROWS:
                         _add_tile(_ROWS, result, lines, panel, words, word == 0, is_signed)
                         row += _ROWS
                     else:

@@ -101,7 +101,7 @@ def multiply_pairs(
     for item in rolled(start, stop):
         index = divide_unsigned(item, panels)
         first, left = index * block.block, (item - index * panels) * line
-        end, span = min(first + block.block, block.size), min(line, rows.count - left)
+        end, span = min(first + block.block, block.size), min(line, rows.height - left)
         for k in rolled(0, weight.depth, PAIRS_DEPTH):
             length = min(PAIRS_DEPTH, weight.depth - k)
             whole = length & -PAIRS_RUN

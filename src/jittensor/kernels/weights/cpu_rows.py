@@ -49,7 +49,7 @@ class Rows(NamedTuple):
     x: Any
     bias: Any
     has_bias: int
-    count: int
+    height: int
     pitch: int
 
 
@@ -112,8 +112,8 @@ def dot_products(
     partial, sums = local(splat(like(0, rows.x)), count), local(like(0, rows.x), count)
     for left in rolled(start * DOT_COLUMNS, stop * DOT_COLUMNS, DOT_COLUMNS):
         span = min(DOT_COLUMNS, weight.rows - left)
-        for top in rolled(0, rows.count, tile_rows):
-            height = min(tile_rows, rows.count - top)
+        for top in rolled(0, rows.height, tile_rows):
+            height = min(tile_rows, rows.height - top)
             x = (rows.x + top * rows.pitch, rows.pitch, height - 1)
             for at in unroll(count):
                 sums[at] = 0
@@ -203,5 +203,5 @@ def _int4_row(out: Any, x: In, rows: Rows, weight: Weight, left: int) -> None:
 def int4_products(start: int, stop: int, rows: Rows, weight: Weight) -> None:
     """An item is a strip. The input's rows have zeros up to a whole word."""
     for left in rolled(start * STRIP, min(stop * STRIP, weight.rows), STRIP_VECTORS * lanes(rows.x)):
-        for row in rolled(rows.count):
+        for row in rolled(rows.height):
             _int4_row(rows.out + row * weight.rows, rows.x + row * rows.pitch, rows, weight, left)

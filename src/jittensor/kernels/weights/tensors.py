@@ -104,7 +104,7 @@ def to_copy(
     memory_format: devices.memory_format | None,
 ) -> Tensor:
     if layout not in (None, self.layout):
-        raise RuntimeError(f"a 2:4 matrix cannot take the layout {layout.name}; use to_dense()")  # type: ignore[union-attr]
+        raise RuntimeError(f"a 2:4 matrix cannot take the layout {layout.name}; use to_dense()")
     options: dict[str, Any] = {"dtype": dtype, "device": device, "pin_memory": pin_memory, "non_blocking": non_blocking}
     return with_values(self, aten._to_copy(values_of(self), **options))
 
