@@ -7,18 +7,19 @@ from jittensor import return_types as _returns
 from jittensor.core.devices import device as _device, layout as _layout, memory_format as _memory_format
 from jittensor.core.dtypes import dtype as _dtype
 from typing import overload
-from jittensor import autograd as autograd, cuda as cuda, fft as fft, linalg as linalg, masked as masked, nn as nn, ops as ops, optim as optim, return_types as return_types, signal as signal, special as special, utils as utils
+from jittensor import autograd as autograd, cuda as cuda, fft as fft, linalg as linalg, masked as masked, nested as nested, nn as nn, ops as ops, optim as optim, quantization as quantization, return_types as return_types, signal as signal, sparse as sparse, special as special, utils as utils
 from jittensor.api.construction import as_tensor as as_tensor, asarray as asarray, frombuffer as frombuffer, tensor as tensor
 from jittensor.api.contractions import cdist as cdist, chain_matmul as chain_matmul, einsum as einsum, tensordot as tensordot
 from jittensor.api.decompositions import lobpcg as lobpcg, lu as lu, pca_lowrank as pca_lowrank, svd_lowrank as svd_lowrank
 from jittensor.api.dlpack import from_dlpack as from_dlpack, to_dlpack as to_dlpack
-from jittensor.api.functions import atleast_1d as atleast_1d, atleast_2d as atleast_2d, atleast_3d as atleast_3d, broadcast_shapes as broadcast_shapes, broadcast_tensors as broadcast_tensors, get_default_device as get_default_device, get_rng_state as get_rng_state, initial_seed as initial_seed, is_complex as is_complex, is_floating_point as is_floating_point, is_tensor as is_tensor, manual_seed as manual_seed, numel as numel, seed as seed, set_num_threads as set_num_threads, set_rng_state as set_rng_state, split as split
+from jittensor.api.functions import atleast_1d as atleast_1d, atleast_2d as atleast_2d, atleast_3d as atleast_3d, broadcast_shapes as broadcast_shapes, broadcast_tensors as broadcast_tensors, detach_ as detach_, get_default_device as get_default_device, get_device as get_device, get_rng_state as get_rng_state, initial_seed as initial_seed, is_complex as is_complex, is_floating_point as is_floating_point, is_tensor as is_tensor, manual_seed as manual_seed, numel as numel, seed as seed, set_num_threads as set_num_threads, set_rng_state as set_rng_state, split as split
 from jittensor.api.grids import _segment_reduce as _segment_reduce, block_diag as block_diag, cartesian_prod as cartesian_prod, meshgrid as meshgrid, segment_reduce as segment_reduce, unravel_index as unravel_index
 from jittensor.api.indexing import nonzero as nonzero
 from jittensor.api.limits import finfo as finfo, iinfo as iinfo
 from jittensor.api.norm import norm as norm
 from jittensor.api.numpy_exchange import from_numpy as from_numpy
 from jittensor.api.printing import set_printoptions as set_printoptions
+from jittensor.api.sparse import sparse_bsc_tensor as sparse_bsc_tensor, sparse_bsr_tensor as sparse_bsr_tensor, sparse_compressed_tensor as sparse_compressed_tensor, sparse_coo_tensor as sparse_coo_tensor, sparse_csc_tensor as sparse_csc_tensor, sparse_csr_tensor as sparse_csr_tensor
 from jittensor.api.spectra import istft as istft, stft as stft
 from jittensor.api.typed import BFloat16Tensor as BFloat16Tensor, BoolTensor as BoolTensor, ByteTensor as ByteTensor, CharTensor as CharTensor, DoubleTensor as DoubleTensor, FloatTensor as FloatTensor, HalfTensor as HalfTensor, IntTensor as IntTensor, LongTensor as LongTensor, ShortTensor as ShortTensor
 from jittensor.api.uniques import unique as unique, unique_consecutive as unique_consecutive
@@ -33,6 +34,7 @@ from jittensor.core.shapes import Size as Size
 from jittensor.core.state import get_default_dtype as get_default_dtype, set_default_dtype as set_default_dtype
 from jittensor.core.storage import UntypedStorage as UntypedStorage
 from jittensor.core.tensor import Tensor as Tensor
+from jittensor.kernels.quantized.parts import per_channel_affine as per_channel_affine, per_channel_affine_float_qparams as per_channel_affine_float_qparams, per_channel_symmetric as per_channel_symmetric, per_tensor_affine as per_tensor_affine, per_tensor_symmetric as per_tensor_symmetric, qscheme as qscheme
 from jittensor.runtime.cuda.interface import AcceleratorError as AcceleratorError
 from jittensor.runtime.threads import get_num_threads as get_num_threads
 from jittensor.version import __version__ as __version__
@@ -85,54 +87,560 @@ def _adaptive_avg_pool2d(input: Tensor, output_size: _int | Sequence[_int], *, o
     """`adaptive_avg_pool2d` without its shortcut for an output of one element."""
 def _adaptive_avg_pool3d(input: Tensor, output_size: _int | Sequence[_int], *, out: Tensor | None = None) -> Tensor:
     """`adaptive_avg_pool3d` without its shortcut for an output of one element."""
+def _amp_foreach_non_finite_check_and_unscale(input: Sequence[Tensor], found_inf: Tensor, inv_scale: Tensor, *, out: Sequence[Tensor] | None = None) -> _returns._amp_foreach_non_finite_check_and_unscale:
+    """Multiplies each tensor by `inv_scale`, and sets `found_inf` to 1 if an element was infinite or NaN before that."""
+def _amp_foreach_non_finite_check_and_unscale_(input: Sequence[Tensor], found_inf: Tensor, inv_scale: Tensor) -> None:
+    """Multiplies each tensor by `inv_scale`, and sets `found_inf` to 1 if an element was infinite or NaN before that."""
+def _amp_update_scale(input: Tensor, growth_tracker: Tensor, found_inf: Tensor, scale_growth_factor: _float | Tensor, scale_backoff_factor: _float | Tensor, growth_interval: _int, *, out: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """Shrinks the loss scale if `found_inf` is not zero, and grows it, while it stays finite, after `growth_interval` calls
+    in a row where it is. `growth_tracker` counts those."""
+def _amp_update_scale_(input: Tensor, growth_tracker: Tensor, found_inf: Tensor, scale_growth_factor: _float | Tensor, scale_backoff_factor: _float | Tensor, growth_interval: _int) -> Tensor:
+    """Shrinks the loss scale if `found_inf` is not zero, and grows it, while it stays finite, after `growth_interval` calls
+    in a row where it is. `growth_tracker` counts those."""
+@overload
+def _assert_async(input: Tensor) -> None:
+    """Raises if the only element is zero. It waits for the device."""
+@overload
+def _assert_async(input: Tensor, assert_msg: str) -> None: ...
+def _assert_scalar(input: Tensor | _complex, assert_msg: str) -> None:
+    """Raises with the message if the number is zero."""
+def _assert_tensor_metadata(a: Tensor, size: Sequence[_int] | None = None, stride: Sequence[_int] | None = None, dtype: _dtype | _type | None = None, *, device: _device | str | _int | None = None, layout: _layout | None = None) -> None:
+    """Raises unless the tensor has each property that is given."""
+def _batch_norm_no_update(input: Tensor, weight: Tensor | None, bias: Tensor | None, running_mean: Tensor | None, running_var: Tensor | None, momentum: _float | Tensor, eps: _float | Tensor, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """`native_batch_norm` by the running statistics, with an empty fourth result."""
+def _batch_norm_with_update(input: Tensor, weight: Tensor | None, bias: Tensor | None, running_mean: Tensor, running_var: Tensor, momentum: _float | Tensor, eps: _float | Tensor, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """`native_batch_norm` in training, with an empty fourth result."""
 def _cdist_forward(x1: Tensor, x2: Tensor, p: _float | Tensor, compute_mode: _int | None, *, out: Tensor | None = None) -> Tensor:
     """`cdist` in float32 or float64."""
+def _choose_qparams_per_tensor(input: Tensor, reduce_range: _bool = False) -> tuple[_float, _int]:
+    """The scale and zero point with which quint8 covers the range of `self`; with `reduce_range`, in 7 bits."""
 def _chunk_cat(tensors: Sequence[Tensor], dim: _int, num_chunks: _int, *, out: Tensor | None = None) -> Tensor:
     """Cuts each tensor into equal chunks along a dimension, padded with zeros, and joins their k-th chunks into flat row k."""
+def _coalesce(input: Tensor) -> Tensor:
+    """The same as coalesce."""
 def _conj(input: Tensor) -> Tensor:
     """A view of the complex conjugates."""
 def _conj_physical(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The complex conjugate, always in new memory."""
+def _convert_indices_from_coo_to_csr(input: Tensor, size: _int, *, out_int32: _bool = False, out: Tensor | None = None) -> Tensor:
+    """From the sorted rows of entries, where each row starts."""
+def _convert_indices_from_csr_to_coo(crow_indices: Tensor, col_indices: Tensor, *, out_int32: _bool = False, transpose: _bool = False, out: Tensor | None = None) -> Tensor:
+    """From compressed indices, the coordinates of the entries."""
+def _convert_weight_to_int4pack(input: Tensor, innerKTiles: _int) -> Tensor:
+    """Rearrange 4-bit codes for `_weight_int4pack_mm`. Each byte holds two, with the first in its high bits."""
+def _convert_weight_to_int4pack_for_cpu(input: Tensor, innerKTiles: _int) -> Tensor:
+    """Pack 4-bit codes, given one to an int32, for `_weight_int4pack_mm_for_cpu`."""
 def _dirichlet_grad(x: Tensor, alpha: Tensor, total: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The derivative of the Dirichlet share `x` by its own concentration `alpha`, over 1 - x."""
+def _efficient_attention_forward(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, cu_seqlens_q: Tensor | None, cu_seqlens_k: Tensor | None, max_seqlen_q: _int | None, max_seqlen_k: _int | None, dropout_p: _float | Tensor, custom_mask_type: _int, compute_log_sumexp: _bool = False, *, scale: _float | Tensor | None = None, seqlen_k: Tensor | None = None, window_size: _int | None = None) -> _returns._efficient_attention_forward:
+    """Attention on [batch, rows, heads, features], with a bias; with offsets, on one batch of packed rows.
+    `custom_mask_type` is 0 for none, 1 for causal from the top left, and 2 from the bottom right."""
 def _embedding_bag(weight: Tensor, indices: Tensor, offsets: Tensor, scale_grad_by_freq: _bool = False, mode: _int = 0, sparse: _bool = False, per_sample_weights: Tensor | None = None, include_last_offset: _bool = False, padding_idx: _int = -1) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """`embedding_bag`, where a negative `padding_idx` stands for none."""
+@overload
+def _empty_affine_quantized(size: Sequence[_int], *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, scale: _float | Tensor = 1.0, zero_point: _int = 0, memory_format: _memory_format | None = ..., requires_grad: _bool = False) -> Tensor:
+    """An uninitialised quantized tensor."""
+@overload
+def _empty_affine_quantized(*size: _int, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, scale: _float | Tensor = 1.0, zero_point: _int = 0, memory_format: _memory_format | None = ..., requires_grad: _bool = False) -> Tensor: ...
+@overload
+def _empty_per_channel_affine_quantized(size: Sequence[_int], *, scales: Tensor, zero_points: Tensor, axis: _int, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, memory_format: _memory_format | None = ..., requires_grad: _bool = False) -> Tensor:
+    """An uninitialised tensor that is quantized per channel."""
+@overload
+def _empty_per_channel_affine_quantized(*size: _int, scales: Tensor, zero_points: Tensor, axis: _int, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, memory_format: _memory_format | None = ..., requires_grad: _bool = False) -> Tensor: ...
+def _fake_quantize_learnable_per_channel_affine(input: Tensor, scale: Tensor, zero_point: Tensor, axis: _int, quant_min: _int, quant_max: _int, grad_factor: _float | Tensor = 1.0) -> Tensor:
+    """Fake quantization per channel whose scales and zero points get gradients too, times `grad_factor`."""
+def _fake_quantize_learnable_per_tensor_affine(input: Tensor, scale: Tensor, zero_point: Tensor, quant_min: _int, quant_max: _int, grad_factor: _float | Tensor = 1.0) -> Tensor:
+    """Fake quantization whose scale and zero point get gradients too, times `grad_factor`."""
+def _fake_quantize_per_tensor_affine_cachemask_tensor_qparams(input: Tensor, scale: Tensor, zero_point: Tensor, fake_quant_enabled: Tensor, quant_min: _int, quant_max: _int) -> _returns._fake_quantize_per_tensor_affine_cachemask_tensor_qparams:
+    """The same with tensors as parameters. If `fake_quant_enabled` is 0, a copy and a mask that is all true."""
+def _fft_c2c(input: Tensor, dim: Sequence[_int], normalization: _int, forward: _bool, *, out: Tensor | None = None) -> Tensor:
+    """The transform of complex numbers over some dimensions. `normalization` divides by 1 (0), the root of n (1) or n (2)."""
+def _fft_c2r(input: Tensor, dim: Sequence[_int], normalization: _int, last_dim_size: _int, *, out: Tensor | None = None) -> Tensor:
+    """The inverse transform of a one-sided spectrum, to real numbers."""
+def _fft_r2c(input: Tensor, dim: Sequence[_int], normalization: _int, onesided: _bool, *, out: Tensor | None = None) -> Tensor:
+    """The forward transform of real numbers. If `onesided`, the last of `dim` keeps only its non-negative frequencies."""
+@overload
+def _flash_attention_forward(query: Tensor, key: Tensor, value: Tensor, cum_seq_q: Tensor | None, cum_seq_k: Tensor | None, max_q: _int, max_k: _int, dropout_p: _float | Tensor, is_causal: _bool, return_debug_mask: _bool, *, scale: _float | Tensor | None = None, window_size_left: _int | None = None, window_size_right: _int | None = None, seqused_k: Tensor | None = None, alibi_slopes: Tensor | None = None, block_table: Tensor | None = None, num_splits: _int | None = None) -> _returns._flash_attention_forward:
+    """Attention on [batch, rows, heads, features], or with offsets on packed [rows, heads, features]. `is_causal` and the
+    window are aligned to the last query and key. See docs/attention.md."""
+@overload
+def _flash_attention_forward(query: Tensor, key: Tensor, value: Tensor, cum_seq_q: Tensor | None, cum_seq_k: Tensor | None, max_q: _int, max_k: _int, dropout_p: _float | Tensor, is_causal: _bool, return_debug_mask: _bool, q_descale: Tensor | None, k_descale: Tensor | None, v_descale: Tensor | None, *, scale: _float | Tensor | None = None, window_size_left: _int | None = None, window_size_right: _int | None = None, seqused_k: Tensor | None = None, alibi_slopes: Tensor | None = None) -> _returns._flash_attention_forward:
+    """`_flash_attention_forward` on float8 operands, each times its descale for the sequence and head of keys."""
+def _foreach_abs(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`abs` on each tensor of a list."""
+def _foreach_abs_(input: Sequence[Tensor]) -> None:
+    """`abs_` on each tensor of a list."""
+def _foreach_acos(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`acos` on each tensor of a list."""
+def _foreach_acos_(input: Sequence[Tensor]) -> None:
+    """`acos_` on each tensor of a list."""
+@overload
+def _foreach_add(input: Sequence[Tensor], scalar: Tensor | _complex, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`add` on each tensor of a list."""
+@overload
+def _foreach_add(input: Sequence[Tensor], other: Sequence[Tensor] | Tensor, *, alpha: Tensor | _complex = 1, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]: ...
+@overload
+def _foreach_add(input: Sequence[Tensor], scalars: Sequence[Tensor | _complex], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]: ...
+@overload
+def _foreach_add_(input: Sequence[Tensor], scalar: Tensor | _complex) -> None:
+    """`add_` on each tensor of a list."""
+@overload
+def _foreach_add_(input: Sequence[Tensor], other: Sequence[Tensor] | Tensor, *, alpha: Tensor | _complex = 1) -> None: ...
+@overload
+def _foreach_add_(input: Sequence[Tensor], scalars: Sequence[Tensor | _complex]) -> None: ...
+@overload
+def _foreach_addcdiv(input: Sequence[Tensor], tensor1: Sequence[Tensor], tensor2: Sequence[Tensor], value: Tensor | _complex = 1, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`addcdiv` on each tensor of a list."""
+@overload
+def _foreach_addcdiv(input: Sequence[Tensor], tensor1: Sequence[Tensor], tensor2: Sequence[Tensor], scalars: Sequence[Tensor | _complex] | Tensor, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]: ...
+@overload
+def _foreach_addcdiv_(input: Sequence[Tensor], tensor1: Sequence[Tensor], tensor2: Sequence[Tensor], value: Tensor | _complex = 1) -> None:
+    """`addcdiv_` on each tensor of a list."""
+@overload
+def _foreach_addcdiv_(input: Sequence[Tensor], tensor1: Sequence[Tensor], tensor2: Sequence[Tensor], scalars: Sequence[Tensor | _complex] | Tensor) -> None: ...
+@overload
+def _foreach_addcmul(input: Sequence[Tensor], tensor1: Sequence[Tensor], tensor2: Sequence[Tensor], value: Tensor | _complex = 1, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`addcmul` on each tensor of a list."""
+@overload
+def _foreach_addcmul(input: Sequence[Tensor], tensor1: Sequence[Tensor], tensor2: Sequence[Tensor], scalars: Sequence[Tensor | _complex] | Tensor, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]: ...
+@overload
+def _foreach_addcmul_(input: Sequence[Tensor], tensor1: Sequence[Tensor], tensor2: Sequence[Tensor], value: Tensor | _complex = 1) -> None:
+    """`addcmul_` on each tensor of a list."""
+@overload
+def _foreach_addcmul_(input: Sequence[Tensor], tensor1: Sequence[Tensor], tensor2: Sequence[Tensor], scalars: Sequence[Tensor | _complex] | Tensor) -> None: ...
+def _foreach_asin(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`asin` on each tensor of a list."""
+def _foreach_asin_(input: Sequence[Tensor]) -> None:
+    """`asin_` on each tensor of a list."""
+def _foreach_atan(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`atan` on each tensor of a list."""
+def _foreach_atan_(input: Sequence[Tensor]) -> None:
+    """`atan_` on each tensor of a list."""
+def _foreach_ceil(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`ceil` on each tensor of a list."""
+def _foreach_ceil_(input: Sequence[Tensor]) -> None:
+    """`ceil_` on each tensor of a list."""
+@overload
+def _foreach_clamp_max(input: Sequence[Tensor], scalar: Tensor | _complex, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`clamp_max` on each tensor of a list."""
+@overload
+def _foreach_clamp_max(input: Sequence[Tensor], other: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]: ...
+@overload
+def _foreach_clamp_max(input: Sequence[Tensor], scalars: Sequence[Tensor | _complex], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]: ...
+@overload
+def _foreach_clamp_max_(input: Sequence[Tensor], scalar: Tensor | _complex) -> None:
+    """`clamp_max_` on each tensor of a list."""
+@overload
+def _foreach_clamp_max_(input: Sequence[Tensor], other: Sequence[Tensor]) -> None: ...
+@overload
+def _foreach_clamp_max_(input: Sequence[Tensor], scalars: Sequence[Tensor | _complex]) -> None: ...
+@overload
+def _foreach_clamp_min(input: Sequence[Tensor], scalar: Tensor | _complex, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`clamp_min` on each tensor of a list."""
+@overload
+def _foreach_clamp_min(input: Sequence[Tensor], other: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]: ...
+@overload
+def _foreach_clamp_min(input: Sequence[Tensor], scalars: Sequence[Tensor | _complex], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]: ...
+@overload
+def _foreach_clamp_min_(input: Sequence[Tensor], scalar: Tensor | _complex) -> None:
+    """`clamp_min_` on each tensor of a list."""
+@overload
+def _foreach_clamp_min_(input: Sequence[Tensor], other: Sequence[Tensor]) -> None: ...
+@overload
+def _foreach_clamp_min_(input: Sequence[Tensor], scalars: Sequence[Tensor | _complex]) -> None: ...
+def _foreach_clone(input: Sequence[Tensor], *, memory_format: _memory_format | None = None, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """A copy of each tensor of a list."""
+def _foreach_copy(input: Sequence[Tensor], src: Sequence[Tensor], non_blocking: _bool = False, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """Copies each tensor of `src` to the matching one of `self`."""
+def _foreach_copy_(input: Sequence[Tensor], src: Sequence[Tensor], non_blocking: _bool = False) -> None:
+    """Copies each tensor of `src` to the matching one of `self`."""
+def _foreach_cos(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`cos` on each tensor of a list."""
+def _foreach_cos_(input: Sequence[Tensor]) -> None:
+    """`cos_` on each tensor of a list."""
+def _foreach_cosh(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`cosh` on each tensor of a list."""
+def _foreach_cosh_(input: Sequence[Tensor]) -> None:
+    """`cosh_` on each tensor of a list."""
+@overload
+def _foreach_div(input: Sequence[Tensor], scalar: Tensor | _complex, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`div` on each tensor of a list."""
+@overload
+def _foreach_div(input: Sequence[Tensor], other: Sequence[Tensor] | Tensor, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]: ...
+@overload
+def _foreach_div(input: Sequence[Tensor], scalars: Sequence[Tensor | _complex], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]: ...
+@overload
+def _foreach_div_(input: Sequence[Tensor], scalar: Tensor | _complex) -> None:
+    """`div_` on each tensor of a list."""
+@overload
+def _foreach_div_(input: Sequence[Tensor], other: Sequence[Tensor] | Tensor) -> None: ...
+@overload
+def _foreach_div_(input: Sequence[Tensor], scalars: Sequence[Tensor | _complex]) -> None: ...
+def _foreach_erf(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`erf` on each tensor of a list."""
+def _foreach_erf_(input: Sequence[Tensor]) -> None:
+    """`erf_` on each tensor of a list."""
+def _foreach_erfc(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`erfc` on each tensor of a list."""
+def _foreach_erfc_(input: Sequence[Tensor]) -> None:
+    """`erfc_` on each tensor of a list."""
+def _foreach_exp(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`exp` on each tensor of a list."""
+def _foreach_exp_(input: Sequence[Tensor]) -> None:
+    """`exp_` on each tensor of a list."""
+def _foreach_expm1(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`expm1` on each tensor of a list."""
+def _foreach_expm1_(input: Sequence[Tensor]) -> None:
+    """`expm1_` on each tensor of a list."""
+def _foreach_floor(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`floor` on each tensor of a list."""
+def _foreach_floor_(input: Sequence[Tensor]) -> None:
+    """`floor_` on each tensor of a list."""
+def _foreach_frac(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`frac` on each tensor of a list."""
+def _foreach_frac_(input: Sequence[Tensor]) -> None:
+    """`frac_` on each tensor of a list."""
+@overload
+def _foreach_lerp(input: Sequence[Tensor], tensors1: Sequence[Tensor], weight: Tensor | _complex | Sequence[Tensor | _complex], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`lerp` on each tensor of a list."""
+@overload
+def _foreach_lerp(input: Sequence[Tensor], tensors1: Sequence[Tensor], weights: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]: ...
+@overload
+def _foreach_lerp_(input: Sequence[Tensor], tensors1: Sequence[Tensor], weight: Tensor | _complex | Sequence[Tensor | _complex]) -> None:
+    """`lerp_` on each tensor of a list."""
+@overload
+def _foreach_lerp_(input: Sequence[Tensor], tensors1: Sequence[Tensor], weights: Sequence[Tensor]) -> None: ...
+def _foreach_lgamma(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`lgamma` on each tensor of a list."""
+def _foreach_lgamma_(input: Sequence[Tensor]) -> None:
+    """`lgamma_` on each tensor of a list."""
+def _foreach_log(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`log` on each tensor of a list."""
+def _foreach_log10(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`log10` on each tensor of a list."""
+def _foreach_log10_(input: Sequence[Tensor]) -> None:
+    """`log10_` on each tensor of a list."""
+def _foreach_log1p(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`log1p` on each tensor of a list."""
+def _foreach_log1p_(input: Sequence[Tensor]) -> None:
+    """`log1p_` on each tensor of a list."""
+def _foreach_log2(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`log2` on each tensor of a list."""
+def _foreach_log2_(input: Sequence[Tensor]) -> None:
+    """`log2_` on each tensor of a list."""
+def _foreach_log_(input: Sequence[Tensor]) -> None:
+    """`log_` on each tensor of a list."""
+def _foreach_max(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """The greatest element of each tensor of a list."""
+@overload
+def _foreach_maximum(input: Sequence[Tensor], scalar: Tensor | _complex, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`maximum` on each tensor of a list."""
+@overload
+def _foreach_maximum(input: Sequence[Tensor], other: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]: ...
+@overload
+def _foreach_maximum(input: Sequence[Tensor], scalars: Sequence[Tensor | _complex], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]: ...
+@overload
+def _foreach_maximum_(input: Sequence[Tensor], scalar: Tensor | _complex) -> None:
+    """`maximum_` on each tensor of a list."""
+@overload
+def _foreach_maximum_(input: Sequence[Tensor], other: Sequence[Tensor]) -> None: ...
+@overload
+def _foreach_maximum_(input: Sequence[Tensor], scalars: Sequence[Tensor | _complex]) -> None: ...
+@overload
+def _foreach_minimum(input: Sequence[Tensor], scalar: Tensor | _complex, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`minimum` on each tensor of a list."""
+@overload
+def _foreach_minimum(input: Sequence[Tensor], other: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]: ...
+@overload
+def _foreach_minimum(input: Sequence[Tensor], scalars: Sequence[Tensor | _complex], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]: ...
+@overload
+def _foreach_minimum_(input: Sequence[Tensor], scalar: Tensor | _complex) -> None:
+    """`minimum_` on each tensor of a list."""
+@overload
+def _foreach_minimum_(input: Sequence[Tensor], other: Sequence[Tensor]) -> None: ...
+@overload
+def _foreach_minimum_(input: Sequence[Tensor], scalars: Sequence[Tensor | _complex]) -> None: ...
+def _foreach_mm(input: Sequence[Tensor], mat2: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    """The product of each pair of matrices."""
+@overload
+def _foreach_mul(input: Sequence[Tensor], scalar: Tensor | _complex, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`mul` on each tensor of a list."""
+@overload
+def _foreach_mul(input: Sequence[Tensor], other: Sequence[Tensor] | Tensor, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]: ...
+@overload
+def _foreach_mul(input: Sequence[Tensor], scalars: Sequence[Tensor | _complex], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]: ...
+@overload
+def _foreach_mul_(input: Sequence[Tensor], scalar: Tensor | _complex) -> None:
+    """`mul_` on each tensor of a list."""
+@overload
+def _foreach_mul_(input: Sequence[Tensor], other: Sequence[Tensor] | Tensor) -> None: ...
+@overload
+def _foreach_mul_(input: Sequence[Tensor], scalars: Sequence[Tensor | _complex]) -> None: ...
+def _foreach_neg(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`neg` on each tensor of a list."""
+def _foreach_neg_(input: Sequence[Tensor]) -> None:
+    """`neg_` on each tensor of a list."""
+def _foreach_norm(input: Sequence[Tensor], ord: Tensor | _complex = 2, dtype: _dtype | _type | None = None, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """The norm of each tensor of a list, as a vector."""
+@overload
+def _foreach_pow(input: Sequence[Tensor], exponent: Tensor | _complex | Sequence[Tensor] | Sequence[Tensor | _complex], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`pow` on each tensor of a list."""
+@overload
+def _foreach_pow(input: Tensor | _complex, exponent: Sequence[Tensor]) -> tuple[Tensor, ...]: ...
+def _foreach_pow_(input: Sequence[Tensor], exponent: Tensor | _complex | Sequence[Tensor] | Sequence[Tensor | _complex]) -> None:
+    """`pow_` on each tensor of a list."""
+def _foreach_powsum(input: Sequence[Tensor], ord: Tensor | _complex = 2, dtype: _dtype | _type | None = None, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """The sum of the absolute values to the power of `ord`, for each tensor of a list."""
+def _foreach_reciprocal(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`reciprocal` on each tensor of a list."""
+def _foreach_reciprocal_(input: Sequence[Tensor]) -> None:
+    """`reciprocal_` on each tensor of a list."""
+def _foreach_round(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`round` on each tensor of a list."""
+def _foreach_round_(input: Sequence[Tensor]) -> None:
+    """`round_` on each tensor of a list."""
+def _foreach_rsqrt(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`rsqrt` on each tensor of a list."""
+def _foreach_rsqrt_(input: Sequence[Tensor]) -> None:
+    """`rsqrt_` on each tensor of a list."""
+def _foreach_sigmoid(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`sigmoid` on each tensor of a list."""
+def _foreach_sigmoid_(input: Sequence[Tensor]) -> None:
+    """`sigmoid_` on each tensor of a list."""
+def _foreach_sign(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`sign` on each tensor of a list."""
+def _foreach_sign_(input: Sequence[Tensor]) -> None:
+    """`sign_` on each tensor of a list."""
+def _foreach_sin(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`sin` on each tensor of a list."""
+def _foreach_sin_(input: Sequence[Tensor]) -> None:
+    """`sin_` on each tensor of a list."""
+def _foreach_sinh(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`sinh` on each tensor of a list."""
+def _foreach_sinh_(input: Sequence[Tensor]) -> None:
+    """`sinh_` on each tensor of a list."""
+def _foreach_sqrt(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`sqrt` on each tensor of a list."""
+def _foreach_sqrt_(input: Sequence[Tensor]) -> None:
+    """`sqrt_` on each tensor of a list."""
+@overload
+def _foreach_sub(input: Sequence[Tensor], scalar: Tensor | _complex, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`sub` on each tensor of a list."""
+@overload
+def _foreach_sub(input: Sequence[Tensor], other: Sequence[Tensor], *, alpha: Tensor | _complex = 1, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]: ...
+@overload
+def _foreach_sub(input: Sequence[Tensor], scalars: Sequence[Tensor | _complex], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]: ...
+@overload
+def _foreach_sub_(input: Sequence[Tensor], scalar: Tensor | _complex) -> None:
+    """`sub_` on each tensor of a list."""
+@overload
+def _foreach_sub_(input: Sequence[Tensor], other: Sequence[Tensor], *, alpha: Tensor | _complex = 1) -> None: ...
+@overload
+def _foreach_sub_(input: Sequence[Tensor], scalars: Sequence[Tensor | _complex]) -> None: ...
+def _foreach_tan(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`tan` on each tensor of a list."""
+def _foreach_tan_(input: Sequence[Tensor]) -> None:
+    """`tan_` on each tensor of a list."""
+def _foreach_tanh(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`tanh` on each tensor of a list."""
+def _foreach_tanh_(input: Sequence[Tensor]) -> None:
+    """`tanh_` on each tensor of a list."""
+def _foreach_trunc(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """`trunc` on each tensor of a list."""
+def _foreach_trunc_(input: Sequence[Tensor]) -> None:
+    """`trunc_` on each tensor of a list."""
+def _foreach_zero(input: Sequence[Tensor], *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
+    """Sets every element of each tensor of a list to zero."""
+def _foreach_zero_(input: Sequence[Tensor]) -> None:
+    """Sets every element of each tensor of a list to zero."""
+@overload
+def _fused_adagrad(input: Sequence[Tensor], grads: Sequence[Tensor], state_sums: Sequence[Tensor], state_steps: Sequence[Tensor], *, lr: _float | Tensor, lr_decay: _float | Tensor, weight_decay: _float | Tensor, eps: _float | Tensor, maximize: _bool, grad_scale: Tensor | None = None, found_inf: Tensor | None = None, out: Sequence[Tensor] | None = None) -> _returns._fused_adagrad:
+    """One step of Adagrad, numbered by `state_steps`. The gradients are first divided, in place, by `grad_scale`.
+    Nothing changes if `found_inf` is 1."""
+@overload
+def _fused_adagrad(input: Sequence[Tensor], grads: Sequence[Tensor], state_sums: Sequence[Tensor], state_steps: Sequence[Tensor], *, lr: Tensor, lr_decay: _float | Tensor, weight_decay: _float | Tensor, eps: _float | Tensor, maximize: _bool, grad_scale: Tensor | None = None, found_inf: Tensor | None = None, out: Sequence[Tensor] | None = None) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...], tuple[Tensor, ...]]: ...
+def _fused_adagrad_(input: Sequence[Tensor], grads: Sequence[Tensor], state_sums: Sequence[Tensor], state_steps: Sequence[Tensor], *, lr: _float | Tensor, lr_decay: _float | Tensor, weight_decay: _float | Tensor, eps: _float | Tensor, maximize: _bool, grad_scale: Tensor | None = None, found_inf: Tensor | None = None) -> None:
+    """One step of Adagrad, numbered by `state_steps`. The gradients are first divided, in place, by `grad_scale`.
+    Nothing changes if `found_inf` is 1."""
+def _fused_adam(input: Sequence[Tensor], grads: Sequence[Tensor], exp_avgs: Sequence[Tensor], exp_avg_sqs: Sequence[Tensor], max_exp_avg_sqs: Sequence[Tensor], state_steps: Sequence[Tensor], *, lr: _float | Tensor, beta1: _float | Tensor, beta2: _float | Tensor, weight_decay: _float | Tensor, eps: _float | Tensor, amsgrad: _bool, maximize: _bool, grad_scale: Tensor | None = None, found_inf: Tensor | None = None, out: Sequence[Tensor] | None = None) -> _returns._fused_adam:
+    """One step of Adam, numbered by `state_steps`. The gradients are first divided, in place, by `grad_scale`.
+    Nothing changes if `found_inf` is 1."""
 def _fused_adam_(input: Sequence[Tensor], grads: Sequence[Tensor], exp_avgs: Sequence[Tensor], exp_avg_sqs: Sequence[Tensor], max_exp_avg_sqs: Sequence[Tensor], state_steps: Sequence[Tensor], *, lr: _float | Tensor, beta1: _float | Tensor, beta2: _float | Tensor, weight_decay: _float | Tensor, eps: _float | Tensor, amsgrad: _bool, maximize: _bool, grad_scale: Tensor | None = None, found_inf: Tensor | None = None) -> None:
     """One step of Adam, numbered by `state_steps`. The gradients are first divided, in place, by `grad_scale`.
     Nothing changes if `found_inf` is 1."""
+def _fused_adamw(input: Sequence[Tensor], grads: Sequence[Tensor], exp_avgs: Sequence[Tensor], exp_avg_sqs: Sequence[Tensor], max_exp_avg_sqs: Sequence[Tensor], state_steps: Sequence[Tensor], *, lr: _float | Tensor, beta1: _float | Tensor, beta2: _float | Tensor, weight_decay: _float | Tensor, eps: _float | Tensor, amsgrad: _bool, maximize: _bool, grad_scale: Tensor | None = None, found_inf: Tensor | None = None, out: Sequence[Tensor] | None = None) -> _returns._fused_adamw:
+    """`_fused_adam_`, with the weight decay applied to the parameters and not added to their gradients."""
 def _fused_adamw_(input: Sequence[Tensor], grads: Sequence[Tensor], exp_avgs: Sequence[Tensor], exp_avg_sqs: Sequence[Tensor], max_exp_avg_sqs: Sequence[Tensor], state_steps: Sequence[Tensor], *, lr: _float | Tensor, beta1: _float | Tensor, beta2: _float | Tensor, weight_decay: _float | Tensor, eps: _float | Tensor, amsgrad: _bool, maximize: _bool, grad_scale: Tensor | None = None, found_inf: Tensor | None = None) -> None:
     """`_fused_adam_`, with the weight decay applied to the parameters and not added to their gradients."""
 def _fused_rms_norm(input: Tensor, normalized_shape: Sequence[_int], weight: Tensor | None, eps: _float | Tensor | None) -> tuple[Tensor, Tensor]:
     """`rms_norm`, with the reciprocals of the root mean squares."""
+def _fused_sgd(input: Sequence[Tensor], grads: Sequence[Tensor], momentum_buffer_list: Sequence[Tensor], *, weight_decay: _float | Tensor, momentum: _float | Tensor, lr: _float | Tensor, dampening: _float | Tensor, nesterov: _bool, maximize: _bool, is_first_step: _bool, grad_scale: Tensor | None = None, found_inf: Tensor | None = None, out: Sequence[Tensor] | None = None) -> _returns._fused_sgd:
+    """One step of gradient descent. The gradients are first divided, in place, by `grad_scale`.
+    Nothing changes if `found_inf` is 1."""
 def _fused_sgd_(input: Sequence[Tensor], grads: Sequence[Tensor], momentum_buffer_list: Sequence[Tensor], *, weight_decay: _float | Tensor, momentum: _float | Tensor, lr: _float | Tensor, dampening: _float | Tensor, nesterov: _bool, maximize: _bool, is_first_step: _bool, grad_scale: Tensor | None = None, found_inf: Tensor | None = None) -> None:
     """One step of gradient descent. The gradients are first divided, in place, by `grad_scale`.
     Nothing changes if `found_inf` is 1."""
+def _grouped_mm(input: Tensor, mat2: Tensor, offs: Tensor | None = None, bias: Tensor | None = None, out_dtype: _dtype | _type | None = None) -> Tensor:
+    """A product for each group. A 3-D operand has a matrix for each, and a 2-D one is cut at `offs`."""
 def _histogramdd_bin_edges(input: Tensor, bins: Sequence[_int], *, range: Sequence[_float | Tensor] | None = None, weight: Tensor | None = None, density: _bool = False, out: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
     """The edges that `histogramdd` gives."""
 def _histogramdd_from_bin_cts(input: Tensor, bins: Sequence[_int], *, range: Sequence[_float | Tensor] | None = None, weight: Tensor | None = None, density: _bool = False, out: Tensor | None = None) -> Tensor:
     """The histogram that `histogramdd` gives for numbers of bins."""
 def _histogramdd_from_bin_tensors(input: Tensor, bins: Sequence[Tensor], *, weight: Tensor | None = None, density: _bool = False, out: Tensor | None = None) -> Tensor:
     """The histogram that `histogramdd` gives for edges."""
+def _indices_copy(input: Tensor) -> Tensor:
+    """A copy of what `_indices` gives."""
+def _int_mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The exact int32 product of an int8 or uint8 matrix and an int8 one."""
+def _jagged_to_padded_dense_forward(values: Tensor, offsets: Sequence[Tensor], max_lengths: Sequence[_int], padding_value: _float | Tensor = 0.0) -> Tensor:
+    """The runs of rows that the offsets delimit, each cut or padded to one length. Each further vector divides the runs."""
+def _lazy_clone(input: Tensor) -> Tensor:
+    """A copy that shares this tensor's memory until either of them is written."""
 def _log_softmax(input: Tensor, dim: _int, half_to_float: _bool, *, out: Tensor | None = None) -> Tensor:
     """`log_softmax`, with a float32 result for a float16 input if `half_to_float`."""
 def _log_softmax_backward_data(grad_output: Tensor, output: Tensor, dim: _int, input_dtype: _dtype | _type, *, out: Tensor | None = None) -> Tensor:
     """The gradient of the input of `_log_softmax`, from its result."""
+def _logcumsumexp(input: Tensor, dim: _int, *, out: Tensor | None = None) -> Tensor:
+    """Another name for `logcumsumexp`."""
+def _make_per_channel_quantized_tensor(input: Tensor, scale: Tensor, zero_point: Tensor, axis: _int) -> Tensor:
+    """A tensor that is quantized per channel, with a copy of these integers."""
+def _make_per_tensor_quantized_tensor(input: Tensor, scale: _float | Tensor, zero_point: _int) -> Tensor:
+    """A quantized tensor with a copy of these integers."""
+def _mixed_dtypes_linear(input: Tensor, weight: Tensor, scale: Tensor, *, bias: Tensor | None = None, activation: str | None = None) -> Tensor:
+    """`activation(input @ weight * scale + bias)`. An int8 weight is a plain matrix; a uint8 one is in CUTLASS's order."""
+@overload
+def _native_batch_norm_legit(input: Tensor, weight: Tensor | None, bias: Tensor | None, running_mean: Tensor, running_var: Tensor, training: _bool, momentum: _float | Tensor, eps: _float | Tensor, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor, Tensor]:
+    """`native_batch_norm`, with a signature that says that it writes to the running statistics."""
+@overload
+def _native_batch_norm_legit(input: Tensor, weight: Tensor | None, bias: Tensor | None, training: _bool, momentum: _float | Tensor, eps: _float | Tensor, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor, Tensor]: ...
+def _native_batch_norm_legit_functional(input: Tensor, weight: Tensor | None, bias: Tensor | None, running_mean: Tensor, running_var: Tensor, training: _bool, momentum: _float | Tensor, eps: _float | Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    """`_native_batch_norm_legit`, which returns the new running statistics instead of writing them."""
+def _native_batch_norm_legit_no_training(input: Tensor, weight: Tensor | None, bias: Tensor | None, running_mean: Tensor, running_var: Tensor, momentum: _float | Tensor, eps: _float | Tensor, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor, Tensor]:
+    """`native_batch_norm` by the running statistics."""
 def _neg_view(input: Tensor) -> Tensor:
     """A view of the negatives."""
+def _nested_compute_contiguous_strides_offsets(nested_size: Tensor) -> tuple[Tensor, Tensor]:
+    """The strides and the offsets of contiguous components that have these shapes and follow one another."""
+def _nested_from_padded_tensor(padded: Tensor, offsets: Tensor, dummy: Tensor, ragged_idx: _int = 1, min_seqlen: Tensor | None = None, max_seqlen: Tensor | None = None, sum_S: _int | None = None) -> Tensor:
+    """A jagged tensor with a copy of the rows of a padded one that the offsets cover."""
+def _nested_get_jagged_dummy(any: Tensor) -> Tensor:
+    """A jagged tensor to pass as `dummy`."""
+def _nested_get_lengths(input: Tensor) -> Tensor:
+    """The lengths of a jagged tensor's components; None if the offsets tell them."""
+def _nested_get_max_seqlen(input: Tensor) -> Tensor:
+    """An empty tensor whose length is the `max_seqlen` of a jagged tensor; None if it was made without one."""
+def _nested_get_min_seqlen(input: Tensor) -> Tensor:
+    """An empty tensor whose length is the `min_seqlen` of a jagged tensor; None if it was made without one."""
+def _nested_get_offsets(input: Tensor) -> Tensor:
+    """Where each component of a jagged tensor starts in its values, and where the last ends."""
+def _nested_get_ragged_idx(input: Tensor) -> _int:
+    """The ragged dimension of a jagged tensor."""
+def _nested_get_values(input: Tensor) -> Tensor:
+    """The packed values of a jagged tensor."""
+def _nested_get_values_copy(input: Tensor) -> Tensor:
+    """A copy of the packed values of a jagged tensor."""
+def _nested_tensor_from_tensor_list(list: Sequence[Tensor], dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, *, requires_grad: _bool = False) -> Tensor:
+    """A strided nested tensor with a copy of each tensor."""
+def _nested_view_from_jagged(input: Tensor, offsets: Tensor, dummy: Tensor, lengths: Tensor | None = None, ragged_idx: _int = 1, min_seqlen: Tensor | None = None, max_seqlen: Tensor | None = None) -> Tensor:
+    """A jagged tensor that views these values. `dummy` is not used, and each seqlen is the length of an empty tensor."""
+def _nested_view_from_jagged_copy(input: Tensor, offsets: Tensor, dummy: Tensor, lengths: Tensor | None = None, ragged_idx: _int = 1, min_seqlen: Tensor | None = None, max_seqlen: Tensor | None = None) -> Tensor:
+    """`_nested_view_from_jagged` of a copy of the values."""
+def _padded_dense_to_jagged_forward(dense: Tensor, offsets: Sequence[Tensor], total_L: _int | None = None) -> Tensor:
+    """The rows of a padded tensor that the offsets cover, one after another."""
 def _pdist_forward(input: Tensor, p: _float | Tensor = 2.0, *, out: Tensor | None = None) -> Tensor:
     """`pdist` in float32 or float64."""
+def _philox_key_fold_in(key: Tensor, data: _int) -> Tensor:
+    """The new key that a split of each key has at position `data`."""
+def _philox_key_split(key: Tensor, num_splits: _int) -> Tensor:
+    """`num_splits` new keys from each key, along a new first dimension."""
+def _philox_normal(input: Tensor, key: Tensor, mean: _float | Tensor = 0.0, std: _float | Tensor = 1.0, *, out: Tensor | None = None) -> Tensor:
+    """Fills a tensor with the normally distributed numbers of a key, or each of its slices with those of one of a batch."""
+def _philox_normal_(input: Tensor, key: Tensor, mean: _float | Tensor = 0.0, std: _float | Tensor = 1.0) -> Tensor:
+    """Fills a tensor with the normally distributed numbers of a key, or each of its slices with those of one of a batch."""
+def _philox_uniform(input: Tensor, key: Tensor, low: _float | Tensor = 0.0, high: _float | Tensor = 1.0, *, out: Tensor | None = None) -> Tensor:
+    """Fills a tensor with the uniformly distributed numbers of a key, or each of its slices with those of one of a batch."""
+def _philox_uniform_(input: Tensor, key: Tensor, low: _float | Tensor = 0.0, high: _float | Tensor = 1.0) -> Tensor:
+    """Fills a tensor with the uniformly distributed numbers of a key, or each of its slices with those of one of a batch."""
 def _prelu_kernel(input: Tensor, weight: Tensor) -> Tensor:
     """Each negative element times the matching weight."""
+def _print(s: str) -> None:
+    """Prints a line to standard output."""
+def _safe_softmax(input: Tensor, dim: _int, dtype: _dtype | _type | None = None) -> Tensor:
+    """`softmax`, but with zeros where every element along the dimension is -inf."""
 def _sample_dirichlet(input: Tensor, generator: Generator | None = None, *, out: Tensor | None = None) -> Tensor:
     """Shares that sum to 1 along the last dimension, from the Dirichlet law of these concentrations."""
+def _scaled_dot_product_attention_math(query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None = None, dropout_p: _float | Tensor = 0.0, is_causal: _bool = False, dropout_mask: Tensor | None = None, *, scale: _float | Tensor | None = None, enable_gqa: _bool = False) -> tuple[Tensor, Tensor]:
+    """Attention by its plain formula, and the whole matrix of its weights."""
+def _scaled_dot_product_efficient_attention(query: Tensor, key: Tensor, value: Tensor, attn_bias: Tensor | None, compute_log_sumexp: _bool, dropout_p: _float | Tensor = 0.0, is_causal: _bool = False, *, scale: _float | Tensor | None = None) -> _returns._scaled_dot_product_efficient_attention:
+    """`_efficient_attention_forward` on [batch, heads, rows, features]."""
+@overload
+def _scaled_dot_product_flash_attention(query: Tensor, key: Tensor, value: Tensor, dropout_p: _float | Tensor = 0.0, is_causal: _bool = False, return_debug_mask: _bool = False, *, scale: _float | Tensor | None = None) -> _returns._scaled_dot_product_flash_attention:
+    """`_flash_attention_forward` on [batch, heads, rows, features]."""
+@overload
+def _scaled_dot_product_flash_attention(query: Tensor, key: Tensor, value: Tensor, q_descale: Tensor | None, k_descale: Tensor | None, v_descale: Tensor | None, dropout_p: _float | Tensor = 0.0, is_causal: _bool = False, return_debug_mask: _bool = False, *, scale: _float | Tensor | None = None) -> _returns._scaled_dot_product_flash_attention:
+    """`_flash_attention_forward.quantized` on [batch, heads, rows, features]."""
+def _scaled_dot_product_flash_attention_for_cpu(query: Tensor, key: Tensor, value: Tensor, dropout_p: _float | Tensor = 0.0, is_causal: _bool = False, *, attn_mask: Tensor | None = None, scale: _float | Tensor | None = None) -> _returns._scaled_dot_product_flash_attention_for_cpu:
+    """`scaled_dot_product_attention` on [batch, heads, rows, features], and the logarithm of each softmax's denominator."""
+def _scaled_grouped_mm(input: Tensor, mat2: Tensor, scale_a: Tensor, scale_b: Tensor, offs: Tensor | None = None, bias: Tensor | None = None, scale_result: Tensor | None = None, out_dtype: _dtype | _type | None = None, use_fast_accum: _bool = False) -> Tensor:
+    """`_grouped_mm` of float8 operands, with a scale for each row on the left and each column on the right."""
+def _scaled_grouped_mm_v2(input: Tensor, mat2: Tensor, scale_a: Sequence[Tensor], recipe_a: Sequence[_int], swizzle_a: Sequence[_int], scale_b: Sequence[Tensor], recipe_b: Sequence[_int], swizzle_b: Sequence[_int], offs: Tensor | None = None, bias: Tensor | None = None, out_dtype: _dtype | _type | None = None, contraction_dim: Sequence[_int] = ..., use_fast_accum: _bool = False) -> Tensor:
+    """Like `_scaled_grouped_mm`, with recipes."""
+def _scaled_mm(input: Tensor, mat2: Tensor, scale_a: Tensor, scale_b: Tensor, bias: Tensor | None = None, scale_result: Tensor | None = None, out_dtype: _dtype | _type | None = None, use_fast_accum: _bool = False, *, out: Tensor | None = None) -> Tensor:
+    """`(self * scale_a) @ (mat2 * scale_b) + bias` for float8 matrices, summed in float32.
+    The scales' shapes say which elements share one. A float8 result is divided by `scale_result`."""
+def _scaled_mm_v2(input: Tensor, mat2: Tensor, scale_a: Sequence[Tensor], recipe_a: Sequence[_int], swizzle_a: Sequence[_int], scale_b: Sequence[Tensor], recipe_b: Sequence[_int], swizzle_b: Sequence[_int], bias: Tensor | None, out_dtype: _dtype | _type | None, contraction_dim: Sequence[_int] = ..., use_fast_accum: _bool = False, *, out: Tensor | None = None) -> Tensor:
+    """Like `_scaled_mm`, with recipes that say which elements share a scale."""
 def _softmax(input: Tensor, dim: _int, half_to_float: _bool, *, out: Tensor | None = None) -> Tensor:
     """`softmax`, with a float32 result for a float16 input if `half_to_float`."""
 def _softmax_backward_data(grad_output: Tensor, output: Tensor, dim: _int, input_dtype: _dtype | _type, *, out: Tensor | None = None) -> Tensor:
     """The gradient of the input of `_softmax`, from its result."""
+def _sparse_broadcast_to(input: Tensor, size: Sequence[_int]) -> Tensor:
+    """A sparse tensor broadcast to a size. Its entries are copied."""
+def _sparse_bsc_tensor_unsafe(ccol_indices: Tensor, row_indices: Tensor, values: Tensor, size: Sequence[_int], *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor:
+    """The same as sparse_bsc_tensor: it checks its indices too."""
+def _sparse_bsr_tensor_unsafe(crow_indices: Tensor, col_indices: Tensor, values: Tensor, size: Sequence[_int], *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor:
+    """The same as sparse_bsr_tensor: it checks its indices too."""
+def _sparse_compressed_tensor_unsafe(compressed_indices: Tensor, plain_indices: Tensor, values: Tensor, size: Sequence[_int], *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor:
+    """The same as sparse_compressed_tensor: it checks its indices too."""
+def _sparse_compressed_tensor_with_dims(nnz: _int, dense_dim: _int, size: Sequence[_int], blocksize: Sequence[_int], index_dtype: _dtype | _type, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = False, requires_grad: _bool = False) -> Tensor:
+    """A compressed tensor with uninitialised values in its first `nnz` places."""
+def _sparse_coo_tensor_unsafe(indices: Tensor, values: Tensor, size: Sequence[_int], *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, is_coalesced: _bool | None = None, requires_grad: _bool = False) -> Tensor:
+    """The same as sparse_coo_tensor: it checks its indices too."""
+def _sparse_coo_tensor_with_dims(sparse_dim: _int, dense_dim: _int, size: Sequence[_int], *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = False, requires_grad: _bool = False) -> Tensor:
+    """A COO tensor with no entries."""
+def _sparse_coo_tensor_with_dims_and_tensors(sparse_dim: _int, dense_dim: _int, size: Sequence[_int], indices: Tensor, values: Tensor, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = False, is_coalesced: _bool | None = None, requires_grad: _bool = False) -> Tensor:
+    """A COO tensor that must have these numbers of sparse and dense dimensions."""
+def _sparse_csc_tensor_unsafe(ccol_indices: Tensor, row_indices: Tensor, values: Tensor, size: Sequence[_int], *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor:
+    """The same as sparse_csc_tensor: it checks its indices too."""
+def _sparse_csr_prod(input: Tensor, dim: _int | Sequence[_int], keepdim: _bool = False, *, dtype: _dtype | _type | None = None, out: Tensor | None = None) -> Tensor:
+    """The product of the values that a compressed tensor stores, over some dimensions."""
+def _sparse_csr_sum(input: Tensor, dim: _int | Sequence[_int], keepdim: _bool = False, *, dtype: _dtype | _type | None = None, out: Tensor | None = None) -> Tensor:
+    """The sum of a compressed tensor over some dimensions."""
+def _sparse_csr_tensor_unsafe(crow_indices: Tensor, col_indices: Tensor, values: Tensor, size: Sequence[_int], *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor:
+    """The same as sparse_csr_tensor: it checks its indices too."""
+def _sparse_semi_structured_addmm(input: Tensor, mat1: Tensor, mat1_meta: Tensor, mat2: Tensor, *, alpha: Tensor | _complex = 1, beta: Tensor | _complex = 1, out_dtype: _dtype | _type | None = None) -> Tensor:
+    """`beta * input[:, None] + alpha * (mat1 @ mat2)`, for a compressed 2:4 `mat1`."""
+def _sparse_semi_structured_linear(input: Tensor, weight: Tensor, meta: Tensor, *, bias: Tensor | None = None, activation: str | None = None, out_dtype: _dtype | _type | None = None) -> Tensor:
+    """`activation(input @ weight.T + bias)`, for a compressed 2:4 weight."""
+def _sparse_semi_structured_mm(mat1: Tensor, mat1_meta: Tensor, mat2: Tensor, *, out_dtype: _dtype | _type | None = None) -> Tensor:
+    """The product of a compressed 2:4 matrix and a dense one."""
+def _sparse_sparse_matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The product of two COO matrices."""
+@overload
+def _sparse_sum(input: Tensor) -> Tensor:
+    """The sum of a sparse tensor over some dimensions: dense if no sparse one is left, and otherwise COO."""
+@overload
+def _sparse_sum(input: Tensor, *, dtype: _dtype | _type) -> Tensor: ...
+@overload
+def _sparse_sum(input: Tensor, dim: _int | Sequence[_int], *, out: Tensor | None = None) -> Tensor: ...
+@overload
+def _sparse_sum(input: Tensor, dim: _int | Sequence[_int], *, dtype: _dtype | _type) -> Tensor: ...
 def _standard_gamma(input: Tensor, generator: Generator | None = None, *, out: Tensor | None = None) -> Tensor:
     """Gamma numbers of scale 1, with the shape that each element gives."""
 def _standard_gamma_grad(input: Tensor, output: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The derivative of the gamma sample `output` by its shape, at a fixed quantile."""
+def _to_sparse_semi_structured(dense: Tensor) -> tuple[Tensor, Tensor]:
+    """The two kept values of every four in a row, and their places. A matrix with more nonzeros is refused."""
 def _unique(input: Tensor, sorted: _bool = True, return_inverse: _bool = False, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor]:
     """The distinct elements in ascending order, and if asked the index among them of each element."""
 def _unique2(input: Tensor, sorted: _bool = True, return_inverse: _bool = False, return_counts: _bool = False, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor, Tensor]:
@@ -141,6 +649,28 @@ def _unsafe_masked_index(input: Tensor, mask: Tensor, indices: Sequence[Tensor |
     """`self[indices]` where the mask is true, and `fill` elsewhere. An index out of bounds picks the nearest element."""
 def _unsafe_masked_index_put_accumulate(input: Tensor, mask: Tensor, indices: Sequence[Tensor | None], values: Tensor) -> Tensor:
     """A copy with values added to `self[indices]` where the mask is true. An index out of bounds picks the nearest element."""
+def _validate_compressed_sparse_indices(is_crow: _bool, compressed_idx: Tensor, plain_idx: Tensor, cdim: _int, dim: _int, nnz: _int) -> None:
+    """Raises unless the indices are those of a compressed tensor."""
+def _validate_sparse_bsc_tensor_args(ccol_indices: Tensor, row_indices: Tensor, values: Tensor, size: Sequence[_int], check_pinning: _bool | None = None) -> None:
+    """Raises unless the arguments make a BSC tensor."""
+def _validate_sparse_bsr_tensor_args(crow_indices: Tensor, col_indices: Tensor, values: Tensor, size: Sequence[_int], check_pinning: _bool | None = None) -> None:
+    """Raises unless the arguments make a BSR tensor."""
+def _validate_sparse_compressed_tensor_args(compressed_indices: Tensor, plain_indices: Tensor, values: Tensor, size: Sequence[_int], layout: _layout, check_pinning: _bool | None = None) -> None:
+    """Raises unless the arguments make a compressed tensor."""
+def _validate_sparse_coo_tensor_args(indices: Tensor, values: Tensor, size: Sequence[_int], is_coalesced: _bool | None = None, check_pinning: _bool | None = None) -> None:
+    """Raises unless the arguments make a COO tensor."""
+def _validate_sparse_csc_tensor_args(ccol_indices: Tensor, row_indices: Tensor, values: Tensor, size: Sequence[_int], check_pinning: _bool | None = None) -> None:
+    """Raises unless the arguments make a CSC tensor."""
+def _validate_sparse_csr_tensor_args(crow_indices: Tensor, col_indices: Tensor, values: Tensor, size: Sequence[_int], check_pinning: _bool | None = None) -> None:
+    """Raises unless the arguments make a CSR tensor."""
+def _values_copy(input: Tensor) -> Tensor:
+    """A copy of what `_values` gives."""
+def _weight_int4pack_mm(input: Tensor, mat2: Tensor, qGroupSize: _int, qScaleAndZeros: Tensor) -> Tensor:
+    """`self @ weight.T`, where a weight is `(code - 8) * scale + zero`, with a scale and zero for each group of a row."""
+def _weight_int4pack_mm_for_cpu(input: Tensor, mat2: Tensor, qGroupSize: _int, qScaleAndZeros: Tensor) -> Tensor:
+    """`_weight_int4pack_mm` for codes that are packed as a matrix of bytes."""
+def _weight_int8pack_mm(input: Tensor, mat2: Tensor, scales: Tensor) -> Tensor:
+    """`self @ mat2.T * scales`, for int8 weights with a scale for each row."""
 def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The absolute value of each element."""
 def abs_(input: Tensor) -> Tensor:
@@ -157,6 +687,8 @@ def acosh_(input: Tensor) -> Tensor:
     """`acosh`, in place."""
 def adaptive_avg_pool1d(input: Tensor, output_size: _int | Sequence[_int], *, out: Tensor | None = None) -> Tensor:
     """Resizes signals by taking the means of evenly spread windows."""
+def adaptive_max_pool1d(input: Tensor, output_size: _int | Sequence[_int]) -> tuple[Tensor, Tensor]:
+    """Resizes signals by taking the greatest element of evenly spread windows, and gives its position."""
 @overload
 def add(input: Tensor | _complex, other: Tensor | _complex, *, alpha: Tensor | _complex = 1, out: Tensor | None = None) -> Tensor:
     """self + alpha * other."""
@@ -168,8 +700,12 @@ def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Tensor | 
     """self + value * tensor1 / tensor2."""
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Tensor | _complex = 1, out: Tensor | None = None) -> Tensor:
     """self + value * tensor1 * tensor2."""
+@overload
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Tensor | _complex = 1, alpha: Tensor | _complex = 1, out: Tensor | None = None) -> Tensor:
     """`beta * self + alpha * (mat1 @ mat2)`. If `beta` is 0, `self` is not read."""
+@overload
+def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, out_dtype: _dtype | _type, *, beta: Tensor | _complex = 1, alpha: Tensor | _complex = 1, out: Tensor | None = None) -> Tensor:
+    """`addmm` with a result of `out_dtype`."""
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Tensor | _complex = 1, alpha: Tensor | _complex = 1, out: Tensor | None = None) -> Tensor:
     """`beta * self + alpha * (mat @ vec)`. If `beta` is 0, `self` is not read."""
 def addmv_(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Tensor | _complex = 1, alpha: Tensor | _complex = 1) -> Tensor:
@@ -287,11 +823,35 @@ def atanh_(input: Tensor) -> Tensor:
     """`atanh`, in place."""
 def avg_pool1d(input: Tensor, kernel_size: _int | Sequence[_int], stride: _int | Sequence[_int] = ..., padding: _int | Sequence[_int] = ..., ceil_mode: _bool = False, count_include_pad: _bool = True, *, out: Tensor | None = None) -> Tensor:
     """The mean of each window of signals."""
+@overload
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Tensor | _complex = 1, alpha: Tensor | _complex = 1, out: Tensor | None = None) -> Tensor:
     """`beta * self + alpha * bmm(batch1, batch2)`. If `beta` is 0, `self` is not read."""
+@overload
+def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, out_dtype: _dtype | _type, *, beta: Tensor | _complex = 1, alpha: Tensor | _complex = 1, out: Tensor | None = None) -> Tensor:
+    """`baddbmm` with a result of `out_dtype`."""
+@overload
+def bartlett_window(window_length: _int, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor:
+    """The Bartlett window: a triangle.
+    A periodic one, the default, is the symmetric one that is one longer, without its last sample."""
+@overload
+def bartlett_window(window_length: _int, periodic: _bool, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor: ...
 def batch_norm(input: Tensor, weight: Tensor | None, bias: Tensor | None, running_mean: Tensor | None, running_var: Tensor | None, training: _bool, momentum: _float | Tensor, eps: _float | Tensor, cudnn_enabled: _bool) -> Tensor:
     """Normalises each channel (dimension 1): in training by the batch's own statistics, towards which it also moves the
     running ones, and otherwise by the running ones."""
+def batch_norm_backward_elemt(grad_out: Tensor, input: Tensor, mean: Tensor, invstd: Tensor, weight: Tensor | None, sum_dy: Tensor, sum_dy_xmu: Tensor, count: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The gradient of a batch norm's input, from the sums of `batch_norm_backward_reduce` over batches of `count` elements."""
+def batch_norm_backward_reduce(grad_out: Tensor, input: Tensor, mean: Tensor, invstd: Tensor, weight: Tensor | None, input_g: _bool, weight_g: _bool, bias_g: _bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Each channel's sums of `grad_out` and of `grad_out * (input - mean)`, and the gradients of the weight and bias."""
+def batch_norm_elemt(input: Tensor, weight: Tensor | None, bias: Tensor | None, mean: Tensor, invstd: Tensor, eps: _float | Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Normalises each channel by a given mean and reciprocal standard deviation, then scales and shifts it."""
+def batch_norm_gather_stats(input: Tensor, mean: Tensor, invstd: Tensor, running_mean: Tensor | None, running_var: Tensor | None, momentum: _float | Tensor, eps: _float | Tensor, count: _int, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor]:
+    """`batch_norm_gather_stats_with_counts` for batches that all have `count` elements in a channel."""
+def batch_norm_gather_stats_with_counts(input: Tensor, mean: Tensor, invstd: Tensor, running_mean: Tensor | None, running_var: Tensor | None, momentum: _float | Tensor, eps: _float | Tensor, counts: Tensor, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor]:
+    """Merges the `batch_norm_stats` of several batches, one in each row, and moves the running statistics towards the result."""
+def batch_norm_stats(input: Tensor, eps: _float | Tensor, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor]:
+    """The mean and the reciprocal standard deviation of each channel."""
+def batch_norm_update_stats(input: Tensor, running_mean: Tensor | None, running_var: Tensor | None, momentum: _float | Tensor, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor]:
+    """The mean and the biased variance of each channel. It moves the running statistics as `batch_norm` does."""
 @overload
 def bernoulli(input: Tensor, *, generator: Generator | None = None, out: Tensor | None = None) -> Tensor:
     """1 at the probability that each element, or `p`, gives, and else 0."""
@@ -332,14 +892,26 @@ def bitwise_xor(input: Tensor, other: Tensor | _complex, *, out: Tensor | None =
     """The bits that are set in just one of two matching elements."""
 @overload
 def bitwise_xor(input: Tensor | _complex, other: Tensor, *, out: Tensor | None = None) -> Tensor: ...
+@overload
+def blackman_window(window_length: _int, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor:
+    """The Blackman window: a sum of three cosines.
+    A periodic one, the default, is the symmetric one that is one longer, without its last sample."""
+@overload
+def blackman_window(window_length: _int, periodic: _bool, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor: ...
+@overload
 def bmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The products of two batches of matrices, pair by pair."""
+@overload
+def bmm(input: Tensor, mat2: Tensor, out_dtype: _dtype | _type, *, out: Tensor | None = None) -> Tensor:
+    """`bmm` with a result of `out_dtype`."""
 def broadcast_to(input: Tensor, size: Sequence[_int]) -> Tensor:
     """A view broadcast to a shape."""
 def bucketize(input: Tensor | _complex, boundaries: Tensor, *, out_int32: _bool = False, right: _bool = False, out: Tensor | None = None) -> Tensor:
     """The bucket of each element: how many of the ascending boundaries are below it, or with `right` not above it."""
 def cat(tensors: Sequence[Tensor], dim: _int = 0, *, out: Tensor | None = None) -> Tensor:
     """The tensors one after another along a dimension that they have, in their common dtype."""
+def ccol_indices_copy(input: Tensor) -> Tensor:
+    """A copy of what `ccol_indices` gives."""
 def ceil(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Each element rounded up."""
 def ceil_(input: Tensor) -> Tensor:
@@ -348,6 +920,8 @@ def celu(input: Tensor, alpha: Tensor | _complex = 1.0) -> Tensor:
     """x for a positive x, and otherwise alpha * (exp(x / alpha) - 1)."""
 def celu_(input: Tensor, alpha: Tensor | _complex = 1.0) -> Tensor:
     """`celu`, in place."""
+def channel_shuffle(input: Tensor, groups: _int, *, out: Tensor | None = None) -> Tensor:
+    """Cuts dimension 1 into equal groups, and takes a channel from each group in turn."""
 def cholesky(input: Tensor, upper: _bool = False, *, out: Tensor | None = None) -> Tensor:
     """The Cholesky factor of a Hermitian positive-definite matrix, as `linalg.cholesky` gives it."""
 def cholesky_inverse(input: Tensor, upper: _bool = False, *, out: Tensor | None = None) -> Tensor:
@@ -374,6 +948,8 @@ def clip_(input: Tensor, min: Tensor | _complex | None = None, max: Tensor | _co
     """`clip`, in place."""
 def clone(input: Tensor, *, memory_format: _memory_format | None = None, out: Tensor | None = None) -> Tensor:
     """A copy, by default with its dimensions in the same order in memory."""
+def col_indices_copy(input: Tensor) -> Tensor:
+    """A copy of what `col_indices` gives."""
 def column_stack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
     """The tensors side by side. A vector counts as one column."""
 def combinations(input: Tensor, r: _int = 2, with_replacement: _bool = False) -> Tensor:
@@ -410,6 +986,8 @@ def conv3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _i
 @overload
 def conv3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _int | Sequence[_int] = ..., padding: str = 'valid', dilation: _int | Sequence[_int] = ..., groups: _int = 1) -> Tensor:
     """The padding is \"valid\" for none, or \"same\" to keep the input's size."""
+def conv_tbc(input: Tensor, weight: Tensor, bias: Tensor, pad: _int = 0, *, out: Tensor | None = None) -> Tensor:
+    """`conv1d` of an input of (time, batch, channels), with a weight of (taps, input channels, output channels)."""
 def conv_transpose1d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _int | Sequence[_int] = ..., padding: _int | Sequence[_int] = ..., output_padding: _int | Sequence[_int] = ..., groups: _int = 1, dilation: _int | Sequence[_int] = ...) -> Tensor:
     """The transpose of `conv1d`: each input element adds a scaled filter to the output."""
 def conv_transpose2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _int | Sequence[_int] = ..., padding: _int | Sequence[_int] = ..., output_padding: _int | Sequence[_int] = ..., groups: _int = 1, dilation: _int | Sequence[_int] = ...) -> Tensor:
@@ -445,6 +1023,8 @@ def cov(input: Tensor, *, correction: _int = 1, fweights: Tensor | None = None, 
     `fweights` says how often each observation was made, and `aweights` how much it matters."""
 def cross(input: Tensor, other: Tensor, dim: _int | None = None, *, out: Tensor | None = None) -> Tensor:
     """Like `linalg.cross`, by default along the first dimension of size 3."""
+def crow_indices_copy(input: Tensor) -> Tensor:
+    """A copy of what `crow_indices` gives."""
 @overload
 def ctc_loss(log_probs: Tensor, targets: Tensor, input_lengths: Sequence[_int], target_lengths: Sequence[_int], blank: _int = 0, reduction: _int = 1, zero_infinity: _bool = False) -> Tensor:
     """The connectionist temporal classification loss: minus the log-probability of all the alignments of each target.
@@ -470,6 +1050,11 @@ def deg2rad(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Each angle in degrees, in radians."""
 def deg2rad_(input: Tensor) -> Tensor:
     """`deg2rad`, in place."""
+@overload
+def dequantize(input: Tensor) -> Tensor:
+    """The float32 numbers that a quantized tensor stands for. Any other tensor is converted to float32."""
+@overload
+def dequantize(tensors: Sequence[Tensor]) -> tuple[Tensor, ...]: ...
 def det(input: Tensor) -> Tensor:
     """The determinant of a square matrix, as `linalg.det` gives it."""
 def detach(input: Tensor) -> Tensor:
@@ -540,6 +1125,8 @@ def empty_like(input: Tensor, *, dtype: _dtype | _type | None = None, layout: _l
     """An uninitialised tensor with the shape, and by default the dtype, device and order, of another."""
 def empty_permuted(size: Sequence[_int], physical_layout: Sequence[_int], *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor:
     """An uninitialised tensor whose dimensions lie in memory in the order `physical_layout`, outermost first."""
+def empty_quantized(size: Sequence[_int], qtensor: Tensor, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, memory_format: _memory_format | None = None, requires_grad: _bool = False) -> Tensor:
+    """An uninitialised tensor with the scales and zero points of `qtensor`."""
 def empty_strided(size: Sequence[_int], stride: Sequence[_int], *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor:
     """An uninitialised tensor with the given strides."""
 def eq(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
@@ -575,6 +1162,14 @@ def eye(n: _int, *, dtype: _dtype | _type | None = None, layout: _layout | None 
     """A matrix with ones on its diagonal and zeros elsewhere."""
 @overload
 def eye(n: _int, m: _int, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, out: Tensor | None = None, requires_grad: _bool = False) -> Tensor: ...
+def fake_quantize_per_channel_affine(input: Tensor, scale: Tensor, zero_point: Tensor, axis: _int, quant_min: _int, quant_max: _int) -> Tensor:
+    """Like `fake_quantize_per_tensor_affine`, with a scale and a zero point for each index along `axis`."""
+@overload
+def fake_quantize_per_tensor_affine(input: Tensor, scale: _float | Tensor, zero_point: _int, quant_min: _int, quant_max: _int) -> Tensor:
+    """`(clamp(round(self / scale) + zero_point, quant_min, quant_max) - zero_point) * scale`.
+    The gradient passes unchanged through the elements that were not clamped."""
+@overload
+def fake_quantize_per_tensor_affine(input: Tensor, scale: Tensor, zero_point: Tensor, quant_min: _int, quant_max: _int) -> Tensor: ...
 def feature_alpha_dropout(input: Tensor, p: _float | Tensor, train: _bool) -> Tensor:
     """`alpha_dropout` of whole channels, which dimensions 0 and 1 index."""
 def feature_alpha_dropout_(input: Tensor, p: _float | Tensor, train: _bool) -> Tensor:
@@ -664,8 +1259,27 @@ def grid_sampler_2d(input: Tensor, grid: Tensor, interpolation_mode: _int, paddi
     """Samples images at the points (x, y) of a grid. See `grid_sampler`."""
 def grid_sampler_3d(input: Tensor, grid: Tensor, interpolation_mode: _int, padding_mode: _int, align_corners: _bool, *, out: Tensor | None = None) -> Tensor:
     """Samples volumes at the points (x, y, z) of a grid. See `grid_sampler`."""
+def group_norm(input: Tensor, num_groups: _int, weight: Tensor | None = None, bias: Tensor | None = None, eps: _float | Tensor = 1e-05, cudnn_enabled: _bool = True) -> Tensor:
+    """Gives each of `num_groups` groups of channels in each sample a mean of 0 and a variance of 1, then scales each channel
+    by `weight` and adds `bias`."""
 def gt(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is greater than `other`."""
+@overload
+def hamming_window(window_length: _int, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor:
+    """The Hamming window: `alpha - beta * cos`, by default with 0.54 and 0.46.
+    A periodic one, the default, is the symmetric one that is one longer, without its last sample."""
+@overload
+def hamming_window(window_length: _int, periodic: _bool, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor: ...
+@overload
+def hamming_window(window_length: _int, periodic: _bool, alpha: _float | Tensor, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor: ...
+@overload
+def hamming_window(window_length: _int, periodic: _bool, alpha: _float | Tensor, beta: _float | Tensor, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor: ...
+@overload
+def hann_window(window_length: _int, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor:
+    """The Hann window: one period of a raised cosine.
+    A periodic one, the default, is the symmetric one that is one longer, without its last sample."""
+@overload
+def hann_window(window_length: _int, periodic: _bool, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor: ...
 def hardshrink(input: Tensor, lambd: Tensor | _complex = 0.5, *, out: Tensor | None = None) -> Tensor:
     """Zero in place of each element whose size is at most `lambd`."""
 def hash_tensor(input: Tensor, dim: _int | Sequence[_int] = ..., *, keepdim: _bool = False, mode: _int = 0, out: Tensor | None = None) -> Tensor:
@@ -690,6 +1304,8 @@ def hsplit(input: Tensor, sections: _int) -> tuple[Tensor, ...]:
     """Views of consecutive parts along the columns (a vector's only dimension): so many of one size, or those between listed positions."""
 @overload
 def hsplit(input: Tensor, indices: Sequence[_int]) -> tuple[Tensor, ...]: ...
+def hspmm(mat1: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The product of a sparse matrix and a strided one, as a COO tensor whose entries are rows."""
 def hstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
     """The tensors side by side: along the second dimension, or the first if they are vectors."""
 def hypot(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -719,8 +1335,15 @@ def index_reduce(input: Tensor, dim: _int, index: Tensor, source: Tensor, reduce
     Without `include_self`, a slice that an index names does not count its old value. Ties share a gradient equally."""
 def index_select(input: Tensor, dim: _int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The slices along a dimension that a vector of indices lists."""
+def indices_copy(input: Tensor) -> Tensor:
+    """A copy of what `indices` gives."""
 def inner(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The dot product of each vector along the last dimension of one tensor with each of another. A 0-d tensor just multiplies."""
+def instance_norm(input: Tensor, weight: Tensor | None, bias: Tensor | None, running_mean: Tensor | None, running_var: Tensor | None, use_input_stats: _bool, momentum: _float | Tensor, eps: _float | Tensor, cudnn_enabled: _bool) -> Tensor:
+    """Normalises each channel of each sample. With `use_input_stats` it uses their own statistics, and moves the running ones
+    towards the batch's mean of those; otherwise it uses the running ones."""
+def int_repr(input: Tensor) -> Tensor:
+    """A copy of a quantized tensor's integers."""
 def inverse(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inverse of a square matrix, as `linalg.inv` gives it."""
 def is_conj(input: Tensor) -> _bool:
@@ -731,6 +1354,8 @@ def is_nonzero(input: Tensor) -> _bool:
     """Whether the only element is not zero."""
 def is_same_size(input: Tensor, other: Tensor) -> _bool:
     """Whether two tensors have one shape."""
+def is_signed(input: Tensor) -> _bool:
+    """Whether the dtype has negative values."""
 def isclose(input: Tensor, other: Tensor, rtol: _float | Tensor = 1e-05, atol: _float | Tensor = 1e-08, equal_nan: _bool = False) -> Tensor:
     """Whether each element is within atol + rtol * abs(other) of `other`."""
 def isfinite(input: Tensor) -> Tensor:
@@ -754,6 +1379,14 @@ def isposinf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is plus infinity."""
 def isreal(input: Tensor) -> Tensor:
     """Whether each element has no imaginary part."""
+@overload
+def kaiser_window(window_length: _int, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor:
+    """The Kaiser window, which is the narrower the larger `beta` is (12 by default).
+    A periodic one, the default, is the symmetric one that is one longer, without its last sample."""
+@overload
+def kaiser_window(window_length: _int, periodic: _bool, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor: ...
+@overload
+def kaiser_window(window_length: _int, periodic: _bool, beta: _float | Tensor, *, dtype: _dtype | _type | None = None, layout: _layout | None = None, device: _device | str | _int | None = None, pin_memory: _bool | None = None, requires_grad: _bool = False) -> Tensor: ...
 def kl_div(input: Tensor, target: Tensor, reduction: _int = 1, *, log_target: _bool = False) -> Tensor:
     """The terms of the Kullback-Leibler divergence, `target * (log(target) - self)`, where `self` holds log-probabilities.
     With `log_target`, so does `target`."""
@@ -887,8 +1520,12 @@ def min(input: Tensor, dim: _int, keepdim: _bool = False, *, out: Sequence[Tenso
     """The least elements along a dimension, and the first index of each."""
 def minimum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The lesser of matching elements; NaN if either is."""
+@overload
 def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The product of two matrices."""
+@overload
+def mm(input: Tensor, mat2: Tensor, out_dtype: _dtype | _type, *, out: Tensor | None = None) -> Tensor:
+    """`mm` with a result of `out_dtype`."""
 def mode(input: Tensor, dim: _int = -1, keepdim: _bool = False, *, out: Sequence[Tensor] | None = None) -> _returns.mode:
     """The most frequent elements along a dimension, and the last index of each. Of equally frequent ones, the least."""
 @overload
@@ -939,8 +1576,12 @@ def narrow_copy(input: Tensor, dim: _int, start: _int, length: _int, *, out: Ten
 def native_batch_norm(input: Tensor, weight: Tensor | None, bias: Tensor | None, running_mean: Tensor | None, running_var: Tensor | None, training: _bool, momentum: _float | Tensor, eps: _float | Tensor, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """`batch_norm`, with the batch's means and reciprocal standard deviations, which are empty outside training.
     In training it writes to the running statistics, although its signature does not say so."""
+def native_channel_shuffle(input: Tensor, groups: _int) -> Tensor:
+    """Another name for `channel_shuffle`."""
 def native_dropout(input: Tensor, p: _float | Tensor, train: _bool | None, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor]:
     """Like `dropout`, with the mask of the elements kept."""
+def native_group_norm(input: Tensor, weight: Tensor | None, bias: Tensor | None, N: _int, C: _int, HxW: _int, group: _int, eps: _float | Tensor, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor, Tensor]:
+    """`group_norm` of `N` samples with `C` channels of `HxW` elements, with the groups' means and reciprocal standard deviations."""
 def native_layer_norm(input: Tensor, normalized_shape: Sequence[_int], weight: Tensor | None, bias: Tensor | None, eps: _float | Tensor, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """`layer_norm`, with the means and the reciprocals of the standard deviations."""
 def ne(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
@@ -997,6 +1638,10 @@ def permute_copy(input: Tensor, dims: Sequence[_int], *, out: Tensor | None = No
     """Like `permute`, but the result is a contiguous copy."""
 def pinverse(input: Tensor, rcond: _float | Tensor = 1e-15) -> Tensor:
     """The Moore-Penrose pseudoinverse, in which singular values of up to `rcond` times the largest count as 0."""
+def pixel_shuffle(input: Tensor, upscale_factor: _int, *, out: Tensor | None = None) -> Tensor:
+    """Spreads channels over squares of pixels: (..., C r², H, W) becomes (..., C, H r, W r)."""
+def pixel_unshuffle(input: Tensor, downscale_factor: _int, *, out: Tensor | None = None) -> Tensor:
+    """Gathers squares of pixels into channels: the inverse of `pixel_shuffle`."""
 def poisson(input: Tensor, generator: Generator | None = None, *, out: Tensor | None = None) -> Tensor:
     """Poisson counts, at the rate that each element gives."""
 def poisson_nll_loss(input: Tensor, target: Tensor, log_input: _bool, full: _bool, eps: _float | Tensor, reduction: _int) -> Tensor:
@@ -1023,11 +1668,38 @@ def prod(input: Tensor, dim: _int, keepdim: _bool = False, *, dtype: _dtype | _t
     """The products along a dimension."""
 def put(input: Tensor, index: Tensor, source: Tensor, accumulate: _bool = False, *, out: Tensor | None = None) -> Tensor:
     """Writes or adds values where `take` would read them. Where positions repeat, the last wins, or all add up."""
+def q_per_channel_axis(input: Tensor) -> _int:
+    """The dimension along which the scales vary."""
+def q_per_channel_scales(input: Tensor) -> Tensor:
+    """The scale of each channel."""
+def q_per_channel_zero_points(input: Tensor) -> Tensor:
+    """The integer that stands for zero in each channel."""
+def q_scale(input: Tensor) -> _float:
+    """The scale of a tensor that is quantized per tensor."""
+def q_zero_point(input: Tensor) -> _int:
+    """The integer that stands for zero in a tensor that is quantized per tensor."""
 def qr(input: Tensor, some: _bool = True, *, out: Sequence[Tensor] | None = None) -> _returns.qr:
     """The QR factorisation, as `linalg.qr` gives it. Without `some`, Q is square."""
 def quantile(input: Tensor, q: Tensor | _float, dim: _int | None = None, keepdim: _bool = False, *, interpolation: str = 'linear', out: Tensor | None = None) -> Tensor:
     """The values below which the fractions `q` of the elements lie, along a dimension or in all; NaN if there is one.
     Between two elements, `interpolation` is \"linear\", \"lower\", \"higher\", \"midpoint\" or \"nearest\"."""
+def quantize_per_channel(input: Tensor, scales: Tensor, zero_points: Tensor, axis: _int, dtype: _dtype | _type) -> Tensor:
+    """Like `quantize_per_tensor`, with a scale and a zero point for each index along `axis`."""
+@overload
+def quantize_per_tensor(input: Tensor, scale: _float | Tensor, zero_point: _int, dtype: _dtype | _type) -> Tensor:
+    """The integers `round(self / scale + zero_point)`, clipped to their range, as a quantized tensor."""
+@overload
+def quantize_per_tensor(input: Tensor, scale: Tensor, zero_point: Tensor, dtype: _dtype | _type) -> Tensor: ...
+@overload
+def quantize_per_tensor(tensors: Sequence[Tensor], scales: Tensor, zero_points: Tensor, dtype: _dtype | _type) -> tuple[Tensor, ...]: ...
+def quantize_per_tensor_dynamic(input: Tensor, dtype: _dtype | _type, reduce_range: _bool) -> Tensor:
+    """Like `quantize_per_tensor`, with the scale and zero point that cover the range of `self`."""
+def quantized_max_pool1d(input: Tensor, kernel_size: _int | Sequence[_int], stride: _int | Sequence[_int] = ..., padding: _int | Sequence[_int] = ..., dilation: _int | Sequence[_int] = ..., ceil_mode: _bool = False) -> Tensor:
+    """Another name for `max_pool1d`."""
+def quantized_max_pool2d(input: Tensor, kernel_size: _int | Sequence[_int], stride: _int | Sequence[_int] = ..., padding: _int | Sequence[_int] = ..., dilation: _int | Sequence[_int] = ..., ceil_mode: _bool = False) -> Tensor:
+    """Another name for `max_pool2d`."""
+def quantized_max_pool3d(input: Tensor, kernel_size: _int | Sequence[_int], stride: _int | Sequence[_int] = ..., padding: _int | Sequence[_int] = ..., dilation: _int | Sequence[_int] = ..., ceil_mode: _bool = False) -> Tensor:
+    """Another name for `max_pool3d`."""
 def rad2deg(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Each angle in radians, in degrees."""
 def rad2deg_(input: Tensor) -> Tensor:
@@ -1116,6 +1788,8 @@ def reshape(input: Tensor, shape: Sequence[_int]) -> Tensor:
     """The same elements in another shape: a view if there is one, else a copy. One size may be -1."""
 def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: _memory_format | None = None) -> Tensor:
     """Changes the shape in place to that of another tensor."""
+def resize_as_sparse_(input: Tensor, the_template: Tensor) -> Tensor:
+    """Resizes a sparse tensor to the shape of another of its layout."""
 def resolve_conj(input: Tensor) -> Tensor:
     """This tensor, or a plain copy if it is a conjugate view."""
 def resolve_neg(input: Tensor) -> Tensor:
@@ -1144,6 +1818,8 @@ def round_(input: Tensor) -> Tensor:
     """`round`, in place."""
 @overload
 def round_(input: Tensor, *, decimals: _int) -> Tensor: ...
+def row_indices_copy(input: Tensor) -> Tensor:
+    """A copy of what `row_indices` gives."""
 def row_stack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
     """Another name for `vstack`."""
 def rrelu(input: Tensor, lower: Tensor | _complex = 0.125, upper: Tensor | _complex = 0.3333333333333333, training: _bool = False, generator: Generator | None = None) -> Tensor:
@@ -1218,6 +1894,8 @@ def slice_scatter(input: Tensor, src: Tensor, dim: _int = 0, start: _int | None 
     """A copy with `src` in the place of `start:end:step` along a dimension."""
 def slogdet(input: Tensor, *, out: Sequence[Tensor] | None = None) -> _returns.slogdet:
     """The sign of the determinant and the logarithm of its magnitude, as `linalg.slogdet` gives them."""
+def smm(input: Tensor, mat2: Tensor) -> Tensor:
+    """The product of a sparse matrix and a strided one, as a COO matrix."""
 def softmax(input: Tensor, dim: _int, dtype: _dtype | _type | None = None, *, out: Tensor | None = None) -> Tensor:
     """The exponentials along a dimension, scaled so that they sum to 1. `dtype` converts the input first."""
 @overload
@@ -1250,6 +1928,8 @@ def squeeze_copy(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Like `squeeze`, but the result is a contiguous copy."""
 @overload
 def squeeze_copy(input: Tensor, dim: _int | Sequence[_int], *, out: Tensor | None = None) -> Tensor: ...
+def sspaddmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Tensor | _complex = 1, alpha: Tensor | _complex = 1, out: Tensor | None = None) -> Tensor:
+    """`beta * self + alpha * smm(mat1, mat2)`, for a COO `self`."""
 def stack(tensors: Sequence[Tensor], dim: _int = 0, *, out: Tensor | None = None) -> Tensor:
     """Tensors of one shape, one after another along a new dimension."""
 @overload
@@ -1371,10 +2051,6 @@ def unflatten(input: Tensor, dim: _int, sizes: Sequence[_int]) -> Tensor:
     """Splits one dimension into several."""
 def unfold_copy(input: Tensor, dimension: _int, size: _int, step: _int, *, out: Tensor | None = None) -> Tensor:
     """Like `unfold`, but the result is a contiguous copy."""
-def unique_dim(input: Tensor, dim: _int, sorted: _bool = True, return_inverse: _bool = False, return_counts: _bool = False, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor, Tensor]:
-    """The distinct slices along a dimension in lexicographic order, with what `_unique2` gives."""
-def unique_dim_consecutive(input: Tensor, dim: _int, return_inverse: _bool = False, return_counts: _bool = False, *, out: Sequence[Tensor] | None = None) -> tuple[Tensor, Tensor, Tensor]:
-    """The first of each run of equal slices along a dimension, with what `unique_consecutive` gives."""
 def unsafe_chunk(input: Tensor, chunks: _int, dim: _int = 0) -> tuple[Tensor, ...]:
     """Like `chunk`, but the tape does not know the parts for views, so either they or the input may be written to, not both."""
 def unsafe_split(input: Tensor, split_size: _int, dim: _int = 0) -> tuple[Tensor, ...]:
@@ -1385,6 +2061,8 @@ def unsqueeze(input: Tensor, dim: _int) -> Tensor:
     """A view with a new dimension of size 1."""
 def unsqueeze_copy(input: Tensor, dim: _int, *, out: Tensor | None = None) -> Tensor:
     """Like `unsqueeze`, but the result is a contiguous copy."""
+def values_copy(input: Tensor) -> Tensor:
+    """A copy of what `values` gives."""
 def vander(x: Tensor, N: _int | None = None, increasing: _bool = False) -> Tensor:
     """The Vandermonde matrix of a vector: its powers from `N - 1` down to 0 as columns, or upwards if `increasing`."""
 @overload

@@ -30,36 +30,247 @@ class _Aten:
     _adaptive_avg_pool2d_backward: _Packet
     _adaptive_avg_pool3d: _Packet
     _adaptive_avg_pool3d_backward: _Packet
+    _amp_foreach_non_finite_check_and_unscale: _Packet
+    _amp_foreach_non_finite_check_and_unscale_: _Packet
+    _amp_update_scale: _Packet
+    _amp_update_scale_: _Packet
+    _assert_async: _Packet
+    _assert_scalar: _Packet
+    _assert_tensor_metadata: _Packet
+    _batch_norm_no_update: _Packet
+    _batch_norm_with_update: _Packet
     _cdist_backward: _Packet
     _cdist_forward: _Packet
+    _choose_qparams_per_tensor: _Packet
     _chunk_cat: _Packet
+    _coalesce: _Packet
+    _coalesced_: _Packet
     _conj: _Packet
     _conj_physical: _Packet
+    _convert_indices_from_coo_to_csr: _Packet
+    _convert_indices_from_csr_to_coo: _Packet
+    _convert_weight_to_int4pack: _Packet
+    _convert_weight_to_int4pack_for_cpu: _Packet
+    _dimI: _Packet
+    _dimV: _Packet
     _dirichlet_grad: _Packet
+    _efficient_attention_backward: _Packet
+    _efficient_attention_forward: _Packet
     _embedding_bag: _Packet
+    _embedding_bag_backward: _Packet
+    _empty_affine_quantized: _Packet
+    _empty_per_channel_affine_quantized: _Packet
+    _fake_quantize_learnable_per_channel_affine: _Packet
+    _fake_quantize_learnable_per_channel_affine_backward: _Packet
+    _fake_quantize_learnable_per_tensor_affine: _Packet
+    _fake_quantize_learnable_per_tensor_affine_backward: _Packet
+    _fake_quantize_per_tensor_affine_cachemask_tensor_qparams: _Packet
+    _fft_c2c: _Packet
+    _fft_c2r: _Packet
+    _fft_r2c: _Packet
+    _flash_attention_backward: _Packet
+    _flash_attention_forward: _Packet
+    _foreach_abs: _Packet
+    _foreach_abs_: _Packet
+    _foreach_acos: _Packet
+    _foreach_acos_: _Packet
+    _foreach_add: _Packet
+    _foreach_add_: _Packet
+    _foreach_addcdiv: _Packet
+    _foreach_addcdiv_: _Packet
+    _foreach_addcmul: _Packet
+    _foreach_addcmul_: _Packet
+    _foreach_asin: _Packet
+    _foreach_asin_: _Packet
+    _foreach_atan: _Packet
+    _foreach_atan_: _Packet
+    _foreach_ceil: _Packet
+    _foreach_ceil_: _Packet
+    _foreach_clamp_max: _Packet
+    _foreach_clamp_max_: _Packet
+    _foreach_clamp_min: _Packet
+    _foreach_clamp_min_: _Packet
+    _foreach_clone: _Packet
+    _foreach_copy: _Packet
+    _foreach_copy_: _Packet
+    _foreach_cos: _Packet
+    _foreach_cos_: _Packet
+    _foreach_cosh: _Packet
+    _foreach_cosh_: _Packet
+    _foreach_div: _Packet
+    _foreach_div_: _Packet
+    _foreach_erf: _Packet
+    _foreach_erf_: _Packet
+    _foreach_erfc: _Packet
+    _foreach_erfc_: _Packet
+    _foreach_exp: _Packet
+    _foreach_exp_: _Packet
+    _foreach_expm1: _Packet
+    _foreach_expm1_: _Packet
+    _foreach_floor: _Packet
+    _foreach_floor_: _Packet
+    _foreach_frac: _Packet
+    _foreach_frac_: _Packet
+    _foreach_lerp: _Packet
+    _foreach_lerp_: _Packet
+    _foreach_lgamma: _Packet
+    _foreach_lgamma_: _Packet
+    _foreach_log: _Packet
+    _foreach_log10: _Packet
+    _foreach_log10_: _Packet
+    _foreach_log1p: _Packet
+    _foreach_log1p_: _Packet
+    _foreach_log2: _Packet
+    _foreach_log2_: _Packet
+    _foreach_log_: _Packet
+    _foreach_max: _Packet
+    _foreach_maximum: _Packet
+    _foreach_maximum_: _Packet
+    _foreach_minimum: _Packet
+    _foreach_minimum_: _Packet
+    _foreach_mm: _Packet
+    _foreach_mul: _Packet
+    _foreach_mul_: _Packet
+    _foreach_neg: _Packet
+    _foreach_neg_: _Packet
+    _foreach_norm: _Packet
+    _foreach_pow: _Packet
+    _foreach_pow_: _Packet
+    _foreach_powsum: _Packet
+    _foreach_reciprocal: _Packet
+    _foreach_reciprocal_: _Packet
+    _foreach_round: _Packet
+    _foreach_round_: _Packet
+    _foreach_rsqrt: _Packet
+    _foreach_rsqrt_: _Packet
+    _foreach_sigmoid: _Packet
+    _foreach_sigmoid_: _Packet
+    _foreach_sign: _Packet
+    _foreach_sign_: _Packet
+    _foreach_sin: _Packet
+    _foreach_sin_: _Packet
+    _foreach_sinh: _Packet
+    _foreach_sinh_: _Packet
+    _foreach_sqrt: _Packet
+    _foreach_sqrt_: _Packet
+    _foreach_sub: _Packet
+    _foreach_sub_: _Packet
+    _foreach_tan: _Packet
+    _foreach_tan_: _Packet
+    _foreach_tanh: _Packet
+    _foreach_tanh_: _Packet
+    _foreach_trunc: _Packet
+    _foreach_trunc_: _Packet
+    _foreach_zero: _Packet
+    _foreach_zero_: _Packet
+    _fused_adagrad: _Packet
+    _fused_adagrad_: _Packet
+    _fused_adam: _Packet
     _fused_adam_: _Packet
+    _fused_adamw: _Packet
     _fused_adamw_: _Packet
     _fused_rms_norm: _Packet
     _fused_rms_norm_backward: _Packet
+    _fused_sgd: _Packet
     _fused_sgd_: _Packet
+    _grouped_mm: _Packet
     _histogramdd_bin_edges: _Packet
     _histogramdd_from_bin_cts: _Packet
     _histogramdd_from_bin_tensors: _Packet
+    _indices: _Packet
+    _indices_copy: _Packet
+    _int_mm: _Packet
+    _jagged_to_padded_dense_forward: _Packet
+    _lazy_clone: _Packet
     _linalg_eigvals: _Packet
     _local_scalar_dense: _Packet
     _log_softmax: _Packet
     _log_softmax_backward_data: _Packet
+    _logcumsumexp: _Packet
+    _make_per_channel_quantized_tensor: _Packet
+    _make_per_tensor_quantized_tensor: _Packet
+    _mixed_dtypes_linear: _Packet
+    _native_batch_norm_legit: _Packet
+    _native_batch_norm_legit_functional: _Packet
+    _native_batch_norm_legit_no_training: _Packet
     _neg_view: _Packet
+    _nested_compute_contiguous_strides_offsets: _Packet
+    _nested_from_padded_tensor: _Packet
+    _nested_get_jagged_dummy: _Packet
+    _nested_get_lengths: _Packet
+    _nested_get_max_seqlen: _Packet
+    _nested_get_min_seqlen: _Packet
+    _nested_get_offsets: _Packet
+    _nested_get_ragged_idx: _Packet
+    _nested_get_values: _Packet
+    _nested_get_values_copy: _Packet
+    _nested_tensor_from_tensor_list: _Packet
+    _nested_tensor_size: _Packet
+    _nested_view_from_jagged: _Packet
+    _nested_view_from_jagged_copy: _Packet
+    _nnz: _Packet
     _pad_circular: _Packet
+    _padded_dense_to_jagged_forward: _Packet
+    _pdist_backward: _Packet
     _pdist_forward: _Packet
+    _philox_key_fold_in: _Packet
+    _philox_key_split: _Packet
+    _philox_normal: _Packet
+    _philox_normal_: _Packet
+    _philox_uniform: _Packet
+    _philox_uniform_: _Packet
+    _pin_memory: _Packet
     _prelu_kernel: _Packet
     _prelu_kernel_backward: _Packet
+    _print: _Packet
+    _safe_softmax: _Packet
     _sample_dirichlet: _Packet
+    _scaled_dot_product_attention_math: _Packet
+    _scaled_dot_product_efficient_attention: _Packet
+    _scaled_dot_product_efficient_attention_backward: _Packet
+    _scaled_dot_product_flash_attention: _Packet
+    _scaled_dot_product_flash_attention_backward: _Packet
+    _scaled_dot_product_flash_attention_for_cpu: _Packet
+    _scaled_dot_product_flash_attention_for_cpu_backward: _Packet
+    _scaled_grouped_mm: _Packet
+    _scaled_grouped_mm_v2: _Packet
+    _scaled_mm: _Packet
+    _scaled_mm_v2: _Packet
     _softmax: _Packet
     _softmax_backward_data: _Packet
+    _sparse_addmm: _Packet
+    _sparse_broadcast_to: _Packet
+    _sparse_bsc_tensor_unsafe: _Packet
+    _sparse_bsr_tensor_unsafe: _Packet
+    _sparse_compressed_tensor_unsafe: _Packet
+    _sparse_compressed_tensor_with_dims: _Packet
+    _sparse_coo_tensor_unsafe: _Packet
+    _sparse_coo_tensor_with_dims: _Packet
+    _sparse_coo_tensor_with_dims_and_tensors: _Packet
+    _sparse_csc_tensor_unsafe: _Packet
+    _sparse_csr_prod: _Packet
+    _sparse_csr_sum: _Packet
+    _sparse_csr_tensor_unsafe: _Packet
+    _sparse_log_softmax: _Packet
+    _sparse_mm: _Packet
+    _sparse_semi_structured_addmm: _Packet
+    _sparse_semi_structured_linear: _Packet
+    _sparse_semi_structured_mm: _Packet
+    _sparse_softmax: _Packet
+    _sparse_sparse_matmul: _Packet
+    _sparse_sum: _Packet
+    _spdiags: _Packet
+    _spsolve: _Packet
     _standard_gamma: _Packet
     _standard_gamma_grad: _Packet
     _to_copy: _Packet
+    _to_dense: _Packet
+    _to_sparse: _Packet
+    _to_sparse_bsc: _Packet
+    _to_sparse_bsr: _Packet
+    _to_sparse_csc: _Packet
+    _to_sparse_csr: _Packet
+    _to_sparse_semi_structured: _Packet
     _unique: _Packet
     _unique2: _Packet
     _unsafe_masked_index: _Packet
@@ -76,6 +287,18 @@ class _Aten:
     _upsample_nearest_exact2d_backward: _Packet
     _upsample_nearest_exact3d: _Packet
     _upsample_nearest_exact3d_backward: _Packet
+    _validate_compressed_sparse_indices: _Packet
+    _validate_sparse_bsc_tensor_args: _Packet
+    _validate_sparse_bsr_tensor_args: _Packet
+    _validate_sparse_compressed_tensor_args: _Packet
+    _validate_sparse_coo_tensor_args: _Packet
+    _validate_sparse_csc_tensor_args: _Packet
+    _validate_sparse_csr_tensor_args: _Packet
+    _values: _Packet
+    _values_copy: _Packet
+    _weight_int4pack_mm: _Packet
+    _weight_int4pack_mm_for_cpu: _Packet
+    _weight_int8pack_mm: _Packet
     abs: _Packet
     abs_: _Packet
     absolute: _Packet
@@ -87,6 +310,11 @@ class _Aten:
     adaptive_avg_pool1d: _Packet
     adaptive_avg_pool2d: _Packet
     adaptive_avg_pool3d: _Packet
+    adaptive_max_pool1d: _Packet
+    adaptive_max_pool2d: _Packet
+    adaptive_max_pool2d_backward: _Packet
+    adaptive_max_pool3d: _Packet
+    adaptive_max_pool3d_backward: _Packet
     add: _Packet
     add_: _Packet
     addbmm: _Packet
@@ -158,7 +386,16 @@ class _Aten:
     avg_pool3d_backward: _Packet
     baddbmm: _Packet
     baddbmm_: _Packet
+    bartlett_window: _Packet
     batch_norm: _Packet
+    batch_norm_backward: _Packet
+    batch_norm_backward_elemt: _Packet
+    batch_norm_backward_reduce: _Packet
+    batch_norm_elemt: _Packet
+    batch_norm_gather_stats: _Packet
+    batch_norm_gather_stats_with_counts: _Packet
+    batch_norm_stats: _Packet
+    batch_norm_update_stats: _Packet
     bernoulli: _Packet
     bernoulli_: _Packet
     bilinear: _Packet
@@ -179,20 +416,25 @@ class _Aten:
     bitwise_right_shift_: _Packet
     bitwise_xor: _Packet
     bitwise_xor_: _Packet
+    blackman_window: _Packet
     block_diag: _Packet
     bmm: _Packet
     broadcast_tensors: _Packet
     broadcast_to: _Packet
     bucketize: _Packet
+    can_cast: _Packet
     cartesian_prod: _Packet
     cat: _Packet
     cauchy_: _Packet
+    ccol_indices: _Packet
+    ccol_indices_copy: _Packet
     cdist: _Packet
     ceil: _Packet
     ceil_: _Packet
     celu: _Packet
     celu_: _Packet
     chain_matmul: _Packet
+    channel_shuffle: _Packet
     cholesky: _Packet
     cholesky_inverse: _Packet
     cholesky_solve: _Packet
@@ -206,6 +448,10 @@ class _Aten:
     clip: _Packet
     clip_: _Packet
     clone: _Packet
+    coalesce: _Packet
+    col2im: _Packet
+    col_indices: _Packet
+    col_indices_copy: _Packet
     column_stack: _Packet
     combinations: _Packet
     complex: _Packet
@@ -219,12 +465,16 @@ class _Aten:
     conv1d: _Packet
     conv2d: _Packet
     conv3d: _Packet
+    conv_tbc: _Packet
+    conv_tbc_backward: _Packet
     conv_transpose1d: _Packet
     conv_transpose2d: _Packet
     conv_transpose3d: _Packet
     convolution: _Packet
     convolution_backward: _Packet
+    copy: _Packet
     copy_: _Packet
+    copy_sparse_to_sparse_: _Packet
     copysign: _Packet
     copysign_: _Packet
     corrcoef: _Packet
@@ -238,6 +488,8 @@ class _Aten:
     cov: _Packet
     cross: _Packet
     cross_entropy_loss: _Packet
+    crow_indices: _Packet
+    crow_indices_copy: _Packet
     ctc_loss: _Packet
     cummax: _Packet
     cummin: _Packet
@@ -248,6 +500,8 @@ class _Aten:
     cumulative_trapezoid: _Packet
     deg2rad: _Packet
     deg2rad_: _Packet
+    dense_dim: _Packet
+    dequantize: _Packet
     det: _Packet
     detach: _Packet
     detach_copy: _Packet
@@ -260,6 +514,7 @@ class _Aten:
     diff: _Packet
     digamma: _Packet
     digamma_: _Packet
+    dim: _Packet
     dist: _Packet
     div: _Packet
     div_: _Packet
@@ -275,12 +530,15 @@ class _Aten:
     elu_: _Packet
     elu_backward: _Packet
     embedding: _Packet
+    embedding_backward: _Packet
     embedding_bag: _Packet
     embedding_dense_backward: _Packet
     embedding_renorm_: _Packet
+    embedding_sparse_backward: _Packet
     empty: _Packet
     empty_like: _Packet
     empty_permuted: _Packet
+    empty_quantized: _Packet
     empty_strided: _Packet
     eq: _Packet
     eq_: _Packet
@@ -302,10 +560,38 @@ class _Aten:
     expm1_: _Packet
     exponential_: _Packet
     eye: _Packet
+    fake_quantize_per_channel_affine: _Packet
+    fake_quantize_per_channel_affine_cachemask: _Packet
+    fake_quantize_per_channel_affine_cachemask_backward: _Packet
+    fake_quantize_per_tensor_affine: _Packet
+    fake_quantize_per_tensor_affine_cachemask: _Packet
+    fake_quantize_per_tensor_affine_cachemask_backward: _Packet
     feature_alpha_dropout: _Packet
     feature_alpha_dropout_: _Packet
     feature_dropout: _Packet
     feature_dropout_: _Packet
+    fft_fft: _Packet
+    fft_fft2: _Packet
+    fft_fftfreq: _Packet
+    fft_fftn: _Packet
+    fft_fftshift: _Packet
+    fft_hfft: _Packet
+    fft_hfft2: _Packet
+    fft_hfftn: _Packet
+    fft_ifft: _Packet
+    fft_ifft2: _Packet
+    fft_ifftn: _Packet
+    fft_ifftshift: _Packet
+    fft_ihfft: _Packet
+    fft_ihfft2: _Packet
+    fft_ihfftn: _Packet
+    fft_irfft: _Packet
+    fft_irfft2: _Packet
+    fft_irfftn: _Packet
+    fft_rfft: _Packet
+    fft_rfft2: _Packet
+    fft_rfftfreq: _Packet
+    fft_rfftn: _Packet
     fill: _Packet
     fill_: _Packet
     fill_diagonal_: _Packet
@@ -327,6 +613,10 @@ class _Aten:
     fmod_: _Packet
     frac: _Packet
     frac_: _Packet
+    fractional_max_pool2d: _Packet
+    fractional_max_pool2d_backward: _Packet
+    fractional_max_pool3d: _Packet
+    fractional_max_pool3d_backward: _Packet
     frexp: _Packet
     frobenius_norm: _Packet
     full: _Packet
@@ -342,6 +632,7 @@ class _Aten:
     geometric_: _Packet
     geqrf: _Packet
     ger: _Packet
+    get_device: _Packet
     glu: _Packet
     glu_backward: _Packet
     gradient: _Packet
@@ -354,8 +645,11 @@ class _Aten:
     grid_sampler_2d_backward: _Packet
     grid_sampler_3d: _Packet
     grid_sampler_3d_backward: _Packet
+    group_norm: _Packet
     gt: _Packet
     gt_: _Packet
+    hamming_window: _Packet
+    hann_window: _Packet
     hardshrink: _Packet
     hardsigmoid: _Packet
     hardsigmoid_: _Packet
@@ -374,6 +668,7 @@ class _Aten:
     histogram: _Packet
     histogramdd: _Packet
     hsplit: _Packet
+    hspmm: _Packet
     hstack: _Packet
     huber_loss: _Packet
     huber_loss_backward: _Packet
@@ -385,6 +680,7 @@ class _Aten:
     igamma_: _Packet
     igammac: _Packet
     igammac_: _Packet
+    im2col: _Packet
     imag: _Packet
     index: _Packet
     index_add: _Packet
@@ -398,13 +694,21 @@ class _Aten:
     index_reduce: _Packet
     index_reduce_: _Packet
     index_select: _Packet
+    indices: _Packet
+    indices_copy: _Packet
     inner: _Packet
+    instance_norm: _Packet
+    int_repr: _Packet
     inverse: _Packet
+    is_coalesced: _Packet
     is_conj: _Packet
+    is_contiguous: _Packet
     is_neg: _Packet
     is_nonzero: _Packet
+    is_pinned: _Packet
     is_same_size: _Packet
     is_set_to: _Packet
+    is_signed: _Packet
     isclose: _Packet
     isfinite: _Packet
     isin: _Packet
@@ -413,7 +717,9 @@ class _Aten:
     isneginf: _Packet
     isposinf: _Packet
     isreal: _Packet
+    istft: _Packet
     item: _Packet
+    kaiser_window: _Packet
     kl_div: _Packet
     kron: _Packet
     kthvalue: _Packet
@@ -436,6 +742,7 @@ class _Aten:
     less_equal_: _Packet
     lgamma: _Packet
     lgamma_: _Packet
+    linalg__powsum: _Packet
     linalg_cholesky: _Packet
     linalg_cholesky_ex: _Packet
     linalg_cond: _Packet
@@ -533,6 +840,8 @@ class _Aten:
     max_pool3d: _Packet
     max_pool3d_with_indices: _Packet
     max_pool3d_with_indices_backward: _Packet
+    max_unpool2d: _Packet
+    max_unpool3d: _Packet
     maximum: _Packet
     mean: _Packet
     median: _Packet
@@ -571,8 +880,11 @@ class _Aten:
     narrow_copy: _Packet
     native_batch_norm: _Packet
     native_batch_norm_backward: _Packet
+    native_channel_shuffle: _Packet
     native_dropout: _Packet
     native_dropout_backward: _Packet
+    native_group_norm: _Packet
+    native_group_norm_backward: _Packet
     native_layer_norm: _Packet
     native_layer_norm_backward: _Packet
     ne: _Packet
@@ -581,6 +893,7 @@ class _Aten:
     neg_: _Packet
     negative: _Packet
     negative_: _Packet
+    nested_to_padded_tensor: _Packet
     new_empty: _Packet
     new_empty_strided: _Packet
     new_full: _Packet
@@ -604,6 +917,7 @@ class _Aten:
     not_equal: _Packet
     not_equal_: _Packet
     nuclear_norm: _Packet
+    numel: _Packet
     numpy_T: _Packet
     one_hot: _Packet
     ones: _Packet
@@ -612,11 +926,15 @@ class _Aten:
     ormqr: _Packet
     outer: _Packet
     pad: _Packet
+    pad_sequence: _Packet
     pairwise_distance: _Packet
     pdist: _Packet
     permute: _Packet
     permute_copy: _Packet
+    pin_memory: _Packet
     pinverse: _Packet
+    pixel_shuffle: _Packet
+    pixel_unshuffle: _Packet
     poisson: _Packet
     poisson_nll_loss: _Packet
     polar: _Packet
@@ -627,10 +945,23 @@ class _Aten:
     pow_: _Packet
     prelu: _Packet
     prod: _Packet
+    promote_types: _Packet
     put: _Packet
     put_: _Packet
+    q_per_channel_axis: _Packet
+    q_per_channel_scales: _Packet
+    q_per_channel_zero_points: _Packet
+    q_scale: _Packet
+    q_zero_point: _Packet
     qr: _Packet
+    qscheme: _Packet
     quantile: _Packet
+    quantize_per_channel: _Packet
+    quantize_per_tensor: _Packet
+    quantize_per_tensor_dynamic: _Packet
+    quantized_max_pool1d: _Packet
+    quantized_max_pool2d: _Packet
+    quantized_max_pool3d: _Packet
     rad2deg: _Packet
     rad2deg_: _Packet
     rand: _Packet
@@ -670,6 +1001,7 @@ class _Aten:
     reshape_as: _Packet
     resize_: _Packet
     resize_as_: _Packet
+    resize_as_sparse_: _Packet
     resolve_conj: _Packet
     resolve_neg: _Packet
     result_type: _Packet
@@ -678,6 +1010,8 @@ class _Aten:
     rot90: _Packet
     round: _Packet
     round_: _Packet
+    row_indices: _Packet
+    row_indices_copy: _Packet
     row_stack: _Packet
     rrelu: _Packet
     rrelu_: _Packet
@@ -717,11 +1051,13 @@ class _Aten:
     sinc_: _Packet
     sinh: _Packet
     sinh_: _Packet
+    size: _Packet
     slice: _Packet
     slice_copy: _Packet
     slice_inverse: _Packet
     slice_scatter: _Packet
     slogdet: _Packet
+    smm: _Packet
     smooth_l1_loss: _Packet
     smooth_l1_loss_backward: _Packet
     soft_margin_loss: _Packet
@@ -732,6 +1068,17 @@ class _Aten:
     softshrink: _Packet
     softshrink_backward: _Packet
     sort: _Packet
+    sparse_bsc_tensor: _Packet
+    sparse_bsr_tensor: _Packet
+    sparse_compressed_tensor: _Packet
+    sparse_coo_tensor: _Packet
+    sparse_csc_tensor: _Packet
+    sparse_csr_tensor: _Packet
+    sparse_dim: _Packet
+    sparse_mask: _Packet
+    sparse_resize_: _Packet
+    sparse_resize_and_clear_: _Packet
+    sparse_sampled_addmm: _Packet
     special_airy_ai: _Packet
     special_bessel_j0: _Packet
     special_bessel_j1: _Packet
@@ -799,9 +1146,13 @@ class _Aten:
     squeeze: _Packet
     squeeze_: _Packet
     squeeze_copy: _Packet
+    sspaddmm: _Packet
     stack: _Packet
     std: _Packet
     std_mean: _Packet
+    stft: _Packet
+    storage_offset: _Packet
+    stride: _Packet
     sub: _Packet
     sub_: _Packet
     subtract: _Packet
@@ -830,6 +1181,14 @@ class _Aten:
     threshold_backward: _Packet
     tile: _Packet
     to: _Packet
+    to_dense: _Packet
+    to_dense_backward: _Packet
+    to_padded_tensor: _Packet
+    to_sparse: _Packet
+    to_sparse_bsc: _Packet
+    to_sparse_bsr: _Packet
+    to_sparse_csc: _Packet
+    to_sparse_csr: _Packet
     topk: _Packet
     trace: _Packet
     transpose: _Packet
@@ -879,6 +1238,8 @@ class _Aten:
     upsample_nearest3d_backward: _Packet
     upsample_trilinear3d: _Packet
     upsample_trilinear3d_backward: _Packet
+    values: _Packet
+    values_copy: _Packet
     vander: _Packet
     var: _Packet
     var_mean: _Packet

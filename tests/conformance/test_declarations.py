@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from jittensor.autograd.rules import derivative_of
-from jittensor.dispatch import catalog, table
+from jittensor.dispatch import catalog, layouts, table
 from jittensor.dispatch.operators import Operator
 from jittensor.schema.declarations import read_declarations
 from jittensor.schema.diff import operators_by_name
@@ -53,8 +53,8 @@ def test_every_operator_has_its_kernels():
 
 
 def test_every_differentiable_dense_kernel_has_a_forward_rule():
-    """Views need none."""
-    kernels = [each for each in table.all_operators() if not each.is_implicit and each.entry.family != "composed"]
+    """Views need none, and the steps that take sparse or nested tensors as they are have none."""
+    kernels = [each for each in table.all_operators() if not each.is_implicit and layouts.test_for_layouts(each)]
     found = {each.name: derivative_of(each) for each in kernels if not re.search(r"\(a( -> \*)?\)", str(each.schema))}
     assert sum(bool(each.rules) for each in found.values()) > 300
     assert [name for name, each in found.items() if each.rules and each.forward is None] == []

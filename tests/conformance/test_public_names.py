@@ -1,4 +1,4 @@
-"""A public name must keep working for ever, so each is one of PyTorch's."""
+"""A public name must keep working for ever, so each is one of PyTorch's or a documented extra."""
 
 import importlib
 import types
@@ -10,9 +10,10 @@ import jittensor
 
 NAMESPACES = [
     "", "autograd", "cuda", "fft", "linalg", "masked", "nn", "nn.attention", "nn.attention.bias", "nn.attention.varlen",
-    "nn.functional", "nn.init", "nn.utils", "optim",
-    "nested", "signal.windows", "special", "utils.dlpack",
+    "nn.functional", "nn.init", "nn.utils", "nn.utils.rnn", "optim", "nested", "quantization", "signal.windows",
+    "sparse", "special", "utils.dlpack",
 ]  # fmt: skip
+EXTRAS = {"quantization": ["quantize_linear_layers"], "sparse": ["from_scipy", "to_scipy"]}
 
 
 def public_names(namespace):
@@ -26,12 +27,15 @@ def is_submodule(module, name):
 
 
 @pytest.mark.parametrize("path", NAMESPACES)
-def test_modules_offer_only_pytorchs_names(path):
+def test_modules_offer_only_pytorchs_names(path, pytestconfig):
     ours, theirs = (importlib.import_module(f"{root}.{path}".rstrip(".")) for root in ("jittensor", "torch"))
     # Unlike a package, a plain module also holds the names that it imports.
     names = public_names(ours) if hasattr(ours, "__path__") else set(ours.__all__)
     assert names
-    assert sorted(name for name in names if not is_submodule(ours, name) and not hasattr(theirs, name)) == []
+    own = sorted(name for name in names if not is_submodule(ours, name) and not hasattr(theirs, name))
+    assert own == EXTRAS.get(path, [])
+    manual = (pytestconfig.rootpath / "docs/compatibility.md").read_text("utf-8")
+    assert all(f"`{path}.{name}`" in manual for name in own)
 
 
 def test_tensors_offer_only_pytorchs_names():

@@ -18,7 +18,7 @@ PROPERTIES = {"T": "numpy_T", "H": "matrix_H", "mT": "mT", "mH": "mH", "real": "
 _NOT_OFFERED = {
     "fake_quantize_per_tensor_affine_cachemask", "fake_quantize_per_channel_affine_cachemask",
     "alias", "slice", "numpy_T", "matrix_H", "mT", "mH", "index", "_local_scalar_dense", "_to_copy", "copy", "size",
-    "stride", "_pin_memory", "unique_dim", "unique_dim_consecutive",
+    "stride", "_pin_memory", "unique_dim", "unique_dim_consecutive", "copy_sparse_to_sparse_",
 }  # fmt: skip
 
 _ARITHMETIC = {

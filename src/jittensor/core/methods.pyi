@@ -5,6 +5,7 @@ from builtins import bool as _bool, complex as _complex, float as _float, int as
 from collections.abc import Callable as _Callable, Iterator as _Iterator, Sequence
 from jittensor import return_types as _returns
 from jittensor.api.construction import DeviceLike as _DeviceLike, TensorClass as _TensorClass
+from jittensor.api.decompositions import Tensors as _Tensors
 from jittensor.api.norm import Dims as _Dims, Order as _Order
 from jittensor.autograd import hooks as _hooks
 from jittensor.autograd.nodes import Node as _Node
@@ -102,14 +103,53 @@ class TensorMethods:
     def __xor__(self, other: Tensor | _complex, /) -> Tensor: ...
     def _become(self, view: Tensor) -> None:
         """Take the shape, strides and history of a view of this tensor."""
+    def _coalesced_(self, coalesced: _bool) -> Self:
+        """Sets what is_coalesced gives. A claim of True is checked."""
     def _conj(self) -> Tensor:
         """A view of the complex conjugates."""
     def _conj_physical(self) -> Tensor:
         """The complex conjugate, always in new memory."""
+    def _dimI(self) -> _int:
+        """Another name for sparse_dim."""
+    def _dimV(self) -> _int:
+        """Another name for dense_dim."""
+    def _indices(self) -> Tensor:
+        """The coordinates of a COO tensor, coalesced or not."""
+    def _lazy_clone(self) -> Tensor:
+        """A copy that shares this tensor's memory until either of them is written."""
     @staticmethod
     def _make_subclass(cls: _TensorClass, data: Tensor, require_grad: _bool=False) -> Tensor: ...
     def _neg_view(self) -> Tensor:
         """A view of the negatives."""
+    def _nested_tensor_size(self) -> Tensor:
+        """A row with the shape of each component."""
+    def _nnz(self) -> _int:
+        """The number of stored entries or blocks, in each matrix of a batch."""
+    def _philox_normal(self, key: Tensor, mean: _float | Tensor = 0.0, std: _float | Tensor = 1.0) -> Tensor:
+        """Fills a tensor with the normally distributed numbers of a key, or each of its slices with those of one of a batch."""
+    def _philox_normal_(self, key: Tensor, mean: _float | Tensor = 0.0, std: _float | Tensor = 1.0) -> Self:
+        """Fills a tensor with the normally distributed numbers of a key, or each of its slices with those of one of a batch."""
+    def _philox_uniform(self, key: Tensor, low: _float | Tensor = 0.0, high: _float | Tensor = 1.0) -> Tensor:
+        """Fills a tensor with the uniformly distributed numbers of a key, or each of its slices with those of one of a batch."""
+    def _philox_uniform_(self, key: Tensor, low: _float | Tensor = 0.0, high: _float | Tensor = 1.0) -> Self:
+        """Fills a tensor with the uniformly distributed numbers of a key, or each of its slices with those of one of a batch."""
+    def _to_dense(self, dtype: _dtype | _type | None = None, masked_grad: _bool | None = None) -> Tensor:
+        """The same as to_dense, for sparse tensors only."""
+    @overload
+    def _to_sparse(self, sparse_dim: _int) -> Tensor:
+        """The same as to_sparse."""
+    @overload
+    def _to_sparse(self, *, layout: _layout | None = None, blocksize: _int | Sequence[_int] | None = None, dense_dim: _int | None = None) -> Tensor: ...
+    def _to_sparse_bsc(self, blocksize: _int | Sequence[_int], dense_dim: _int | None = None) -> Tensor:
+        """The same as to_sparse_bsc."""
+    def _to_sparse_bsr(self, blocksize: _int | Sequence[_int], dense_dim: _int | None = None) -> Tensor:
+        """The same as to_sparse_bsr."""
+    def _to_sparse_csc(self, dense_dim: _int | None = None) -> Tensor:
+        """The same as to_sparse_csc."""
+    def _to_sparse_csr(self, dense_dim: _int | None = None) -> Tensor:
+        """The same as to_sparse_csr."""
+    def _values(self) -> Tensor:
+        """The values of a COO tensor, coalesced or not, off the tape."""
     def abs(self) -> Tensor:
         """The absolute value of each element."""
     def abs_(self) -> Self:
@@ -319,6 +359,8 @@ class TensorMethods:
         """This tensor as uint8."""
     def cauchy_(self, median: _float | Tensor = 0.0, sigma: _float | Tensor = 1.0, *, generator: Generator | None = None) -> Self:
         """Fills with Cauchy numbers of a `median` and the half width `sigma`."""
+    def ccol_indices(self) -> Tensor:
+        """Where each column's entries start."""
     def cdouble(self, memory_format: _devices.memory_format=...) -> Tensor:
         """This tensor as complex128."""
     def ceil(self) -> Tensor:
@@ -357,6 +399,10 @@ class TensorMethods:
         """`clip`, in place."""
     def clone(self, *, memory_format: _memory_format | None = None) -> Tensor:
         """A copy, by default with its dimensions in the same order in memory."""
+    def coalesce(self) -> Tensor:
+        """A COO tensor with its entries sorted and its duplicates summed."""
+    def col_indices(self) -> Tensor:
+        """The column of each entry."""
     def conj(self) -> Tensor:
         """A view of the complex conjugates. A real tensor is returned itself."""
     def conj_physical(self) -> Tensor:
@@ -396,6 +442,8 @@ class TensorMethods:
         """This tensor if it is on the CPU, else a copy that is."""
     def cross(self, other: Tensor, dim: _int | None = None) -> Tensor:
         """Like `linalg.cross`, by default along the first dimension of size 3."""
+    def crow_indices(self) -> Tensor:
+        """Where each row's entries start."""
     def cuda(self, device: _devices.device | str | _int | None=None, non_blocking: _bool=False, memory_format: _devices.memory_format=...) -> Tensor:
         """This tensor if it is on that CUDA device (by default, the current one), else a copy that is."""
     def cummax(self, dim: _int) -> _returns.cummax:
@@ -419,6 +467,10 @@ class TensorMethods:
         """Each angle in degrees, in radians."""
     def deg2rad_(self) -> Self:
         """`deg2rad`, in place."""
+    def dense_dim(self) -> _int:
+        """The number of dense dimensions."""
+    def dequantize(self) -> Tensor:
+        """The float32 numbers that a quantized tensor stands for. Any other tensor is converted to float32."""
     def det(self) -> Tensor:
         """The determinant of a square matrix, as `linalg.det` gives it."""
     def detach(self) -> Tensor:
@@ -674,12 +726,18 @@ class TensorMethods:
         Without `include_self`, a slice that an index names does not count its old value. Ties share a gradient equally."""
     def index_select(self, dim: _int, index: Tensor) -> Tensor:
         """The slices along a dimension that a vector of indices lists."""
+    def indices(self) -> Tensor:
+        """The coordinates of a coalesced COO tensor."""
     def inner(self, other: Tensor) -> Tensor:
         """The dot product of each vector along the last dimension of one tensor with each of another. A 0-d tensor just multiplies."""
     def int(self, memory_format: _devices.memory_format=...) -> Tensor:
         """This tensor as int32."""
+    def int_repr(self) -> Tensor:
+        """A copy of a quantized tensor's integers."""
     def inverse(self) -> Tensor:
         """The inverse of a square matrix, as `linalg.inv` gives it."""
+    def is_coalesced(self) -> _bool:
+        """Whether a COO tensor's coordinates are known to be sorted and distinct."""
     def is_conj(self) -> _bool:
         """Whether this is a conjugate view."""
     @property
@@ -689,12 +747,15 @@ class TensorMethods:
         """Whether this is a negative view, as the imaginary part of a conjugate view is."""
     def is_nonzero(self) -> _bool:
         """Whether the only element is not zero."""
-    def is_pinned(self, device: _devices.device | str | None=None) -> _bool:
+    def is_pinned(self, device: _device | str | _int | None = None) -> _bool:
         """Whether it is in host memory that a CUDA device can copy while the host goes on."""
     def is_same_size(self, other: Tensor) -> _bool:
         """Whether two tensors have one shape."""
     def is_set_to(self, tensor: Tensor) -> _bool:
         """Whether two tensors are the same view of one storage."""
+    @property
+    def is_sparse_csr(self) -> _bool:
+        """Whether the layout is `sparse_csr`."""
     def isclose(self, other: Tensor, rtol: _float | Tensor = 1e-05, atol: _float | Tensor = 1e-08, equal_nan: _bool = False) -> Tensor:
         """Whether each element is within atol + rtol * abs(other) of `other`."""
     def isfinite(self) -> Tensor:
@@ -709,6 +770,8 @@ class TensorMethods:
         """Whether each element is plus infinity."""
     def isreal(self) -> Tensor:
         """Whether each element has no imaginary part."""
+    def istft(self, n_fft: _int, hop_length: _int | None = None, win_length: _int | None = None, window: Tensor | None = None, center: _bool = True, normalized: _bool = False, onesided: _bool | None = None, length: _int | None = None, return_complex: _bool = False) -> Tensor:
+        """The inverse of `stft`: the signal whose spectra are nearest to these. The squared windows may not sum to zero anywhere."""
     def item(self) -> Any:
         """The only element, as a Python number."""
     def kron(self, other: Tensor) -> Tensor:
@@ -727,6 +790,8 @@ class TensorMethods:
         """Whether each element is at most `other`."""
     def le_(self, other: Tensor | _complex) -> Self:
         """Whether each element is at most `other`."""
+    def lengths(self) -> Tensor | None:
+        """The lengths of a jagged tensor's components; None if its offsets tell them."""
     def lerp(self, end: Tensor, weight: Tensor | _complex) -> Tensor:
         """self + weight * (end - self)."""
     def lerp_(self, end: Tensor, weight: Tensor | _complex) -> Self:
@@ -799,6 +864,8 @@ class TensorMethods:
         """Whether each element is less than `other`."""
     def lt_(self, other: Tensor | _complex) -> Self:
         """Whether each element is less than `other`."""
+    def lu(self, pivot: _bool=True, get_infos: _bool=False) -> _Tensors:
+        """The packed LU factorisation and its pivots, and with `get_infos` the status."""
     def lu_solve(self, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
         """The solution X of `A @ X = self`, from the packed LU factorisation of A."""
     @property
@@ -965,6 +1032,8 @@ class TensorMethods:
         """Another name for `ne`."""
     def numpy(self, *, force: _bool=False) -> _NDArray[Any]:
         """An array that shares this tensor's memory. With `force`, the tensor is first made fit for that."""
+    def offsets(self) -> Tensor:
+        """Where each component of a jagged tensor starts in its `values()`, and where the last ends."""
     def orgqr(self, input2: Tensor) -> Tensor:
         """The first columns of a product of Householder reflections, as `linalg.householder_product` gives them."""
     def ormqr(self, input2: Tensor, input3: Tensor, left: _bool = True, transpose: _bool = False) -> Tensor:
@@ -977,7 +1046,7 @@ class TensorMethods:
         """A view with the dimensions in the order `dims`."""
     @overload
     def permute(self, *dims: _int) -> Tensor: ...
-    def pin_memory(self, device: _devices.device | str | None=None) -> Tensor:
+    def pin_memory(self, device: _device | str | _int | None = None) -> Tensor:
         """This tensor if it is pinned, else a copy that is."""
     def pinverse(self, rcond: _float | Tensor = 1e-15) -> Tensor:
         """The Moore-Penrose pseudoinverse, in which singular values of up to `rcond` times the largest count as 0."""
@@ -1003,8 +1072,20 @@ class TensorMethods:
         """Writes or adds values where `take` would read them. Where positions repeat, the last wins, or all add up."""
     def put_(self, index: Tensor, source: Tensor, accumulate: _bool = False) -> Self:
         """Writes or adds values where `take` would read them. Where positions repeat, the last wins, or all add up."""
+    def q_per_channel_axis(self) -> _int:
+        """The dimension along which the scales vary."""
+    def q_per_channel_scales(self) -> Tensor:
+        """The scale of each channel."""
+    def q_per_channel_zero_points(self) -> Tensor:
+        """The integer that stands for zero in each channel."""
+    def q_scale(self) -> _float:
+        """The scale of a tensor that is quantized per tensor."""
+    def q_zero_point(self) -> _int:
+        """The integer that stands for zero in a tensor that is quantized per tensor."""
     def qr(self, some: _bool = True) -> _returns.qr:
         """The QR factorisation, as `linalg.qr` gives it. Without `some`, Q is square."""
+    def qscheme(self) -> Any:
+        """Which elements of a quantized tensor share a scale."""
     def quantile(self, q: Tensor | _float, dim: _int | None = None, keepdim: _bool = False, *, interpolation: str = 'linear') -> Tensor:
         """The values below which the fractions `q` of the elements lie, along a dimension or in all; NaN if there is one.
         Between two elements, `interpolation` is \"linear\", \"lower\", \"higher\", \"midpoint\" or \"nearest\"."""
@@ -1074,6 +1155,8 @@ class TensorMethods:
     def resize_(self, *size: _int, memory_format: _memory_format | None = None) -> Self: ...
     def resize_as_(self, the_template: Tensor, *, memory_format: _memory_format | None = None) -> Self:
         """Changes the shape in place to that of another tensor."""
+    def resize_as_sparse_(self, the_template: Tensor) -> Self:
+        """Resizes a sparse tensor to the shape of another of its layout."""
     def resolve_conj(self) -> Tensor:
         """This tensor, or a plain copy if it is a conjugate view."""
     def resolve_neg(self) -> Tensor:
@@ -1096,6 +1179,8 @@ class TensorMethods:
         """`round`, in place."""
     @overload
     def round_(self, *, decimals: _int) -> Self: ...
+    def row_indices(self) -> Tensor:
+        """The row of each entry."""
     def rsqrt(self) -> Tensor:
         """1 over the square root of each element."""
     def rsqrt_(self) -> Self:
@@ -1175,6 +1260,8 @@ class TensorMethods:
         """A copy with `src` in the place of `start:end:step` along a dimension."""
     def slogdet(self) -> _returns.slogdet:
         """The sign of the determinant and the logarithm of its magnitude, as `linalg.slogdet` gives them."""
+    def smm(self, mat2: Tensor) -> Tensor:
+        """The product of a sparse matrix and a strided one, as a COO matrix."""
     def softmax(self, dim: _int, dtype: _dtype | _type | None = None) -> Tensor:
         """The exponentials along a dimension, scaled so that they sum to 1. `dtype` converts the input first."""
     @overload
@@ -1183,6 +1270,14 @@ class TensorMethods:
     @overload
     def sort(self, *, stable: _bool | None, dim: _int = -1, descending: _bool = False) -> _returns.sort:
         """The same: the sort is stable whatever `stable` says."""
+    def sparse_dim(self) -> _int:
+        """The number of sparse dimensions."""
+    def sparse_mask(self, mask: Tensor) -> Tensor:
+        """The elements at the entries of a sparse mask, in its layout."""
+    def sparse_resize_(self, size: Sequence[_int], sparse_dim: _int, dense_dim: _int) -> Self:
+        """Enlarges a COO tensor, or gives any shape to one with no entries."""
+    def sparse_resize_and_clear_(self, size: Sequence[_int], sparse_dim: _int, dense_dim: _int) -> Self:
+        """Drops the entries of a COO tensor, and gives it another shape."""
     def split(self, split_size: _int | Sequence[_int], dim: _int = 0) -> tuple[Tensor, ...]:
         """Views of consecutive parts along a dimension: of one size, but for the last, or of listed sizes."""
     def split_with_sizes(self, split_sizes: Sequence[_int], dim: _int = 0) -> tuple[Tensor, ...]:
@@ -1210,6 +1305,8 @@ class TensorMethods:
         """`squeeze`, in place."""
     @overload
     def squeeze_(self, *dim: _int) -> Self: ...
+    def sspaddmm(self, mat1: Tensor, mat2: Tensor, *, beta: Tensor | _complex = 1, alpha: Tensor | _complex = 1) -> Tensor:
+        """`beta * self + alpha * smm(mat1, mat2)`, for a COO `self`."""
     @overload
     def std(self, unbiased: _bool = True) -> Tensor:
         """The standard deviation of all elements."""
@@ -1221,6 +1318,12 @@ class TensorMethods:
         """The standard deviation over some dimensions. The divisor is the count less `correction`, which is 1 by default."""
     @overload
     def std(self, *dim: _int, correction: Tensor | _complex | None = None, keepdim: _bool = False) -> Tensor: ...
+    def stft(input, n_fft: _int, hop_length: _int | None=None, win_length: _int | None=None, window: Tensor | None=None, center: _bool=True, pad_mode: str='reflect', normalized: _bool=False, onesided: _bool | None=None, return_complex: _bool | None=None, align_to_window: _bool | None=None) -> Tensor:
+        """The spectra of a signal's windowed frames, as (batch, frequencies, frames).
+
+        Frames have `n_fft` samples and are `hop_length` apart, by default a quarter of that. A shorter window lies in the
+        middle of its frame. With `center`, the signal is first padded by half a frame at each end. A real signal gives only
+        the non-negative frequencies, unless `onesided` is False, and needs `return_complex` to be given."""
     @overload
     def sub(self, other: Tensor | _complex, *, alpha: Tensor | _complex = 1) -> Tensor:
         """self - alpha * other."""
@@ -1297,6 +1400,23 @@ class TensorMethods:
         """This tensor with another dtype or device, or with those of another tensor. It copies only if it must.
 
         to(dtype), to(device, dtype=None) or to(other), then non_blocking=False, copy=False, *, memory_format=None"""
+    def to_dense(self, dtype: _dtype | _type | None = None, *, masked_grad: _bool | None = None) -> Tensor:
+        """A strided tensor of the same elements. Unless masked_grad is False, only the entries get a gradient."""
+    def to_padded_tensor(self, padding: _float | Tensor, output_size: Sequence[_int] | None = None) -> Tensor:
+        """A dense copy of a nested tensor, with `padding` after the end of each component."""
+    @overload
+    def to_sparse(self, sparse_dim: _int) -> Tensor:
+        """The same elements in a sparse layout, COO by default."""
+    @overload
+    def to_sparse(self, *, layout: _layout | None = None, blocksize: _int | Sequence[_int] | None = None, dense_dim: _int | None = None) -> Tensor: ...
+    def to_sparse_bsc(self, blocksize: _int | Sequence[_int], dense_dim: _int | None = None) -> Tensor:
+        """The same elements in the BSC layout."""
+    def to_sparse_bsr(self, blocksize: _int | Sequence[_int], dense_dim: _int | None = None) -> Tensor:
+        """The same elements in the BSR layout."""
+    def to_sparse_csc(self, dense_dim: _int | None = None) -> Tensor:
+        """The same elements in the CSC layout."""
+    def to_sparse_csr(self, dense_dim: _int | None = None) -> Tensor:
+        """The same elements in the CSR layout."""
     def tolist(self) -> Any:
         """The elements as nested lists of Python numbers; for a 0-d tensor, the number."""
     def topk(self, k: _int, dim: _int = -1, largest: _bool = True, sorted: _bool = True) -> _returns.topk:
@@ -1355,6 +1475,8 @@ class TensorMethods:
         """A view with a new dimension of size 1."""
     def unsqueeze_(self, dim: _int) -> Self:
         """A view with a new dimension of size 1."""
+    def values(self) -> Tensor:
+        """The values of a sparse tensor, in its own memory. A COO tensor must be coalesced."""
     @overload
     def var(self, unbiased: _bool = True) -> Tensor:
         """The variance of all elements."""

@@ -52,6 +52,8 @@ def attend(
     else:
         mixed = aten.scaled_dot_product_attention(q, k, v, mask, dropout, is_causal)
     mixed = (mixed.transpose(1, 2) if batch_first else mixed.permute(2, 0, 1, 3)).reshape(query.shape)
+    if hasattr(layer.out_proj, "compressed"):  # reading its `weight` would expand it
+        return layer.out_proj.forward(mixed), weights
     return aten.linear(mixed, layer.out_proj.weight, layer.out_proj.bias), weights
 
 

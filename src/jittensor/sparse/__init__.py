@@ -8,6 +8,8 @@ from jittensor.sparse._reductions import softmax as softmax
 from jittensor.sparse._reductions import sum as sum
 from jittensor.sparse._scipy import from_scipy as from_scipy
 from jittensor.sparse._scipy import to_scipy as to_scipy
+from jittensor.sparse.semi_structured import SparseSemiStructuredTensor as SparseSemiStructuredTensor
+from jittensor.sparse.semi_structured import to_sparse_semi_structured as to_sparse_semi_structured
 
 globals().update(_functions_of("sparse"))
 spdiags = _aten._spdiags

@@ -105,8 +105,8 @@ def pad_sequence(sequences: tuple[Tensor, ...], batch_first: bool, padding_value
     if padding_side not in ("left", "right"):
         raise RuntimeError(f"padding_side must be 'left' or 'right', but is {padding_side!r}")
     first, longest = sequences[0], max([each.size(0) for each in sequences])
-    trailing, pieces = first.shape[1:], []
-    padding = first.new_full((), padding_value)
+    trailing, padding = first.shape[1:], first.new_full((), padding_value)
+    pieces: list[Tensor] = []
     # One concatenation keeps the backward pass linear in the number of sequences.
     for each in sequences:
         pair = each.to(first).expand(len(each), *trailing), padding.expand(longest - len(each), *trailing)

@@ -6,16 +6,21 @@ from collections.abc import Sequence
 from jittensor.core.random import Generator
 from jittensor.core.tensor import Tensor
 from typing import overload
+from jittensor.kernels.scaled.recipes import ScalingType as ScalingType, SwizzleType as SwizzleType
 from jittensor.nn.functional.activation import celu as celu, elu as elu, glu as glu, hardsigmoid as hardsigmoid, hardswish as hardswish, hardtanh as hardtanh, leaky_relu as leaky_relu, mish as mish, relu as relu, relu6 as relu6, rrelu as rrelu, selu as selu, silu as silu, softsign as softsign, tanhshrink as tanhshrink, threshold as threshold
 from jittensor.nn.functional.attention import multi_head_attention_forward as multi_head_attention_forward
 from jittensor.nn.functional.dropout import alpha_dropout as alpha_dropout, dropout as dropout, dropout1d as dropout1d, dropout2d as dropout2d, dropout3d as dropout3d, feature_alpha_dropout as feature_alpha_dropout
 from jittensor.nn.functional.embedding import embedding as embedding, embedding_bag as embedding_bag
 from jittensor.nn.functional.linear import normalize as normalize
-from jittensor.nn.functional.loss import binary_cross_entropy_with_logits as binary_cross_entropy_with_logits, cross_entropy as cross_entropy, l1_loss as l1_loss, mse_loss as mse_loss, nll_loss as nll_loss
-from jittensor.nn.functional.normalization import batch_norm as batch_norm, layer_norm as layer_norm, rms_norm as rms_norm
+from jittensor.nn.functional.linear_loss import linear_cross_entropy as linear_cross_entropy
+from jittensor.nn.functional.loss import binary_cross_entropy as binary_cross_entropy, binary_cross_entropy_with_logits as binary_cross_entropy_with_logits, cross_entropy as cross_entropy, ctc_loss as ctc_loss, gaussian_nll_loss as gaussian_nll_loss, huber_loss as huber_loss, kl_div as kl_div, l1_loss as l1_loss, mse_loss as mse_loss, nll_loss as nll_loss, poisson_nll_loss as poisson_nll_loss, smooth_l1_loss as smooth_l1_loss
+from jittensor.nn.functional.margin_loss import cosine_embedding_loss as cosine_embedding_loss, hinge_embedding_loss as hinge_embedding_loss, margin_ranking_loss as margin_ranking_loss, multi_margin_loss as multi_margin_loss, multilabel_margin_loss as multilabel_margin_loss, multilabel_soft_margin_loss as multilabel_soft_margin_loss, soft_margin_loss as soft_margin_loss, triplet_margin_loss as triplet_margin_loss, triplet_margin_with_distance_loss as triplet_margin_with_distance_loss
+from jittensor.nn.functional.normalization import batch_norm as batch_norm, group_norm as group_norm, instance_norm as instance_norm, layer_norm as layer_norm, local_response_norm as local_response_norm, rms_norm as rms_norm
 from jittensor.nn.functional.padding import pad as pad
-from jittensor.nn.functional.pooling import adaptive_avg_pool2d as adaptive_avg_pool2d, adaptive_avg_pool3d as adaptive_avg_pool3d, max_pool1d as max_pool1d, max_pool1d_with_indices as max_pool1d_with_indices, max_pool2d as max_pool2d, max_pool2d_with_indices as max_pool2d_with_indices, max_pool3d as max_pool3d, max_pool3d_with_indices as max_pool3d_with_indices
+from jittensor.nn.functional.patches import fold as fold, unfold as unfold
+from jittensor.nn.functional.pooling import adaptive_avg_pool2d as adaptive_avg_pool2d, adaptive_avg_pool3d as adaptive_avg_pool3d, adaptive_max_pool1d as adaptive_max_pool1d, adaptive_max_pool1d_with_indices as adaptive_max_pool1d_with_indices, adaptive_max_pool2d as adaptive_max_pool2d, adaptive_max_pool2d_with_indices as adaptive_max_pool2d_with_indices, adaptive_max_pool3d as adaptive_max_pool3d, adaptive_max_pool3d_with_indices as adaptive_max_pool3d_with_indices, fractional_max_pool2d as fractional_max_pool2d, fractional_max_pool2d_with_indices as fractional_max_pool2d_with_indices, fractional_max_pool3d as fractional_max_pool3d, fractional_max_pool3d_with_indices as fractional_max_pool3d_with_indices, lp_pool1d as lp_pool1d, lp_pool2d as lp_pool2d, lp_pool3d as lp_pool3d, max_pool1d as max_pool1d, max_pool1d_with_indices as max_pool1d_with_indices, max_pool2d as max_pool2d, max_pool2d_with_indices as max_pool2d_with_indices, max_pool3d as max_pool3d, max_pool3d_with_indices as max_pool3d_with_indices, max_unpool1d as max_unpool1d, max_unpool2d as max_unpool2d, max_unpool3d as max_unpool3d
 from jittensor.nn.functional.resampling import affine_grid as affine_grid, grid_sample as grid_sample, interpolate as interpolate, upsample as upsample, upsample_bilinear as upsample_bilinear, upsample_nearest as upsample_nearest
+from jittensor.nn.functional.scaled import grouped_mm as grouped_mm, scaled_grouped_mm as scaled_grouped_mm, scaled_mm as scaled_mm
 from jittensor.nn.functional.softmax import gumbel_softmax as gumbel_softmax, log_softmax as log_softmax, softmax as softmax, softmin as softmin
 
 def adaptive_avg_pool1d(input: Tensor, output_size: _int | Sequence[_int], *, out: Tensor | None = None) -> Tensor:
@@ -30,6 +35,8 @@ def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
     """`input1 @ weight[k] @ input2 + bias[k]` for each output feature k, with the inputs' vectors along their last dimension."""
 def celu_(input: Tensor, alpha: Tensor | _complex = 1.0) -> Tensor:
     """`celu`, in place."""
+def channel_shuffle(input: Tensor, groups: _int, *, out: Tensor | None = None) -> Tensor:
+    """Cuts dimension 1 into equal groups, and takes a channel from each group in turn."""
 @overload
 def conv1d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _int | Sequence[_int] = ..., padding: _int | Sequence[_int] = ..., dilation: _int | Sequence[_int] = ..., groups: _int = 1) -> Tensor:
     """Slides filters over signals, without flipping them. The batch dimension is optional."""
@@ -48,6 +55,8 @@ def conv3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _i
 @overload
 def conv3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _int | Sequence[_int] = ..., padding: str = 'valid', dilation: _int | Sequence[_int] = ..., groups: _int = 1) -> Tensor:
     """The padding is \"valid\" for none, or \"same\" to keep the input's size."""
+def conv_tbc(input: Tensor, weight: Tensor, bias: Tensor, pad: _int = 0, *, out: Tensor | None = None) -> Tensor:
+    """`conv1d` of an input of (time, batch, channels), with a weight of (taps, input channels, output channels)."""
 def conv_transpose1d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _int | Sequence[_int] = ..., padding: _int | Sequence[_int] = ..., output_padding: _int | Sequence[_int] = ..., groups: _int = 1, dilation: _int | Sequence[_int] = ...) -> Tensor:
     """The transpose of `conv1d`: each input element adds a scaled filter to the output."""
 def conv_transpose2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _int | Sequence[_int] = ..., padding: _int | Sequence[_int] = ..., output_padding: _int | Sequence[_int] = ..., groups: _int = 1, dilation: _int | Sequence[_int] = ...) -> Tensor:
@@ -70,12 +79,18 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Te
     """`input @ weight.T + bias`."""
 def logsigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """log(sigmoid(x)), without underflow."""
+def native_channel_shuffle(input: Tensor, groups: _int) -> Tensor:
+    """Another name for `channel_shuffle`."""
 def one_hot(input: Tensor, num_classes: _int = -1) -> Tensor:
     """For each class, a vector of zeros with a one at that position. By default, the greatest class gives the length."""
 def pairwise_distance(x1: Tensor, x2: Tensor, p: _float | Tensor = 2.0, eps: _float | Tensor = 1e-06, keepdim: _bool = False) -> Tensor:
     """The `p`-norm of `x1 - x2 + eps` along the last dimension."""
 def pdist(input: Tensor, p: _float | Tensor = 2.0) -> Tensor:
     """The `p`-norm distance between each pair of a matrix's rows, in the order (0, 1), (0, 2), ..., (1, 2), ..."""
+def pixel_shuffle(input: Tensor, upscale_factor: _int, *, out: Tensor | None = None) -> Tensor:
+    """Spreads channels over squares of pixels: (..., C r², H, W) becomes (..., C, H r, W r)."""
+def pixel_unshuffle(input: Tensor, downscale_factor: _int, *, out: Tensor | None = None) -> Tensor:
+    """Gathers squares of pixels into channels: the inverse of `pixel_shuffle`."""
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """Each negative element times a weight, which is shared or belongs to its channel in dimension 1."""
 def relu_(input: Tensor) -> Tensor:
