@@ -24,7 +24,9 @@ def test_gcn_gives_pytorchs_losses(device):
     np.testing.assert_allclose(losses(jittensor, device), want, rtol=0, atol=1e-4)
 
 
-def test_gcn_finds_the_communities(capsys):
+def test_gcn_finds_the_communities(capsys, device):
+    if device != "cpu":
+        pytest.skip("the graph is too large for the emulator")
     run("train_gcn", "--nodes=4000", "--width=8")
     assert float(re.findall(r"accuracy ([\d.]+)%", capsys.readouterr().out)[-1]) > 95
 

@@ -27,6 +27,12 @@ def full(pytestconfig):
     return pytestconfig.getoption("--full")
 
 
+@pytest.fixture
+def only_on_the_cpu(device):
+    if device != "cpu":
+        pytest.skip("it uses the CPU whatever the device")
+
+
 def random(*shape, dtype=torch.float32):
     if dtype.is_floating_point or dtype.is_complex:
         return torch.randn(shape, dtype=dtype)
@@ -196,7 +202,7 @@ def test_long_rows(width, device):
     compare(matmul, [skewed(20, 2100), random(2100, width)], ["csr", "dense"], device)
 
 
-def test_the_bits_do_not_depend_on_the_threads():
+def test_the_bits_do_not_depend_on_the_threads(only_on_the_cpu):
     def products():
         return [(a @ x).numpy() for x in dense] + [(a @ b).values().numpy()]
 
@@ -335,7 +341,7 @@ def test_forward_mode_agrees_with_backward(device):
         assert (tangent * weight).sum().item() == pytest.approx((gradient * change).sum().item(), rel=1e-4)
 
 
-def test_nothing_turns_dense():
+def test_nothing_turns_dense(only_on_the_cpu):
     """Its dense form would take 40 GB."""
     size = 100_000
     steps = jittensor.arange(size)
@@ -375,6 +381,6 @@ def test_meta(layout):
         (lambda t, a, x: t.triangular_solve(a, x), "must be sparse"),
     ],
 )
-def test_bad_calls(call, message):
+def test_bad_calls(call, message, only_on_the_cpu):
     with pytest.raises(RuntimeError, match=message):
         call(jittensor, jittensor.ones(4, 4).to_sparse_csr(), jittensor.ones(4, 4))

@@ -62,7 +62,7 @@ _AHEAD = 12
 _CPU_GROUP_BITS, _LEAST_CUDA_GROUP_BITS = 9, 6
 # The products of this many entries with a vector are made at once.
 _WINDOW = 4 << _CPU_GROUP_BITS
-_GATHERED = 4
+_GATHERED, _STREAMED_AHEAD = 4, 256
 
 
 class Groups(NamedTuple):
@@ -205,6 +205,8 @@ def _multiply_entries(products: Out, rows: Rows, first: int, count: int, vector:
     width = min(lanes(vector), _GATHERED)
     whole = count & -4 * width
     for done in rolled(0, whole, 4 * width):
+        prefetch(rows.values, first + done + _STREAMED_AHEAD)
+        prefetch(rows.columns, first + done + _STREAMED_AHEAD)
         for part in unroll(0, 4 * width, width):
             vstore(products, done + part, _products_at(rows, first + done + part, vector, width))
     for done in rolled(whole, count):

@@ -1,7 +1,7 @@
 """A sparse matrix times a sparse one: one step measures the rows of the product, and another fills them.
 
-The CPU merges each row in a bitmap of its columns. The rank of a bit is the place of its entry, so a row comes out in
-order with no sorting. Otherwise the steps list every product, and the caller sorts and sums them.
+The CPU finds the place of each term in its row without sorting: it is the rank of the term's bit in a bitmap of the
+columns. On a GPU, or for a very wide product, the steps list every term, and the caller sorts and sums them.
 """
 
 from __future__ import annotations
@@ -38,6 +38,7 @@ _WORD_BITS, _WORD_MASK = 6, 63
 _AHEAD = _BATCH = 8
 # Scratch memory past the end, for whole vectors to be stored in.
 _SLACK = 64
+_MOST_COMPARED = 8 * lanes(dtypes.float32)
 
 
 class Bitmap(NamedTuple):
@@ -175,7 +176,7 @@ def _fill_merged(
         values, columns = results[0] + offsets[row], results[1] + offsets[row]
         distinct = offsets[row + 1] - offsets[row]
         memset(values, 0, distinct)
-        if count == distinct and count <= lanes(dtypes.float32) * (2 if bitmap.levels == 1 else 8):
+        if count == distinct and count <= _MOST_COMPARED:
             _place_by_comparing(places, listed, count)
         else:
             _place_by_bits(places, listed, count, bitmap, ranks)
