@@ -20,6 +20,20 @@ pytestmark = pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensor
 
 LENGTHS = (3, 1, 5)
 LAYOUTS = ("jagged", "strided")
+# The emulator compiles slowly, and all but padding is made of operators that have tests of their own.
+ALWAYS_ON_CUDA = ("[per batch-jagged]", "form_of_pytorchs[holes]", "later_writes", "between_different_lengths[jagged]")
+ONLY_IN_FULL = ("other ragged reductions", "other_dtypes")
+
+
+@pytest.fixture(autouse=True)
+def within_budget(request, device):
+    name = request.node.name
+    if device == "cuda":
+        is_wanted = any(each in name for each in ALWAYS_ON_CUDA)
+    else:
+        is_wanted = not any(each in name for each in ONLY_IN_FULL)
+    if not (is_wanted or request.config.getoption("--full")):
+        pytest.skip("needs --full")
 
 
 def numbers(t, device, *shape, seed=0, dtype="float32"):
@@ -165,13 +179,12 @@ def test_strided_components_may_differ_in_several_dimensions(name, device):
     check(IRREGULAR[name], device, "strided", [(2, 3, 4), (1, 5, 4), (3, 1, 4)])
 
 
-def test_ragged_reductions_of_other_dtypes(device, pytestconfig):
+def test_ragged_reductions_of_other_dtypes(device):
     def reductions(t, x, d):
-        sums = (x.sum(1), x.prod(1), x.all(1), x.sum(1, dtype=t.float32))
-        return sums if x.is_complex() else (*sums, x.amin(1), x.max(1))
+        sums = (x.sum(1), x.prod(1), x.all(1))
+        return (*sums, x.mean(1)) if x.is_complex() else (*sums, x.sum(1, dtype=t.float32), x.amin(1), x.max(1))
 
-    others = ("int32", "uint8", "bool", "float64", "bfloat16", "float16")
-    for dtype in ("int64", *others * pytestconfig.getoption("--full")):
+    for dtype in ("int64", "int32", "uint8", "bool", "float64", "bfloat16", "float16", "complex64"):
         check(lambda t, x, d: reductions(t, x.detach(), d), device, "jagged", rows(4), dtype)
 
 
@@ -477,3 +490,11 @@ def test_a_transformer_block_trains_with_pytorchs_losses(device):
     ours = losses_of_a_transformer_block(T, device)
     assert ours == pytest.approx(losses_of_a_transformer_block(torch, "cpu"), rel=1e-4)
     assert ours[-1] < ours[0]
+
+
+def test_an_encoder_layer_takes_jagged_input(device):
+    T.manual_seed(0)
+    layer = T.nn.TransformerEncoderLayer(4, 2, 8, dropout=0.0, batch_first=True).to(device)
+    x = nested(T, device, "jagged", rows(4))
+    for together, alone in zip(layer(x).unbind(), x.unbind(), strict=True):
+        assert T.allclose(together, layer(alone), atol=1e-5)

@@ -78,7 +78,7 @@ def _multiply_components(self: Tensor, other: Tensor, a: Ragged | None, b: Ragge
         if x is not None:
             columns.append(x.packed().components())
         elif tensor.ndim == lead.ndim > 2:
-            columns.append(tensor.expand(count, *tensor.shape[1:]).unbind(0))
+            columns.append(list(tensor.expand(count, *tensor.shape[1:]).unbind(0)))
         else:
             columns.append([tensor] * count)
     if not lead.is_jagged:

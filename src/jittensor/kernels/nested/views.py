@@ -170,7 +170,7 @@ def permute(self: Tensor, dims: Shape) -> Tensor:
     place = dims.index(x.span.start) if x.span else 1
     if dims[place : place + x.runs.rank] != tuple(x.span):
         return strided_from([each.permute([dim - 1 for dim in dims[1:]]) for each in x.components()])
-    axes = [x.axis_of(dim) for dim in dims[1:] if dim not in x.span]
+    axes = [axis for dim in dims if (axis := x.axis_of(dim)) is not None]
     return nest(x.values.permute([*axes[: place - 1], x.axis, *axes[place - 1 :]]), x.runs, place - 1)
 
 
