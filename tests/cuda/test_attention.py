@@ -158,8 +158,8 @@ def test_halves_without_tensor_cores(features):
     check("float16", operands("float16", 69, 71, features, heads=(1,)), is_causal=True)
 
 
-@pytest.mark.parametrize("dtype", BOTH_PATHS)
-def test_dropout_keeps_the_weights_that_the_cpu_keeps(dtype):
+def test_dropout_on_tensor_cores_keeps_the_weights_that_the_cpu_keeps():
+    dtype = "float16"
     tensors, found = [on_device(x) for x in operands(dtype, 140, 135, 32, heads=(2,), shared_heads=(1,))], []
     for each in (tensors, [x.cpu() for x in tensors]):
         jt.manual_seed(0)

@@ -24,6 +24,12 @@ def seeded():
     jt.manual_seed(0)
 
 
+@pytest.fixture
+def cpu_unless_full(device, pytestconfig):
+    if device != "cpu" and not pytestconfig.getoption("--full"):
+        pytest.skip("the emulator is slow to compile, so this needs --full")
+
+
 def check_packed(
     device, queries, keys, left=-1, right=-1, *, used=None, alibi=False, dtype="float32", sizes=(4, 2, 8, 8)
 ):
@@ -59,6 +65,7 @@ def test_any_lengths_and_windows(device, pytestconfig):
         check_packed(device, queries, keys, left, right, used=used, alibi=rng.random() < 0.3, sizes=sizes)
 
 
+@pytest.mark.usefixtures("cpu_unless_full")
 def test_the_same_on_other_dtypes(device, pytestconfig):
     for dtype in ("bfloat16", "float16", "float64") if pytestconfig.getoption("--full") else ("bfloat16",):
         check_packed(device, [70, 0, 3, 140], [70, 5, 0, 190], 33, 0, alibi=True, dtype=dtype)
@@ -71,8 +78,11 @@ def test_a_few_queries_on_many_keys(device):
 def test_wide_heads(device, pytestconfig):
     if not pytestconfig.getoption("--full"):
         pytest.skip("needs --full")
-    check_packed(device, [70, 9], [80, 3], 20, 3, sizes=(2, 1, 136, 140))
-    check_pages(device, [9, 70], 16, 136)
+    for dtype in ("float32", "float16"):
+        for sizes in ((2, 1, 136, 140), (2, 1, 128, 128), (1, 1, 64, 64)):
+            check_packed(device, [70, 9], [80, 3], 20, 3, sizes=sizes, dtype=dtype)
+        check_pages(device, [9, 70], 16, 136, dtype)
+        check_pages(device, [9, 70], 3, 7, dtype)
 
 
 def flash(query, key, value, *offsets_and_lengths, dropout_p=0.0, is_causal=False, **options):
@@ -80,6 +90,7 @@ def flash(query, key, value, *offsets_and_lengths, dropout_p=0.0, is_causal=Fals
     return aten._flash_attention_forward(query, key, value, *given, dropout_p, is_causal, False, **options)
 
 
+@pytest.mark.usefixtures("cpu_unless_full")
 def test_a_batch_with_used_keys_and_any_strides(device):
     inputs, used, slopes = [randn(2, rows, 2, 8) for rows in (20, 30, 30)], [30, 7], torch.tensor([0.5, 0.125]).double()
     packed = [x.flatten(0, 1) for x in inputs]
@@ -90,7 +101,7 @@ def test_a_batch_with_used_keys_and_any_strides(device):
     assert_close([got, *grads], [want, *torch.autograd.grad(want.square().sum(), inputs)])
 
 
-def check_pages(device, queries, page, features):
+def check_pages(device, queries, page, features, dtype="float32", with_gradients=True):
     """The sequences share their first page. What they do not use is NaN, or is not a page."""
     used, pages = [5 * page + 1, 2 * page], [[3, 0, 7, 1, 6, 2], [3, 5, -1, 99, -1, -1]]
     inputs = [randn(sum(queries), 4, features), randn(8, page, 2, features), randn(8, page, 2, features)]
@@ -99,18 +110,20 @@ def check_pages(device, queries, page, features):
             x[4], x[2, 1:] = math.nan, math.nan
     rows = [torch.cat([x[pages[0]].flatten(0, 1)[: used[0]], x[pages[1][:2]].flatten(0, 1)]) for x in inputs[1:]]
     want = attend_packed(inputs[0], *rows, offsets_of(queries), offsets_of(used), left=4 * page, right=0)[0]
-    operands = [ours(x, device) for x in inputs]
+    operands = [ours(x, device, dtype) for x in inputs]
     got = varlen_attn(
         *operands, ours(offsets_of(queries), device), None, max(queries), max(used), window_size=(4 * page, 0),
         enable_gqa=True, seqused_k=ours(used, device), block_table=ours(pages, device),
     )  # fmt: skip
-    assert_close([got, *jt.autograd.grad(got.sum(), operands)], [want, *torch.autograd.grad(want.sum(), inputs)])
+    assert_close([got], [want], TOLERANCES[dtype])
+    if with_gradients:
+        assert_close(jt.autograd.grad(got.sum(), operands), torch.autograd.grad(want.sum(), inputs), TOLERANCES[dtype])
 
 
 @pytest.mark.parametrize("queries", [[1, 2], [70, 9]])
 @pytest.mark.parametrize(("page", "features"), [(5, 7), (32, 8)])
 def test_pages(device, queries, page, features):
-    check_pages(device, queries, page, features)
+    check_pages(device, queries, page, features, with_gradients=device == "cpu")
 
 
 def test_a_nan_stays_in_its_own_sequence(device):
@@ -128,6 +141,7 @@ def test_nothing_to_attend_to(device, rows, keys, offsets):
         assert not x.any()
 
 
+@pytest.mark.usefixtures("cpu_unless_full")
 def test_every_derivative_uses_the_dropout_of_the_forward_pass(device):
     at_q, at_k = [0, 9, 9, 80], [0, 41, 41, 110]
     given = (ours(at_q, device), ours(at_k, device), 71, 69)

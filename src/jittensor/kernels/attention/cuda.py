@@ -32,8 +32,10 @@ _BACKWARD_SHAPES = {
     8: {64: (16, 16)},
 }
 _WARPS, _NARROWEST_TILE = 4, 16
-# Without tensor cores, the backward pass spills on wider chunks of a head.
-_PLAIN_CHUNK = 64
+# Without tensor cores, or with sequences or dropout, the backward pass spills on wider chunks of a head.
+_NARROW_CHUNK = 64
+# Square tiles leave registers for the loop over chunks, and load the least for each score.
+_CHUNKED_HALVES = {128: (16, 64)}
 # The most shared memory for a block, by compute capability. The others, and the emulator, have at least the default.
 _SHARED_KIB, _DEFAULT_SHARED_KIB = {75: 64, 80: 163, 90: 227}, 99
 
@@ -71,8 +73,11 @@ def _arrange(plan: Plan, problem: Problem, is_backward: bool) -> tuple[int, Tili
     """A block's threads, tiling and shared memory. It has as many warps as the shared memory allows."""
     dtype, features = problem.query[0].dtype, max(problem.features, problem.value_features)
     shapes = (_BACKWARD_SHAPES if is_backward else _FORWARD_SHAPES)[dtype.itemsize]
-    if is_backward and features > max(shapes) and dtype.itemsize > 2:
-        shapes = {_PLAIN_CHUNK: shapes[_PLAIN_CHUNK]}
+    is_chunked, is_plain = features > max(shapes), problem.band is None and problem.dropout is None
+    if is_chunked and is_backward and (dtype.itemsize > 2 or not is_plain):
+        shapes = {_NARROW_CHUNK: shapes[_NARROW_CHUNK]}
+    elif is_chunked and not is_backward and dtype.itemsize == 2:
+        shapes = _CHUNKED_HALVES
     if problem.band is not None and (is_backward or dtype.itemsize == 2):
         # A sequence's lengths and window take registers, so its tiles are narrower.
         shapes = {width: (rows, max(columns // 2, _NARROWEST_TILE)) for width, (rows, columns) in shapes.items()}
@@ -80,7 +85,7 @@ def _arrange(plan: Plan, problem: Problem, is_backward: bool) -> tuple[int, Tili
     # One KiB is left for the figures of `pull_back_keys`.
     room, warps = _SHARED_KIB.get(architecture, _DEFAULT_SHARED_KIB) - 1 << 10, _WARPS
     while True:
-        if is_backward and (warps < _WARPS or features > max(shapes)):
+        if is_backward and (warps < _WARPS or is_chunked):
             # Chunks, and tiles that fewer threads load, take more registers, so the tiles are narrower.
             shapes = {width: (rows, _NARROWEST_TILE) for width, (rows, _) in shapes.items()}
         tiling = _tiling(shapes, dtype.itemsize, features, warps)

@@ -139,7 +139,8 @@ def backward(
             "shared_storage_dqdkdv asks for xFormers' layout of the gradients, which is not offered"
         )
     grad, query, key, value, output = _unbatched(cu_seqlens_q, grad, query, key, value, output)
-    count_sequences(*[x if x is None else x._spec for x in (query, key, value, cu_seqlens_q, cu_seqlens_k)])
+    offsets = [x if x is None else x._spec for x in (cu_seqlens_q, cu_seqlens_k)]
+    count_sequences(query._spec, key._spec, value._spec, *offsets)
     limits = _limits(query, key, (max_seqlen_q, max_seqlen_k), custom_mask_type, window_size)
     dropout = (philox_seed, dropout_p) if dropout_p else (None, None)
     settings = (cu_seqlens_q, cu_seqlens_k, None, None, limits, scale, *dropout)
