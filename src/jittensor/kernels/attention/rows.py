@@ -62,24 +62,32 @@ def _weighted_sum(weights: In, value: In, value_row: int, keys: int, count: int)
     return total
 
 
+def _with_alibi(scores: Vec, problem: Problem, plane: int, ahead: int) -> Vec:
+    """The first lane's key is `ahead` rows after the query."""
+    if problem.band is not None:  # noqa: SIM102 (the first test is a constant)
+        if problem.band.has_slopes:
+            distances = iota(lanes(scores), dtype_of(scores)) + like(ahead - problem.band.diagonal, scores)
+            return fma(abs(distances), -problem.band.slopes[plane], scores)
+    return scores
+
+
 def _weigh(weights: Out, problem: Problem, plane: int, row: int, start: int, end: int) -> tuple[Scalar, Scalar]:
     """Fill `weights` with the softmax's numerators for a range of keys, and return the query's statistics."""
     width, planes, key_row = lanes(weights), problem.planes, problem.key[1].row
     query, key = corner(problem.query, planes, plane, row, 0), corner(problem.key, planes, plane, 0, 0)
     mask = corner(problem.mask, planes, plane, row, 0)
-    peaks, first = splat(like(-math.inf, weights)), start
-    while first < end:
-        offset, _, count = key_rows(problem, first, min(width, end - first))
-        scores = _dot_products(query, key + offset, key_row, count - 1, problem.features) * problem.scale
-        if problem.is_masked:
-            scores += load_part(mask, first, count)
-        if problem.band is not None:  # noqa: SIM102 (the first test is a constant)
-            if problem.band.has_slopes:
-                distances = iota(width, dtype_of(weights)) + like(first - row - problem.band.diagonal, weights)
-                scores = fma(abs(distances), -problem.band.slopes[plane], scores)
-        scores = where(first_lanes(count, width), scores, -math.inf)
-        vstore(weights, first - start, scores)
-        peaks, first = fast_max(scores, peaks), first + count
+    peaks, page = splat(like(-math.inf, weights)), start
+    while page < end:
+        offset, _, count = key_rows(problem, page, end - page)
+        for at in rolled(0, count, width):
+            first, keys = page + at, key + (offset + at * key_row)
+            scores = _dot_products(query, keys, key_row, count - 1 - at, problem.features) * problem.scale
+            if problem.is_masked:
+                scores += load_part(mask, first, count - at)
+            scores = where(first_lanes(count - at, width), _with_alibi(scores, problem, plane, first - row), -math.inf)
+            vstore(weights, first - start, scores)
+            peaks = fast_max(scores, peaks)
+        page += count
     # After a page's end, the last store may have stopped short of a whole Vec.
     vstore(weights, end - start, splat(like(-math.inf, weights)))
     peak, totals = finite_peak(vmax(peaks)), like(0, peaks)
@@ -103,13 +111,14 @@ def attend_rows(start: int, stop: int, problem: Problem, weights: Out, sums: Out
         value, output = corner(problem.value, planes, plane, 0, 0), corner(problem.output, planes, plane, row, 0)
         for left in rolled(0, features, width):
             vstore(sums, left, splat(like(0, sums)))
-        first = first_seen
-        while first < end:
-            _, offset, count = key_rows(problem, first, min(_RUN, end - first))
-            for left in rolled(0, features, width):
-                run = value + (offset + left)
-                total = _weighted_sum(weights + (first - first_seen), run, value_row, count, features - left)
-                vstore(sums, left, total + vload(sums, left))
-            first += count
+        page = first_seen
+        while page < end:
+            _, offset, count = key_rows(problem, page, end - page)
+            for at in rolled(0, count, _RUN):
+                own, run = weights + (page - first_seen + at), value + (offset + at * value_row)
+                for left in rolled(0, features, width):
+                    total = _weighted_sum(own, run + left, value_row, min(_RUN, count - at), features - left)
+                    vstore(sums, left, total + vload(sums, left))
+            page += count
         for left in rolled(0, features, width):
             store_part(output, left, vload(sums, left) * factor, features - left)
