@@ -439,7 +439,7 @@ def pull_back_keys(
         query = _matrix(problem.query, problem, plane, queries, problem.features)
         grad = _matrix(grads.output, problem, plane, queries, problem.value_features)
         mask = _start(problem.mask, problem, plane)
-        beginning = _tied(start, plane) if tiling.on_tensor_cores else start
+        beginning = _tied(start, plane)
         start_tile(grad_tile, tiling.columns, grad, beginning, left, tiling)
         for first in rolled(beginning, end, tiling.columns):
             finish_tiles()
