@@ -498,3 +498,12 @@ def test_an_encoder_layer_takes_jagged_input(device):
     x = nested(T, device, "jagged", rows(4))
     for together, alone in zip(layer(x).unbind(), x.unbind(), strict=True):
         assert T.allclose(together, layer(alone), atol=1e-5)
+
+
+@pytest.mark.parametrize("view", [lambda x: x.transpose(1, 2), lambda x: x[:, ::2], lambda x: x.select(2, 0)])
+def test_a_write_to_a_view_that_had_to_be_a_copy_is_refused(view):
+    x = jittensor.nested.nested_tensor([jittensor.ones(2, 3), jittensor.ones(4, 5)])
+    for write in (lambda y: y.mul_(2), lambda y: y[0].zero_(), lambda y: y.values().zero_()):
+        with pytest.raises(RuntimeError, match="a write would be lost"):
+            write(view(x))
+    assert view(x).clone().mul_(2)[1].unique().tolist() == [2]

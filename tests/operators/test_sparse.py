@@ -465,3 +465,11 @@ def test_the_switch_for_invariants_only_keeps_its_state():
     assert not switch.is_enabled()
     with switch(False), pytest.raises(RuntimeError, match="negative index"):
         jittensor.sparse_coo_tensor([[-1]], [1.0], (2,))
+
+
+@pytest.mark.parametrize("shape", [(4, 6), (0, 6)])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_tensor_with_no_entries_stays_on_the_tape(layout, shape):
+    x = jittensor.zeros(shape).to_sparse(layout=getattr(jittensor, layout), blocksize=BLOCKS[layout]).requires_grad_()
+    x.to_dense().sum().backward()
+    assert (x.grad.layout, x.grad._nnz()) == (x.layout, 0)

@@ -12,7 +12,7 @@ from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
 from jittensor.dispatch.layouts import takes_any_layout
 from jittensor.kernels.nested.padding import padded_to_jagged
-from jittensor.kernels.nested.parts import NestedParts, nest, strided_from, take
+from jittensor.kernels.nested.parts import NestedParts, for_view, nest, strided_from, take
 from jittensor.kernels.nested.runs import Runs, integers, runs_for
 
 
@@ -97,11 +97,13 @@ def values(self: Tensor) -> Tensor:
     x = take(self)
     if x.is_jagged:
         return x.values
-    x = x.packed()
+    storage, x = x.values._storage, x.packed()
     order = sorted(range(x.values.ndim), key=lambda axis: -x.values.stride(axis))
     if order[0] == x.axis or not x.runs.count:
-        return x.values.permute(order).reshape(-1)
-    return aten.cat([each.reshape(-1) for each in x.components()])
+        flat = x.values.permute(order).reshape(-1)
+    else:
+        flat = aten.cat([each.reshape(-1) for each in x.components()])
+    return flat if flat._storage is storage else for_view(flat)
 
 
 def offsets(self: Tensor) -> Tensor:

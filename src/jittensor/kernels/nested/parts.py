@@ -17,6 +17,7 @@ from jittensor.core.parts import Parts, composed, parts_of
 from jittensor.core.shapes import Shape, Size, wrap_dim
 from jittensor.core.spec import COMPOSED, Spec
 from jittensor.core.state import thread
+from jittensor.core.storage import VersionCounter
 from jittensor.core.tensor import Tensor, detached
 from jittensor.dispatch import aten
 from jittensor.kernels.nested.runs import Irregular, Runs, sizes_of
@@ -273,3 +274,22 @@ def strided_results(results: Sequence[Any]) -> Any:
     if results and not isinstance(results[0], Tensor):
         return tuple([strided_from(each) for each in zip(*results, strict=True)])
     return strided_from(results)
+
+
+class _NoWrites(VersionCounter):
+    """Every write counts a version before it starts, so this refuses them all, through further views too."""
+
+    __slots__ = ()
+
+    def __init__(self) -> None:
+        object.__setattr__(self, "version", 0)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise RuntimeError("this view of a strided nested tensor is a copy, so a write would be lost; clone() it first")
+
+
+def for_view(copy: Any) -> Any:
+    """Marks a new tensor, or each of a tuple, as standing in for a view that the layout cannot express."""
+    for each in (copy,) if isinstance(copy, Tensor) else copy:
+        each._counter = _NoWrites()
+    return copy

@@ -12,8 +12,10 @@ from jittensor.core.shapes import Shape, infer_shape, wrap_dim, wrap_dims
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator
 from jittensor.dispatch.layouts import takes_operator
+from jittensor.dispatch.planning import leaves
 from jittensor.kernels.nested.parts import (
     Ragged,
+    for_view,
     jagged_from,
     nest,
     operand,
@@ -38,7 +40,9 @@ def along_dim(x: Ragged, dim: int, compute: Callable[[Tensor, int], Any]) -> Any
     if (axis := x.axis_of(dim)) is None:
         if x.is_jagged or not dim:
             raise refusal(dim)
-        return strided_results([compute(each, dim - 1) for each in x.components()])
+        results = [compute(each, dim - 1) for each in x.components()]
+        are_views = any(each._storage is x.values._storage for each in leaves(results))
+        return for_view(strided_results(results)) if are_views else strided_results(results)
     result = compute(x.values, axis)
     first = result if isinstance(result, Tensor) else next(iter(result), x.values)
     return x.holding(result, first.ndim - x.values.ndim if axis < x.axis else 0)
@@ -169,7 +173,7 @@ def permute(self: Tensor, dims: Shape) -> Tensor:
         raise refusal(0)
     place = dims.index(x.span.start) if x.span else 1
     if dims[place : place + x.runs.rank] != tuple(x.span):
-        return strided_from([each.permute([dim - 1 for dim in dims[1:]]) for each in x.components()])
+        return for_view(strided_from([each.permute([dim - 1 for dim in dims[1:]]) for each in x.components()]))
     axes = [axis for dim in dims if (axis := x.axis_of(dim)) is not None]
     return nest(x.values.permute([*axes[: place - 1], x.axis, *axes[place - 1 :]]), x.runs, place - 1)
 

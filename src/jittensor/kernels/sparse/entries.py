@@ -24,8 +24,7 @@ class Entries(NamedTuple):
     def to_dense(self) -> Tensor:
         pattern, values = self
         flat = values.new_zeros(prod(pattern.shape), *values.shape[1:])
-        if pattern.nnz:
-            flat = (flat.index_copy_ if pattern.is_coalesced else flat.index_add_)(0, pattern.keys(), values)
+        flat = (flat.index_copy_ if pattern.is_coalesced else flat.index_add_)(0, pattern.keys(), values)
         return flat.view(pattern.shape + values.shape[1:])
 
     def coalesced(self) -> Entries:
