@@ -7,7 +7,7 @@ import sys
 
 # Each run imports the database once: its checks, and which of how many shards of the entries it takes.
 HELD = [("forward grad", shard, 2) for shard in range(2)]
-OTHERS = "meta inplace out errors edges gradgrad dtypes"
+OTHERS = "meta inplace out errors edges gradgrad dtypes sparse"
 CLASSES = ("modules optimizers", 0, 1)
 RUNS = {
     ("cpu", False): [*HELD, (OTHERS, 0, 16), CLASSES],
