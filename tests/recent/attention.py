@@ -72,7 +72,9 @@ def flash_heads_first_backward(operator, device):
     inputs, _, _, grads = expected(BATCH, right=0)
     operands = [ours(heads_first(x), device) for x in inputs]
     *saved, state, unused, _ = aten._scaled_dot_product_flash_attention(*operands, is_causal=True)
-    assert_close(operator(saved[0], *operands, *saved, 0.0, True, state, unused), map(heads_first, grads))
+    for offsets in (saved[2:4], (None, None)):
+        got = operator(saved[0], *operands, *saved[:2], *offsets, *saved[4:], 0.0, True, state, unused)
+        assert_close(got, map(heads_first, grads))
 
 
 def quantized(offsets, device):

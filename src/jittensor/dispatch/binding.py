@@ -7,7 +7,7 @@ from typing import Any
 
 from jittensor.core.promotion import NUMBER_TYPES, floating_type, result_type
 from jittensor.core.tensor import Tensor
-from jittensor.dispatch import catalog, conversions, table
+from jittensor.dispatch import catalog, conversions, keys, table
 from jittensor.dispatch.conversions import INTEGER_TYPES, ConversionError, conversion, default_of, number_class
 from jittensor.dispatch.generated import as_tuple, constant, define
 from jittensor.dispatch.operators import Operator
@@ -32,6 +32,16 @@ class _Absent:
 
 
 _ABSENT: Any = _Absent()
+
+
+def may_be_absent(names: str) -> Callable[[Function], Function]:
+    """Marks an implicit composite's tensors that ATen lets be None though they are not optional. They arrive empty."""
+
+    def mark(composite: Function) -> Function:
+        composite.__dict__["may_be_absent"] = names.split()
+        return composite
+
+    return mark
 
 
 def bind_function(name: str, variant: str | None = None, overload: str | None = None) -> Function:
@@ -241,12 +251,17 @@ class _Match:
             return template.format(variable)
         if cls is None.__class__ and argument.default == "[]":  # as in `avg_pool2d(x, 2, stride=None)`
             return "()"
+        if cls is None.__class__ and self.lenient and argument.name in self._absentees():
+            return f"{constant(self.names, bind_function('empty'))}(0)"
         wraps = self.lenient and functional_name(self.schema.name) in _WRAPS_NUMBERS and not argument.is_write
         if wraps and argument.type == Type("Tensor") and (number := number_class(cls)):
             others = as_tuple([name for name, each in self.values.values() if issubclass(each, Tensor)][:1])
             value = f"{number.__name__}({variable})"
             return f"{constant(self.names, wrap_number)}({value}, {others}, {self._divides_exactly()})"
         return None
+
+    def _absentees(self) -> list[str]:
+        return getattr(self.operator.is_implicit and self.operator.kernel(keys.IMPLICIT), "may_be_absent", [])
 
     def _divides_exactly(self) -> bool:
         rounds = self.values.get("rounding_mode", ("", None))[1] is str

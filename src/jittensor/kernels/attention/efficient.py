@@ -8,6 +8,7 @@ from typing import Any
 from jittensor.core import dtypes
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator
+from jittensor.dispatch.binding import may_be_absent
 from jittensor.kernels.attention.composite import (
     draw_seed,
     dropped,
@@ -160,6 +161,7 @@ def heads_first(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, 
     return output.transpose(1, 2), *rest[:3]
 
 
+@may_be_absent("attn_bias")
 def heads_first_backward(
     grad: Tensor, query: Tensor, key: Tensor, value: Tensor, bias: Tensor, output: Tensor, *saved: Any
 ) -> tuple[Tensor | None, ...]:

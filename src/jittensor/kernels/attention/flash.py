@@ -8,6 +8,7 @@ from typing import Any
 from jittensor.core import dtypes
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator
+from jittensor.dispatch.binding import may_be_absent
 from jittensor.kernels.attention.composite import draw_seed, logsumexp_of, rows_first, statistics_of
 from jittensor.kernels.attention.meta import count_sequences
 
@@ -54,6 +55,7 @@ def forward(
     return output, logsumexp_of(statistics, math.inf), state, unused, query.new_empty(0)
 
 
+@may_be_absent("cum_seq_q cum_seq_k")
 def backward(
     grad: Tensor,
     query: Tensor,
@@ -127,6 +129,7 @@ def heads_first_quantized(query: Tensor, key: Tensor, value: Tensor, *arguments:
     return _heads_first_results(results, query, key)
 
 
+@may_be_absent("cum_seq_q cum_seq_k")
 def heads_first_backward(*arguments: Any) -> tuple[Tensor, ...]:
     operands: Any = rows_first(*arguments[:5])
     return tuple(rows_first(*backward(*operands, *arguments[5:])))
