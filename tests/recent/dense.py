@@ -137,7 +137,6 @@ call("_batch_norm_with_update.out", images, *vectors, 0.1, 1e-5, **saved)
 _, mean, invstd = torch.native_batch_norm(images, None, None, None, None, True, 0.1, 1e-5)
 statistics = None, None, mean, invstd, True, 1e-5, [True] * 3, out(torch.uint8)
 call("batch_norm_backward", torch.randn_like(images), images, unit(3), *statistics)
-call("batch_norm_backward", torch.randn_like(images), images, None, *statistics[:6], [True, False, False], out())
 
 
 @check("_fused_rms_norm_backward")

@@ -7,10 +7,9 @@ from typing import Any
 from jittensor.core import dtypes
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator
-from jittensor.dispatch.binding import may_be_absent
 from jittensor.kernels.norm import meta
 
-_BATCH_NORM, _BACKWARD = operator("native_batch_norm"), operator("native_batch_norm_backward")
+_BATCH_NORM = operator("native_batch_norm")
 Results = tuple[Tensor, ...]
 
 
@@ -143,6 +142,5 @@ def backward_elemt(
     return (projected * _gain(input, invstd, weight)).to(input.dtype)
 
 
-@may_be_absent("weight")
-def backward(grad_out: Tensor, input: Tensor, weight: Tensor, *others: Any) -> Results:
-    return _BACKWARD.call(grad_out, input, weight if weight.numel() else None, *others[:-1])
+def backward(*arguments: Any) -> Results:
+    return operator("native_batch_norm_backward").call(*arguments[:-1])
