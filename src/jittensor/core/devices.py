@@ -56,7 +56,7 @@ class device:
         return device, (self.type, self.index)
 
 
-class _Constant:
+class Constant:
     __slots__ = ("name",)
 
     def __init__(self, name: str) -> None:
@@ -69,13 +69,13 @@ class _Constant:
         return self.name
 
 
-class layout(_Constant):
+class layout(Constant):
     """How a tensor's elements are stored."""
 
     __slots__ = ()
 
 
-class memory_format(_Constant):
+class memory_format(Constant):
     """The order of a dense tensor's dimensions in memory."""
 
     __slots__ = ()

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from jittensor.core import dtypes
+from jittensor.core.devices import Constant
 from jittensor.core.parts import Parts, composed, parts_of
 from jittensor.core.spec import Spec
 from jittensor.core.tensor import Tensor
@@ -13,19 +14,10 @@ from jittensor.core.tensor import Tensor
 QUANTIZED_OF = {plain: quantized for quantized, plain in dtypes.QUANTIZED.items()}
 
 
-class qscheme:
+class qscheme(Constant):
     """Which elements of a quantized tensor share a scale and a zero point."""
 
-    __slots__ = ("name",)
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def __repr__(self) -> str:
-        return f"torch.{self.name}"
-
-    def __reduce__(self) -> str:
-        return self.name
+    __slots__ = ()
 
 
 per_tensor_affine = qscheme("per_tensor_affine")
