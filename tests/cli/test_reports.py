@@ -31,7 +31,8 @@ def test_cache_clear_removes_only_entries(command, tmp_path, monkeypatch):
 
 
 def test_ops_lists_signatures_and_backends(command):
-    assert command("ops", "exp")[1].startswith("exp(Tensor self) -> Tensor\n    CPU, CUDA, Meta\n")
+    backends = "CPU, CUDA, Meta, NestedTensorCPU, NestedTensorCUDA, NestedTensorMeta"
+    assert command("ops", "exp")[1].startswith(f"exp(Tensor self) -> Tensor\n    {backends}\n")
     listed = command("ops", "add.Ten*,n?g")[1].splitlines()[::2]
     assert {line.partition("(")[0] for line in listed} == {"add.Tensor", "neg", "neg.out"}
 

@@ -20,8 +20,8 @@ from tests.operators.table import load_cases
 from tests.operators.test_table import inputs_for, pull_back, scattered
 
 HALVES = ("float16", "bfloat16")
-# Without --full, one case in this many is planned with odd strides too. Those variants, and the cases in halves,
-# are then compiled for the last architecture alone.
+# Without --full, one case in this many is planned with odd strides too. Each variant is then compiled for one
+# architecture, which the case's name picks.
 SCATTERED_SLICE = 8
 
 
@@ -57,14 +57,14 @@ def test_the_kernels_of_a_case_are_sound(case, architectures, pytestconfig):
     dtypes = [case.dtypes[0], *(halves if full or not halves else [halves[case.seed % len(halves)]])]
     variants = [(dtype, lambda tensor: tensor) for dtype in (*dtypes, *case.dtypes_to_test(False) * full)]
     variants += [(dtypes[0], scattered)] * (full or case.seed // 2 % SCATTERED_SLICE == 0)
+    architecture = architectures[case.seed // 16 % len(architectures)]
     for dtype, arrange in variants:
         # The meta device makes the same calls with nothing to compile or run, unless values decide them.
         try:
             calls = calls_of(case, dtype, arrange, "meta" if case.meta else "cuda")
         except NotImplementedError:
             calls = calls_of(case, dtype, arrange, "cuda")
-        is_main = dtype == dtypes[0] and arrange is not scattered
-        soundness.check([], list(filter(uses_cuda, calls)), architectures[0 if full or is_main else -1 :], full)
+        soundness.check([], list(filter(uses_cuda, calls)), architectures if full else [architecture], full)
 
 
 def steps(x):
@@ -74,12 +74,18 @@ def steps(x):
             weight.grad = x(64).detach()
         jittensor.optim.AdamW(weights, amsgrad=count == 2).step()
         jittensor.optim.SGD(weights, momentum=0.9).step()
+        jittensor.optim.Adagrad(weights).step()
+        jittensor._foreach_norm([each.grad for each in weights])
+    scale, tracker = x(1).detach().float(), ids(1).int()
+    jittensor._amp_update_scale_(scale, tracker, scale.clone(), 2.0, 0.5, 10)
 
 
 def draws(x):
     weights = x(8, 100).detach()
     weights.uniform_(), weights.normal_(), weights.multinomial(1), weights.multinomial(5), weights.multinomial(5, True)
     jittensor.randperm(100_000, device="meta")
+    keys = jittensor._philox_key_split(ids(2).view(jittensor.uint64), 8).unsqueeze(1)
+    jittensor._philox_normal_(weights, keys), jittensor._philox_uniform_(weights, keys)
     return F.dropout(x(64, 64))
 
 
@@ -119,6 +125,23 @@ def test_the_kernels_of_a_program_are_sound(name, architectures, pytestconfig):
                 result.backward(jittensor.empty_like(result))
     calls = [moved(call, DEVICE, only=devices.META) for call in calls]
     soundness.check([], list(filter(uses_cuda, calls)), architectures, full)
+
+
+def test_the_kernels_of_sparse_tensors_are_sound(architectures, pytestconfig):
+    """Their plans depend on the indices, so they run on the emulator, and `sound_cuda_kernels` inspects them."""
+    if not architectures:
+        pytest.skip("needs --architectures")
+    for dtype in ("float32", *HALVES)[: 3 if pytestconfig.getoption("--full") else 1]:
+        options = {"dtype": getattr(jittensor, dtype), "device": "cuda", "requires_grad": True}
+        # One long row, whose first entry comes twice.
+        indices = jittensor.tensor([[0] * 301, [0, *range(300)]], device="cuda")
+        coo = jittensor.sparse_coo_tensor(indices, jittensor.ones(301, **options), (4, 300))
+        csr, dense = coo.coalesce().to_sparse_csr(), jittensor.ones(300, 8, **options)
+        csr = jittensor.sparse_csr_tensor(csr.crow_indices(), csr.col_indices(), csr.values(), csr.shape)
+        results = [csr @ dense, csr @ dense[:, 0], csr.to_sparse_bsr((2, 2)) @ dense, (csr @ csr.t()).to_dense()]
+        results.append(jittensor.sparse.mm(csr, dense, "amax"))
+        sum(each.sum() for each in results).backward()
+        assert results[0][0, 0].item() == pytest.approx(301, rel=0.01)
 
 
 @pytest.mark.parametrize("dtype", [jittensor.float32, jittensor.float16])

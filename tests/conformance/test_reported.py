@@ -162,7 +162,6 @@ def test_sine_of_large_arguments():
     assert torch.sin(x).tolist() == pytest.approx(expected, abs=1e-6)
 
 
-@pytest.mark.xfail(strict=True, raises=AttributeError, reason="there are no sparse tensors yet")
 def test_nonlinear_ops_on_uncoalesced_sparse_tensors():
     """Sparse tensors: a function is applied to duplicate entries before they are summed."""
     s = torch.sparse_coo_tensor([[2, 0, 2]], [5.0, 4.0, -8.0], (3,), check_invariants=True)
