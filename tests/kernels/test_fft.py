@@ -35,6 +35,18 @@ def test_many_blocks_give_the_same_bits_at_any_thread_count(shape, set_threads):
         np.testing.assert_allclose(got.numpy(), want, atol=2e-5)
 
 
+@pytest.mark.parametrize(("dtype", "error"), [("complex64", 2e-6), ("complex128", 4e-15), ("float32", 2e-6)])
+@pytest.mark.parametrize("shape", [(1 << 17,), (140_000, 3), (2 * 65_537,)])
+def test_long_lines(shape, dtype, error, device):
+    real, imag = drawn(2, *shape)
+    array = real if dtype == "float32" else (real + 1j * imag).astype(dtype)
+    x, exact = jt.from_numpy(array).to(device), array.astype("complex128")
+    scale = len(array) ** 0.5
+    for name, norm, factor in (("fftn", "backward", 1 / scale), ("ifftn", "backward", scale), ("fftn", "ortho", 1)):
+        got, want = getattr(jt.fft, name)(x, norm=norm), getattr(np.fft, name)(exact, norm=norm)
+        assert abs(got.numpy(force=True) - want).max() * factor < error * 3
+
+
 def transform_many_blocks():
     assert jt.fft.rfft(jt.ones(600, 512))[:, 0].eq(512).all()
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import ctypes
 import struct
 from typing import Any
 
 from jittensor.core import dtypes
+from jittensor.core.devices import CPU
 from jittensor.core.storage import UntypedStorage, read_bytes
 
 _CODES = {
@@ -13,6 +15,13 @@ _CODES = {
     "int64": "q", "float16": "e", "float32": "f", "float64": "d", "complex32": "e", "complex64": "f",
     "complex128": "d",
 }  # fmt: skip
+# Quicker ways to one number, for the usual dtypes of `item`.
+_READERS = {
+    "float32": ctypes.c_float.from_address,
+    "float64": ctypes.c_double.from_address,
+    "int64": ctypes.c_int64.from_address,
+    "bool": ctypes.c_bool.from_address,
+}
 
 
 def read_numbers(storage: UntypedStorage, offset: int, dtype: dtypes.dtype, count: int) -> list[Any]:
@@ -23,6 +32,12 @@ def read_numbers(storage: UntypedStorage, offset: int, dtype: dtypes.dtype, coun
     if dtype.is_complex:
         return [complex(*parts) for parts in struct.iter_unpack("2" + _CODES[dtype.name], data)]
     return list(struct.unpack(f"{count}{_CODES[dtype.name]}", data))
+
+
+def read_number(storage: UntypedStorage, offset: int, dtype: dtypes.dtype) -> Any:
+    if storage.bin.device is CPU and (reader := _READERS.get(dtype.name)):
+        return reader(storage.address + offset).value
+    return read_numbers(storage, offset, dtype, 1)[0]
 
 
 def fit_number(value: Any, dtype: dtypes.dtype) -> Any:

@@ -3,12 +3,13 @@ from __future__ import annotations
 from typing import Any
 
 from jittensor.core import devices, dtypes, promotion
-from jittensor.core.scalars import read_numbers
+from jittensor.core.scalars import read_number
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import operator
 from jittensor.dispatch.flips import resolved
 
 _clone, _to_copy, _fill = operator("clone"), operator("_to_copy"), operator("fill_.Scalar")
+_first_element = operator("_local_scalar_dense")
 MemoryFormat = devices.memory_format | None
 
 
@@ -80,18 +81,18 @@ def type_as(self: Tensor, other: Tensor) -> Tensor:
 
 
 def first_element(self: Tensor) -> Any:
-    if self.is_meta or not self._spec.numel:
+    spec = self._spec
+    if spec.device is devices.META or not spec.numel:
         raise RuntimeError("the tensor has no data")
-    stored = self
-    if self._spec.flips or self._spec.dtype in dtypes.FLOAT8:
-        stored = resolved(self.as_strided((), ())).to(dtypes.compute_type(self._spec.dtype))
-    return read_numbers(stored._storage, stored._offset, stored._spec.dtype, 1)[0]
+    if spec.flips or spec.dtype in dtypes.FLOAT8:
+        self = resolved(self.as_strided((), ())).to(dtypes.compute_type(spec.dtype))
+    return read_number(self._storage, self._offset, self._spec.dtype)
 
 
 def item(self: Tensor) -> Any:
     if self._spec.numel != 1:
         raise RuntimeError(f"a tensor with {self._spec.numel} elements cannot be converted to a number")
-    return operator("_local_scalar_dense").call(self)
+    return _first_element.call(self)
 
 
 def is_nonzero(self: Tensor) -> bool:

@@ -11,17 +11,20 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Sequence
-from math import prod
+from math import isqrt, prod
 from typing import Any
 
 from jittensor.core import devices
 from jittensor.core.shapes import Shape, merge_dims
 from jittensor.dispatch import Buffer, Plan
+from jittensor.kernels.fft.cpu import twiddle
 from jittensor.runtime.threads import get_num_threads
 
 _BLOCK_BYTES = 1 << 19
 # SciPy transforms several lines at once, and adjacent ones share cache lines.
 _LINES_TOGETHER = 8
+# Fewer lines than that, of at least this length, are transformed as matrices, which have lines enough.
+_LONG_LINE = 1 << 17
 # SciPy's names for dividing by 1, by the root of n, and by n, in a forward transform. An inverse one reverses them.
 _NORMS = ("backward", "ortho", "forward")
 
@@ -95,6 +98,28 @@ class _Pass:
             future.result()
 
 
+def _rows_of_split(name: str, source: Buffer, dim: int) -> int | None:
+    length = source.shape[dim]
+    if name not in ("fft", "ifft") or length < _LONG_LINE or source.numel >= _LINES_TOGETHER * length:
+        return None
+    return next((rows for rows in range(isqrt(length), 4 * _LINES_TOGETHER, -1) if length % rows == 0), None)
+
+
+def _split_pass(plan: Plan, name: str, target: Buffer, source: Buffer, dim: int, norm: int, rows: int) -> None:
+    """Cooley and Tukey's step: transform the columns, twiddle, and transform the rows into the transposed result."""
+    others = [each for each in range(source.ndim) if each != dim]
+    columns = source.shape[dim] // rows
+    shape = (*[source.shape[each] for each in others], rows, columns)
+    given, result = [
+        x.as_strided(shape, (*[x.strides[each] for each in others], x.strides[dim] * down, x.strides[dim] * across))
+        for x, down, across in ((source, columns, 1), (target, 1, rows))
+    ]
+    middle = plan.empty(shape, target.dtype)
+    plan.call(_Pass(name, middle, given, len(others), norm), middle, given)
+    twiddle(plan, middle, -1 if name == "fft" else 1)
+    plan.call(_Pass(name, result, middle, len(others) + 1, norm), result, middle)
+
+
 def _transform(plan: Plan, out: Buffer, self: Buffer, passes: list[tuple[str, int]], normalization: int) -> None:
     """The first pass reads `self`, and the others work in place, but for a last one that gives real numbers."""
     with plan.on(devices.CPU):
@@ -103,7 +128,10 @@ def _transform(plan: Plan, out: Buffer, self: Buffer, passes: list[tuple[str, in
         spectrum = result if out.dtype.is_complex or len(passes) == 1 else plan.empty(self.shape, self.dtype)
         for name, dim in passes:
             target = result if name == "irfft" else spectrum
-            plan.call(_Pass(name, target, source, dim, normalization), target, source)
+            if rows := _rows_of_split(name, source, dim):
+                _split_pass(plan, name, target, source, dim, normalization, rows)
+            else:
+                plan.call(_Pass(name, target, source, dim, normalization), target, source)
             source = target
     if result is not out:
         plan.transfer(out, result)

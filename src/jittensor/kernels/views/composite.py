@@ -10,7 +10,7 @@ from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator, private
 from jittensor.kernels.views import geometry
 
-_view = operator("view")
+_view, _permute = operator("view"), operator("permute")
 
 
 def view_as(self: Tensor, other: Tensor) -> Tensor:
@@ -129,12 +129,17 @@ def adjoint(self: Tensor) -> Tensor:
     return transpose_matrices(self).conj()
 
 
-def move_dims(self: Tensor, source: Shape, destination: Shape) -> Tensor:
+@geometry.cached
+def _order_after_move(ndim: int, source: Shape, destination: Shape) -> Shape:
     if len(source) != len(destination):
         raise RuntimeError(f"source {list(source)} and destination {list(destination)} differ in length")
-    moved = dict(zip(wrap_dims(destination, self.ndim), wrap_dims(source, self.ndim), strict=True))
-    others = (dim for dim in range(self.ndim) if dim not in moved.values())
-    return self.permute([moved[dim] if dim in moved else next(others) for dim in range(self.ndim)])
+    moved = dict(zip(wrap_dims(destination, ndim), wrap_dims(source, ndim), strict=True))
+    others = (dim for dim in range(ndim) if dim not in moved.values())
+    return tuple([moved[dim] if dim in moved else next(others) for dim in range(ndim)])
+
+
+def move_dims(self: Tensor, source: Shape, destination: Shape) -> Tensor:
+    return _permute.call(self, _order_after_move(self._spec.ndim, source, destination))
 
 
 def move_dim(self: Tensor, source: int, destination: int) -> Tensor:
