@@ -492,12 +492,13 @@ def test_a_transformer_block_trains_with_pytorchs_losses(device):
     assert ours[-1] < ours[0]
 
 
-def test_an_encoder_layer_takes_jagged_input(device):
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_an_encoder_takes_nested_input(layout, device):
     T.manual_seed(0)
     layer = T.nn.TransformerEncoderLayer(4, 2, 8, dropout=0.0, batch_first=True).to(device)
-    x = nested(T, device, "jagged", rows(4))
-    for together, alone in zip(layer(x).unbind(), x.unbind(), strict=True):
-        assert T.allclose(together, layer(alone), atol=1e-5)
+    x, encoder = nested(T, device, layout, rows(4)), T.nn.TransformerEncoder(layer, 2)
+    for together, alone in zip(encoder(x).unbind(), x.unbind(), strict=True):
+        assert T.allclose(together, encoder(alone), atol=1e-5)
 
 
 @pytest.mark.parametrize("view", [lambda x: x.transpose(1, 2), lambda x: x[:, ::2], lambda x: x.select(2, 0)])

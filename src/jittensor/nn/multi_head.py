@@ -36,7 +36,7 @@ def attend(
     k = k if static_k is None else static_k.unflatten(0, q.shape[:2])
     v = v if static_v is None else static_v.unflatten(0, q.shape[:2])
     is_causal = is_causal and key_padding_mask is None and not need_weights
-    mask = _merge_masks(None if is_causal else attn_mask, key_padding_mask, q, k.shape[2], is_batched)
+    mask = _merge_masks(None if is_causal else attn_mask, key_padding_mask, q, k, is_batched)
     if layer.bias_k is not None:
         k, v, mask = _append_position(k, v, mask, layer.bias_k, layer.bias_v)
     if layer.add_zero_attn:
@@ -44,14 +44,15 @@ def attend(
 
     dropout, weights = layer.dropout if layer.training else 0.0, None
     if need_weights:
-        scores = (q * q.shape[3] ** -0.5) @ k.transpose(2, 3)
+        scores = (q * q.size(3) ** -0.5) @ k.transpose(2, 3)
         weights = aten.dropout((scores if mask is None else scores + mask).softmax(3), dropout, True)
         mixed = weights @ v
         weights = weights.mean(1) if average_attn_weights else weights
         weights = weights if is_batched else weights.squeeze(0)
     else:
         mixed = aten.scaled_dot_product_attention(q, k, v, mask, dropout, is_causal)
-    mixed = (mixed.transpose(1, 2) if batch_first else mixed.permute(2, 0, 1, 3)).reshape(query.shape)
+    mixed = (mixed.transpose(1, 2) if batch_first else mixed.permute(2, 0, 1, 3)).flatten(2)
+    mixed = mixed if is_batched else mixed.squeeze(0)
     if hasattr(layer.out_proj, "compressed"):  # reading its `weight` would expand it
         return layer.out_proj.forward(mixed), weights
     return aten.linear(mixed, layer.out_proj.weight, layer.out_proj.bias), weights
@@ -61,28 +62,32 @@ def _check_shapes(layer: Any, query: Tensor, key: Tensor, value: Tensor) -> None
     batch = 0 if layer.batch_first else 1
     if query.ndim not in (2, 3) or not query.ndim == key.ndim == value.ndim:
         problem = "all must have 2 dimensions, or all 3"
-    elif query.shape[-1] != layer.embed_dim:
+    elif query.size(-1) != layer.embed_dim:
         problem = f"the query's last dimension must be {layer.embed_dim}"
-    elif key is not value and key.shape[:-1] != value.shape[:-1]:
+    elif key is not value and not key.is_nested and key.shape[:-1] != value.shape[:-1]:
         problem = "the key and value differ in length or batch size"
-    elif query.ndim == 3 and query.shape[batch] != key.shape[batch]:
+    elif query.ndim == 3 and query.size(batch) != key.size(batch):
         problem = "the query and key differ in batch size"
     else:
         return
-    shapes = f"query {list(query.shape)}, key {list(key.shape)} and value {list(value.shape)}"
+    shapes = f"query {list(query._spec.shape)}, key {list(key._spec.shape)} and value {list(value._spec.shape)}"
     raise AssertionError(f"multi-head attention: {problem}; got {shapes}")
 
 
 def _project(layer: Any, query: Tensor, key: Tensor, value: Tensor) -> list[Tensor]:
     """The projections, each with its last dimension split into heads. Unbatched inputs get a batch of one."""
     packed, bias = layer.in_proj_weight, layer.in_proj_bias
-    batch, heads = (1,) * (query.ndim == 2), (layer.num_heads, layer.embed_dim // layer.num_heads)
+
+    def split(projected: Tensor, *parts: int) -> Tensor:
+        heads = projected.unflatten(-1, (*parts, layer.num_heads, layer.embed_dim // layer.num_heads))
+        return heads if query.ndim == 3 else heads.unsqueeze(0)
+
     if packed is not None and query is key and key is value:
         # Unbinding in this layout makes the gradient one stack, which is already as the projection wants it.
-        return aten.linear(query, packed, bias).view((*batch, *query.shape[:-1], 3, *heads)).unbind(2)
+        return split(aten.linear(query, packed, bias), 3).unbind(2)
     weights = (layer.q_proj_weight, layer.k_proj_weight, layer.v_proj_weight) if packed is None else packed.chunk(3)
     parts = zip((query, key, value), weights, (None,) * 3 if bias is None else bias.chunk(3), strict=True)
-    return [aten.linear(x, weight, shift).view((*batch, *x.shape[:-1], *heads)) for x, weight, shift in parts]
+    return [split(aten.linear(x, weight, shift)) for x, weight, shift in parts]
 
 
 def additive_mask(name: str, mask: Tensor, dtype: dtypes.dtype) -> Tensor:
@@ -95,9 +100,11 @@ def additive_mask(name: str, mask: Tensor, dtype: dtypes.dtype) -> Tensor:
 
 
 def _merge_masks(
-    attn_mask: Tensor | None, key_padding_mask: Tensor | None, q: Tensor, sources: int, is_batched: bool
+    attn_mask: Tensor | None, key_padding_mask: Tensor | None, q: Tensor, k: Tensor, is_batched: bool
 ) -> Tensor | None:
-    batch, heads, targets, _ = q.shape
+    if attn_mask is None and key_padding_mask is None:
+        return None
+    (batch, heads, targets, _), sources = q.shape, k.shape[2]
     mask = None
     if attn_mask is not None:
         if attn_mask.shape not in (allowed := ((targets, sources), (batch * heads, targets, sources))):
