@@ -81,12 +81,7 @@ def _operands(plan: Plan, pointwise: Pointwise, row: Row, own: list[Buffer]) -> 
     of = pointwise.rule(*row)
     if any(each.dtype is not of for each in own):
         return None
-    arguments = row if pointwise.prepare is None else pointwise.prepare(plan, of, *row)
-    operands = [
-        each if place in pointwise.unconverted else pointwise._converted(plan, each, of)
-        for place, each in enumerate(arguments)
-    ]
     return [
         _Own(own.index(each)) if each in own else Numbers(each, 0) if isinstance(each, Buffer) else each
-        for each in operands
+        for each in pointwise.operands(plan, of, *row)
     ]

@@ -159,14 +159,17 @@ class Pointwise:
 
     def __call__(self, plan: Plan, out: Buffer, *arguments: Any) -> None:
         of = self.rule(*arguments)
+        slowdown = 20 if of.is_complex else 2 if of.itemsize == 8 else 1
+        map_elements(plan, self.function, out, *self.operands(plan, of, *arguments), cost=self.cost * slowdown)
+
+    def operands(self, plan: Plan, of: dtype, *arguments: Any) -> list[Any]:
+        """Those of the scalar function, when it computes in `of`."""
         if self.prepare is not None:
             arguments = tuple(self.prepare(plan, of, *arguments))
-        operands = [
+        return [
             each if position in self.unconverted else self._converted(plan, each, of)
             for position, each in enumerate(arguments)
         ]
-        slowdown = 20 if of.is_complex else 2 if of.itemsize == 8 else 1
-        map_elements(plan, self.function, out, *operands, cost=self.cost * slowdown)
 
     def _converted(self, plan: Plan, operand: Any, of: dtype) -> Any:
         if isinstance(operand, Buffer):
