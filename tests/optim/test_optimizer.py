@@ -19,13 +19,14 @@ def parameter(t=jt):
     return param
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [name for name in torch.optim.__all__ if name[0].isupper() and name != "Optimizer"])
 def test_signature_groups_and_repr_are_those_of_pytorch(name):
     def describe(t):
         cls = getattr(t.optim, name)
-        optimizer = cls([{"params": [("a", parameter(t))]}, {"params": [("b", parameter(t))], "lr": 0.5}])
+        groups = [{"params": [("a", t.ones(2, 2))], "lr": 0.5}, {"params": [("b", t.ones(2, 2))]}]
+        optimizer = cls(groups[:1] if name == "LBFGS" else groups)
         signature = [(each.name, each.kind, each.default) for each in inspect.signature(cls).parameters.values()]
-        return signature, optimizer.state_dict(), repr(optimizer)
+        return signature, optimizer.state_dict()["param_groups"], list(optimizer.state_dict()["state"]), repr(optimizer)
 
     assert describe(jt) == describe(torch)
 
@@ -109,6 +110,11 @@ def test_checkpoint_hooks():
     assert log == ["first", "second", "loaded"]
 
 
+def with_grad(param, grad=None):
+    param.grad = param.clone() if grad is None else grad
+    return param
+
+
 BAD_CALLS = [
     lambda t, p: t.optim.SGD(p),
     lambda t, p: t.optim.SGD([]),
@@ -129,6 +135,24 @@ BAD_CALLS = [
     lambda t, p: t.optim.AdamW([p], fused=True, foreach=True),
     lambda t, p: t.optim.SGD([p]).load_state_dict({"state": {}, "param_groups": []}),
     lambda t, p: t.optim.SGD([p]).load_state_dict({"state": {}, "param_groups": [{"params": [0, 1]}]}),
+    lambda t, p: t.optim.Adadelta([p], rho=1.5),
+    lambda t, p: t.optim.Adafactor([p], d=0.5),
+    lambda t, p: t.optim.Adafactor([p], eps=(-1, 0)),
+    lambda t, p: t.optim.Adafactor([p], beta2_decay=1),
+    lambda t, p: t.optim.Adafactor([with_grad(t.ones(2, dtype=t.complex64))]).step(),
+    lambda t, p: t.optim.Adamax([p], betas=(0.5, 1)),
+    lambda t, p: t.optim.ASGD([p], weight_decay=-1),
+    lambda t, p: t.optim.LBFGS([p], lr=-1),
+    lambda t, p: t.optim.LBFGS([{"params": p}, {"params": parameter(t)}]),
+    lambda t, p: t.optim.LBFGS([p], line_search_fn="armijo").step(lambda: 1.0),
+    lambda t, p: t.optim.Muon([p]),
+    lambda t, p: t.optim.Muon([t.ones(2, 2)], adjust_lr_fn="other"),
+    lambda t, p: t.optim.Muon([with_grad(t.ones(2, 2))], ns_steps=100).step(),
+    lambda t, p: t.optim.NAdam([p], momentum_decay=-1),
+    lambda t, p: t.optim.RAdam([p], eps=-1),
+    lambda t, p: t.optim.RMSprop([p], alpha=-1),
+    lambda t, p: t.optim.RMSprop([with_grad(p, t.ones(3).to_sparse())]).step(),
+    lambda t, p: t.optim.Rprop([p], etas=(0.5, 1)),
 ]
 
 

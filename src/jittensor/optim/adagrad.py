@@ -5,7 +5,7 @@ from typing import Any
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator
 from jittensor.optim._fused import FusedOptimizer, run_step
-from jittensor.optim.adam import _step_count
+from jittensor.optim._groups import scalar_state
 from jittensor.optim.optimizer import ParamsT
 
 __all__ = ["Adagrad"]
@@ -40,16 +40,10 @@ class Adagrad(FusedOptimizer):
             for param in group["params"]:
                 self._start(param)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        for param, each in self.state.items():
-            if isinstance(param, Tensor) and isinstance(each, dict) and (step := each.get("step")) is not None:
-                each["step"] = step.to(param.device) if isinstance(step, Tensor) else _step_count(step, param)
-
     def _start(self, param: Tensor) -> dict[str, Tensor]:
         value = self.defaults["initial_accumulator_value"]
         total = aten.full_like(param, complex(value, value) if param.is_complex() else value)
-        self.state[param].update(step=_step_count(0, param), sum=total)
+        self.state[param].update(step=scalar_state(0, param.device), sum=total)
         return self.state[param]
 
     def _update(self, group: dict[str, Any], params: list[Tensor]) -> None:

@@ -2,19 +2,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from jittensor.core import dtypes
-from jittensor.core.state import get_default_dtype
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
 from jittensor.optim._fused import FusedOptimizer, run_step
+from jittensor.optim._groups import scalar_state
 from jittensor.optim.optimizer import ParamsT
 
 __all__ = ["Adam"]
-
-
-def _step_count(value: float, param: Tensor) -> Tensor:
-    """It lies beside its parameter, as with PyTorch's `fused=True`, so that a step needs no transfer."""
-    return aten.full((), value, dtype=dtypes.compute_type(get_default_dtype()), device=param.device)
 
 
 class Adam(FusedOptimizer):
@@ -36,12 +30,8 @@ class Adam(FusedOptimizer):
         fused: bool | None = None,
         decoupled_weight_decay: bool = False,
     ) -> None:
-        name = type(self).__name__
         if len(betas) != 2 or isinstance(betas[0], Tensor) != isinstance(betas[1], Tensor):
-            raise ValueError(f"{name}: betas must be two floats or two tensors")
-        for position, beta in enumerate(betas):
-            if (isinstance(beta, Tensor) and beta.numel() != 1) or not 0 <= beta < 1:
-                raise ValueError(f"{name}: invalid beta parameter at index {position}: {beta}")
+            raise ValueError(f"{type(self).__name__}: betas must be two floats or two tensors")
         defaults = {
             "lr": lr, "betas": tuple(betas), "eps": eps, "weight_decay": weight_decay, "amsgrad": amsgrad,
             "maximize": maximize, "foreach": foreach, "capturable": capturable, "differentiable": differentiable,
@@ -49,15 +39,11 @@ class Adam(FusedOptimizer):
         }  # fmt: skip
         super().__init__(params, defaults, ("lr", "eps", "weight_decay"))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        for param, each in self.state.items():
-            if isinstance(param, Tensor) and isinstance(each, dict) and (step := each.get("step")) is not None:
-                each["step"] = step.to(param.device) if isinstance(step, Tensor) else _step_count(step, param)
-
     def _start(self, param: Tensor, amsgrad: bool) -> dict[str, Tensor]:
         names = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")[: 2 + amsgrad]
-        self.state[param].update({"step": _step_count(0, param)} | {name: aten.zeros_like(param) for name in names})
+        self.state[param].update(
+            {"step": scalar_state(0, param.device)} | {name: aten.zeros_like(param) for name in names}
+        )
         return self.state[param]
 
     def _update(self, group: dict[str, Any], params: list[Tensor]) -> None:

@@ -44,6 +44,7 @@ def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(step)
     def hooked(*args: Any, **kwargs: Any) -> Any:
         self = args[0]
+        self._opt_called = True
         hooks = self.__dict__.get("_hooks")
         # Reached through `super()`, it leaves the hooks to the outermost `step`.
         if not (hooks or _global_pre_hooks or _global_post_hooks) or type(self).step is not hooked:
@@ -61,16 +62,14 @@ def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
     return hooked
 
 
-def _for_parameter(value: Any, param: Tensor, key: Any = None) -> Any:
-    """Saved state on the parameter's device and, but for the step, in its floating dtype."""
+def _for_parameter(value: Any, param: Tensor, kept: tuple[str, ...]) -> Any:
+    """Saved state on the parameter's device and in its floating dtype, but for what lies under the keys `kept`."""
     if isinstance(value, Tensor):
-        if key == "step":
-            return value
         return value.to(param.device, param.dtype if param.is_floating_point() else value.dtype)
     if isinstance(value, dict):
-        return {name: _for_parameter(item, param, name) for name, item in value.items()}
+        return {name: item if name in kept else _for_parameter(item, param, kept) for name, item in value.items()}
     if type(value) in (list, tuple):
-        return type(value)([_for_parameter(item, param) for item in value])
+        return type(value)([_for_parameter(item, param, kept) for item in value])
     return value
 
 
@@ -79,6 +78,11 @@ class Optimizer:
 
     `params` are tensors, (name, tensor) pairs, or groups: dicts with "params" and options that override `defaults`.
     """
+
+    # The state that loading must not round to the parameter's dtype.
+    _SCALARS: tuple[str, ...] = ("step",)
+    # Whether `step` has been called, which schedulers ask.
+    _opt_called = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -193,7 +197,7 @@ class Optimizer:
                 saved.setdefault("param_names", own["param_names"])
         state: defaultdict[Any, Any] = defaultdict(dict)
         for key, value in state_dict["state"].items():
-            state[params.get(key, key)] = _for_parameter(value, params[key]) if key in params else value
+            state[params.get(key, key)] = _for_parameter(value, params[key], self._SCALARS) if key in params else value
         self.__setstate__({"state": state, "param_groups": groups})
         for hook in self._hooks_of("load_post"):
             hook(self)
