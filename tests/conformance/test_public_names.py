@@ -11,9 +11,16 @@ import jittensor
 NAMESPACES = [
     "", "autograd", "cuda", "fft", "linalg", "masked", "nn", "nn.attention", "nn.attention.bias", "nn.attention.varlen",
     "nn.functional", "nn.init", "nn.utils", "nn.utils.rnn", "optim", "nested", "quantization", "signal.windows",
+    "serialization",
     "sparse", "special", "utils.dlpack",
+    "autograd.graph", "utils.checkpoint", "utils.data",
+    "optim.lr_scheduler", "optim.swa_utils",
 ]  # fmt: skip
-EXTRAS = {"quantization": ["quantize_linear_layers"], "sparse": ["from_scipy", "to_scipy"]}
+EXTRAS = {
+    "serialization": ["load_safetensors", "save_safetensors"],
+    "quantization": ["quantize_linear_layers"],
+    "sparse": ["from_scipy", "to_scipy"],
+}
 
 
 def public_names(namespace):

@@ -11,7 +11,7 @@ from jittensor.dispatch.binding import bind_function
 
 SUBMODULES = (
     "autograd", "cuda", "fft", "linalg", "masked", "nested", "nn", "ops", "optim", "quantization", "return_types",
-    "signal", "sparse", "special", "utils",
+    "serialization", "signal", "sparse", "special", "utils",
 )  # fmt: skip
 # Module -> the names taken from it. These come before operators of the same name.
 EXPORTS = {
@@ -60,6 +60,7 @@ EXPORTS = {
         "initial_seed is_complex is_floating_point is_tensor manual_seed numel seed set_num_threads set_rng_state split"
     ),
     "jittensor.api.indexing": "nonzero",
+    "jittensor.serialization": "load save",
     "jittensor.api.limits": "finfo iinfo",
     "jittensor.api.norm": "norm",
     "jittensor.api.numpy_exchange": "from_numpy",

@@ -60,6 +60,24 @@ class UntypedStorage(VersionCounter):
     def resizable(self) -> bool:
         return not hasattr(self, "owner")
 
+    def to(self, *, device: devices.device | str | int, non_blocking: bool = False) -> UntypedStorage:
+        """This storage if it is on `device`, or else a copy there."""
+        target = devices.placement(devices.device(device))
+        if target is self.device:
+            return self
+        if self.device is devices.META:
+            raise NotImplementedError("UntypedStorage.to: a storage on the meta device has no data to copy")
+        copy = UntypedStorage(self.length, device=target)
+        if copy.address:
+            transfer(copy, copy.address, self, self.address, self.length)
+        return copy
+
+    def cpu(self) -> UntypedStorage:
+        return self.to(device=devices.CPU)
+
+    def cuda(self, device: devices.device | str | int | None = None, non_blocking: bool = False) -> UntypedStorage:
+        return self.to(device="cuda" if device is None else device)
+
     def __reduce__(self) -> tuple[object, ...]:
         data = read_bytes(self, 0, self.length) if self.address else None
         return _restore, (self.length, self.device, data)
