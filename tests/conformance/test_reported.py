@@ -179,7 +179,6 @@ def test_deepcopy_keeps_views_tied():
     assert grid.tolist() == [[0, 1, 2], [3, 4, 5]]
 
 
-@pytest.mark.xfail(strict=True, raises=AttributeError, reason="there is no utils.data yet")
 def test_forked_workers_can_run_large_kernels():
     """DataLoader workers: a thread pool started before the fork hangs or kills the child."""
 
