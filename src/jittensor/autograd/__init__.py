@@ -1,5 +1,6 @@
 """Automatic differentiation: a tape of the operators that ran, walked backwards."""
 
+from jittensor.autograd import graph as graph
 from jittensor.autograd import recorder as _recorder  # noqa: F401
 from jittensor.autograd import tensor_methods as _tensor_methods  # noqa: F401
 from jittensor.autograd.anomaly import detect_anomaly, set_detect_anomaly

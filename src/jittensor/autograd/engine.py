@@ -41,13 +41,14 @@ def backward(
             tensor.retain_grad()
     for fence in fences:
         fence(True)
-    previous, thread.grad_enabled = thread.grad_enabled, create_graph
+    previous = thread.grad_enabled, thread.pass_is_partial
+    thread.grad_enabled, thread.pass_is_partial = create_graph, live is not None
     try:
         _walk(pending, live, None, create_graph if retain_graph is None else retain_graph)
         for leaf in list(pending):
             accumulate(leaf, pending)
     finally:
-        thread.grad_enabled = previous
+        thread.grad_enabled, thread.pass_is_partial = previous
         for fence in fences:
             fence(False)
 
@@ -73,13 +74,14 @@ def grad(
     captured: dict[Node, Any] = dict.fromkeys(targets)
     for fence in fences:
         fence(True)
-    previous, thread.grad_enabled = thread.grad_enabled, create_graph
+    previous = thread.grad_enabled, thread.pass_is_partial
+    thread.grad_enabled, thread.pass_is_partial = create_graph, True
     try:
         _walk(pending, _live_edges(pending, targets), captured, create_graph if retain_graph is None else retain_graph)
         for leaf, gradient in pending.items():
             captured[leaf] = gradient if leaf.hooks is None else leaf.hooks.filter(gradient)
     finally:
-        thread.grad_enabled = previous
+        thread.grad_enabled, thread.pass_is_partial = previous
         for fence in fences:
             fence(False)
     gradients = [captured[node] for node in targets]

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 from jittensor.autograd.anomaly import note_call
 from jittensor.autograd.grad_mode import no_grad
 from jittensor.autograd.nodes import Edges, Gradients, Node, Port, SealedPort, freed_error, modified_error
+from jittensor.autograd.packing import Packed
 from jittensor.autograd.views import check_writable, node_of, rebase
 from jittensor.core.dtypes import FLOATING
 from jittensor.core.spec import Spec
@@ -75,7 +76,9 @@ class _FunctionNode(Node):
             raise freed_error(self)
         tensors = []
         for tensor, version, output_position in self.saved:
-            if tensor is not None and tensor._counter.version != version:
+            if isinstance(tensor, Packed):
+                tensor = tensor.unpack()
+            elif tensor is not None and tensor._counter.version != version:
                 raise modified_error(self.name(), tensor, version)
             if output_position is not None:
                 tensor = detached(tensor)
@@ -190,7 +193,9 @@ def _attach(node: _FunctionNode, inputs: tuple[Any, ...], results: tuple[Any, ..
     node.saved = []
     for tensor in ctx._to_save:
         output_position = differentiable.get(id(tensor))
-        kept = tensor if tensor is None or output_position is None else detached(tensor)
+        kept: Any = tensor if tensor is None or output_position is None else detached(tensor)
+        if thread.packers and kept is not None:
+            kept = Packed(kept)
         node.saved.append((kept, None if tensor is None else tensor._counter.version, output_position))
     ctx._to_save = ctx._dirty = ctx._constants = ()
     return tuple(outputs)

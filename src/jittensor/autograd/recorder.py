@@ -151,6 +151,7 @@ class _RecorderWriter:
         lines = [
             "node = new(Node); node.order = next_order(); node.hooks = None",
             f"node.edges = {self.for_inputs('e')}; node.saved = {as_tuple(self.saver.variables)}",
+            *self.saver.packing_lines(),
         ]
         if self.has_ports:
             return [*lines, "node.spec = None", "attach_ports(node, result)"]

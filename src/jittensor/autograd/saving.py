@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from jittensor.autograd.nodes import Node, Port, freed_error, modified_error
+from jittensor.autograd.packing import PACKING, pack_saved
 from jittensor.autograd.rules import result_position
 from jittensor.core.dtypes import FLOATING
 from jittensor.core.state import thread
@@ -41,6 +42,7 @@ def _back_on_tape(saved: Tensor, node: Node, position: int) -> Tensor:
 _NAMES = {
     "detached": detached, "thread": thread, "freed_error": freed_error, "modified_error": modified_error,
     "versions": _versions, "check_versions": _check_versions, "specs": _specs, "back_on_tape": _back_on_tape,
+    "PACKING": PACKING, "pack_saved": pack_saved,
 }  # fmt: skip
 
 
@@ -78,6 +80,10 @@ class Saver:
         """Keep the number of results, as `count`. It must be saved last."""
         self.after.append("count = len(result)")
         self.variables.append("count")
+
+    def packing_lines(self) -> list[str]:
+        positions = tuple([index - 1 for index, name in enumerate(self.variables) if name.endswith("_version")])
+        return [f"if PACKING: pack_saved(node, {positions})"] if positions else []
 
     def restore_lines(self) -> list[str]:
         if not self.variables:

@@ -13,8 +13,10 @@ class _ThreadState(threading.local):
     def __init__(self) -> None:
         self.grad_enabled = True
         self.inference = False
+        self.pass_is_partial = False  # whether the running backward pass is for chosen inputs alone
         self.detects_anomalies, self.checks_nan = False, True
         self.modes: list[Any] = []
+        self.packers: list[Any] = []  # hooks on the tensors that the tape saves
 
 
 thread = _ThreadState()
