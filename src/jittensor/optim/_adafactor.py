@@ -47,13 +47,19 @@ class Adafactor(ForeachOptimizer):
         *stack, rows, columns = param.shape
         return {"row_var": param.new_zeros((*stack, rows, 1)), "col_var": param.new_zeros((*stack, 1, columns))}
 
+    def _kind(self, param: Tensor) -> tuple[Any, ...]:
+        return *super()._kind(param), param.dim() < 2
+
     def _apply(self, group: dict[str, Any], batch: Batch) -> None:
         step, (floor, least_size) = batch.scalars["step"], group["eps"]
         floor = finfo(batch.params[0].dtype).eps if floor is None else float(floor)
         share, rate = step ** group["beta2_decay"], min(float(group["lr"]), 1 / sqrt(step))
         lengths = [rate * max(least_size, size) for size in _root_mean_squares(batch.params)]
         batch.decay(group, decoupled=True)
-        moves = [_variance(*each, share, floor) for each in zip(batch.grads, batch.states, strict=True)]
+        if batch.params[0].dim() < 2:
+            moves = _unfactored(batch.grads, batch.states, share)
+        else:
+            moves = _factored(batch.grads, batch.states, share, floor)
         aten._foreach_clamp_min_(moves, floor * floor)
         aten._foreach_rsqrt_(moves)
         aten._foreach_mul_(moves, batch.grads)
@@ -66,12 +72,21 @@ def _root_mean_squares(tensors: list[Tensor]) -> list[float]:
     return [norm / sqrt(each.numel() or 1) for norm, each in zip(norms, tensors, strict=True)]
 
 
-def _variance(grad: Tensor, state: dict[str, Any], share: float, floor: float) -> Tensor:
-    """Update the state, and return a new tensor that estimates each element's mean square."""
-    if grad.dim() < 2:
-        return state["variance"].lerp_(grad.square(), share).clone()
-    rows, columns = (
-        state[key].lerp_(aten.linalg_vector_norm(grad, 2, (dim,), True).square_().div_(grad.size(dim) or 1), share)
-        for key, dim in (("row_var", -1), ("col_var", -2))
-    )
-    return rows / rows.mean(-2, keepdim=True).clamp_min_(floor) * columns
+def _unfactored(grads: list[Tensor], states: list[dict[str, Any]], share: float) -> list[Tensor]:
+    """Update the mean squares of vectors, and return copies."""
+    variances = [state["variance"] for state in states]
+    aten._foreach_lerp_(variances, aten._foreach_mul(grads, grads), share)
+    return [each.clone() for each in variances]
+
+
+def _factored(grads: list[Tensor], states: list[dict[str, Any]], share: float, floor: float) -> list[Tensor]:
+    """Update the mean squares of matrices' rows and columns, and return estimates of those of their elements."""
+    rows, columns = ([state[key] for state in states] for key in ("row_var", "col_var"))
+    for means, dim in ((rows, -1), (columns, -2)):
+        latest = [aten.linalg_vector_norm(grad, 2, (dim,), True) for grad in grads]
+        aten._foreach_pow_(latest, 2)
+        aten._foreach_div_(latest, [float(grad.shape[dim] or 1) for grad in grads])
+        aten._foreach_lerp_(means, latest, share)
+    overall = [each.mean(-2, True) for each in rows]
+    aten._foreach_clamp_min_(overall, floor)
+    return aten._foreach_mul(aten._foreach_div(rows, overall), columns)

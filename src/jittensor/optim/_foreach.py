@@ -73,6 +73,10 @@ class ForeachOptimizer(GroupOptimizer):
         """All but the step count."""
         raise NotImplementedError
 
+    def _kind(self, param: Tensor) -> tuple[Any, ...]:
+        """What the parameters of a batch share, the device first."""
+        return param._spec.device, param._spec.dtype
+
     def _apply(self, group: dict[str, Any], batch: Batch) -> None:
         raise NotImplementedError
 
@@ -93,10 +97,9 @@ class ForeachOptimizer(GroupOptimizer):
     def _batches(self, params: list[Tensor], states: list[dict[str, Any]]) -> Iterator[Batch]:
         alike: dict[tuple[Any, ...], list[int]] = {}
         columns = [[state[key].item() for state in states] for key in self._SCALARS]
-        kinds = [(param._spec.device, param._spec.dtype) for param in params]
-        for position, key in enumerate(zip(kinds, *columns, strict=True)):
+        for position, key in enumerate(zip(map(self._kind, params), *columns, strict=True)):
             alike.setdefault(key, []).append(position)
-        for ((device, _), *values), positions in alike.items():
+        for ((device, *_), *values), positions in alike.items():
             scalars = dict(zip(self._SCALARS, values, strict=True))
             limit, size = _CPU_BATCH if device.type == "cpu" else _GPU_BATCH, 0
             runs: list[list[int]] = []

@@ -39,6 +39,11 @@ class ReduceLROnPlateau(LRScheduler):
         self.last_epoch, self._last_lr = 0, self._read("lr")
         self._reset()
 
+    def _reset(self) -> None:
+        self.best: float = self.mode_worse
+        self.cooldown_counter: int = 0
+        self.num_bad_epochs: int = 0
+
     @property
     def in_cooldown(self) -> bool:
         return self.cooldown_counter > 0
@@ -56,11 +61,6 @@ class ReduceLROnPlateau(LRScheduler):
             self._reduce_lr(self.last_epoch)
             self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
         self._last_lr = self._read("lr")
-
-    def _reset(self) -> None:
-        self.best: float = self.mode_worse
-        self.cooldown_counter: int = 0
-        self.num_bad_epochs: int = 0
 
     def _is_better(self, value: float, best: float) -> bool:
         margin = -self.threshold if self.mode == "min" else self.threshold
