@@ -81,6 +81,17 @@ LAYERS = [
     layer("encoder_layer(nn, activation=nn.SiLU(), bias=False)", x(5, 8)),
     layer("nn.TransformerEncoder(encoder_layer(nn, batch_first=True), 2, nn.LayerNorm(8))", B, mask=CAUSAL),
     layer("nn.TransformerEncoder(encoder_layer(nn, batch_first=True), 2)", B, mask=CAUSAL.T.copy()),
+    layer("nn.TransformerDecoderLayer(8, 2, 16, 0.0, norm_first=True)", S, S[:3], tgt_mask=CAUSAL),
+    layer("nn.Transformer(8, 2, 1, 2, 16, 0.0, batch_first=True)", B, B * 2, tgt_mask=CAUSAL, memory_mask=CAUSAL),
+    layer("nn.AdaptiveLogSoftmaxWithLoss(8, 9, [2, 5], 2.0, True)", x(4, 8), np.array([0, 8, 2, 5])),
+    layer("nn.AdaptiveLogSoftmaxWithLoss(8, 9, [2], 2.0)", x(8), np.array(4)),
+    layer("nn.EmbeddingBag(3, 4, mode='sum', padding_idx=1)", CLASSES, np.array([0, 3]), x(4)),
+    layer("nn.EmbeddingBag.from_pretrained(t.ones(3, 4), False)", CLASSES.reshape(2, 2)),
+    layer("nn.InstanceNorm1d(3, affine=True, track_running_stats=True)", x(3, 5)),
+    layer("nn.SyncBatchNorm.convert_sync_batchnorm(nn.Sequential(nn.BatchNorm1d(3, bias=False)))", x(7, 3)),
+    layer("nn.Sequential(nn.Unfold(2, padding=1), nn.Fold((3, 3), 2, padding=1))", x(1, 2, 3, 3)),
+    layer("nn.Sequential(nn.Upsample(scale_factor=2), nn.UpsamplingBilinear2d(5))", x(1, 2, 3, 3)),
+    layer("nn.DataParallel(nn.Linear(4, 3))", x(2, 4)),
 ]
 
 
@@ -140,11 +151,49 @@ def test_signature_is_pytorchs(name):
         return [(p.name, p.kind, getattr(p.default, "__name__", p.default)) for p in named if p.name not in deprecated]
 
     ours, theirs = getattr(jittensor.nn, name), getattr(torch.nn, name)
-    assert parameters(ours.__init__) == parameters(theirs.__init__)
+    if name not in ("RNN", "GRU", "LSTM"):  # PyTorch's take *args
+        assert parameters(ours.__init__) == parameters(theirs.__init__)
     if issubclass(theirs, torch.nn.Module):
         assert parameters(ours.forward) == parameters(theirs.forward)
     # Pickles and deep imports name the module of a class.
     assert getattr(importlib.import_module(theirs.__module__.replace("torch", "jittensor")), name) is ours
+
+
+def test_every_layer_of_pytorchs_is_offered():
+    classes = [name for name, value in vars(torch.nn).items() if isinstance(value, type)]
+    assert [name for name in classes if not hasattr(jittensor.nn, name)] == []
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_text_and_state_are_pytorchs():
+    def described(t, name, args):
+        module = getattr(t.nn, name)(*args)
+        return repr(module), list(module.state_dict())
+
+    for name in set(jittensor.nn.modules.__all__) - {"Transformer"}:
+        for args in ((), (2,), (2, 4), (2, 4, 3)):
+            try:
+                expected = described(torch, name, args)
+            except (TypeError, AttributeError, ValueError):
+                continue
+            assert described(jittensor, name, args) == expected
+            break
+
+
+def test_adaptive_softmax_ranks_all_classes():
+    torch.manual_seed(0)
+    ours, theirs = (build(t, "nn.AdaptiveLogSoftmaxWithLoss(8, 9, [2, 5], 2.0)") for t in (jittensor, torch))
+    ours.load_state_dict({name: jittensor.tensor(value.numpy()) for name, value in theirs.state_dict().items()})
+    rows = x(20, 8) * 9
+    for method in ("log_prob", "predict"):
+        got, want = getattr(ours, method)(jittensor.tensor(rows)), getattr(theirs, method)(torch.tensor(rows))
+        assert_same(got, want, tolerance=5)
+
+
+@pytest.mark.parametrize("size", [3, 4])
+def test_cross_map_norm(size):
+    array = x(1, 7, 2, 2)
+    assert_same(*[t.nn.CrossMapLRN2d(size, 0.5)(t.tensor(array)) for t in (jittensor, torch)])
 
 
 def test_functional_attention():
@@ -181,6 +230,18 @@ def test_normalize(p):
         "nn.MultiheadAttention(8, 2)(*[t.ones(5, 2, 8)] * 3, attn_mask=t.ones(1, 5))",
         "nn.MultiheadAttention(8, 2)(*[t.ones(5, 2, 8)] * 3, key_padding_mask=t.ones(5, 2))",
         "encoder_layer(nn, activation='swish')",
+        "nn.GroupNorm(2, 3)",
+        "nn.InstanceNorm1d(3, affine=True)(t.ones(2, 4, 5))",
+        "nn.FractionalMaxPool2d(2)",
+        "nn.FractionalMaxPool2d(2, output_ratio=1.5)",
+        "nn.MultiMarginLoss(3)",
+        "nn.TripletMarginLoss(0)",
+        "nn.AdaptiveLogSoftmaxWithLoss(8, 9, [5, 2])",
+        "nn.AdaptiveLogSoftmaxWithLoss(8, 9, [2])(t.ones(1, 8), t.tensor([9]))",
+        "nn.Transformer(8, 2, 1, 1, 8, batch_first=True)(t.ones(2, 3, 8), t.ones(1, 3, 8))",
+        "nn.LazyConv1d(2, 3, groups=2)(t.ones(1, 3, 5))",
+        "nn.LazyLinear(2).weight + 1",
+        "nn.LazyLinear(2).weight.shape",
     ],
 )
 def test_refuses_what_pytorch_does(source):

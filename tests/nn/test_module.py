@@ -230,7 +230,7 @@ def test_a_dropped_model_is_freed_at_once():
 
 def test_the_lazy_table_lists_what_each_module_offers():
     for module, listed in nn.modules._EXPORTS.items():
-        assert importlib.import_module(f"jittensor.nn.modules.{module}").__all__ == listed.split()
+        assert sorted(importlib.import_module(f"jittensor.nn.modules.{module}").__all__) == sorted(listed.split())
 
 
 def test_unused_layers_and_numpy_are_not_imported():

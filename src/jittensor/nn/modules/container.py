@@ -10,7 +10,7 @@ from typing import Any, Self
 from jittensor.nn.modules import _forwarding
 from jittensor.nn.modules.module import Module
 
-__all__ = ["ModuleDict", "ModuleList", "Sequential"]
+__all__ = ["Container", "ModuleDict", "ModuleList", "Sequential"]
 __getattr__ = _forwarding(__name__, "ParameterDict ParameterList")
 
 
@@ -96,6 +96,9 @@ class Sequential(_Chain):
 
     __rmul__ = __mul__
 
+    def __imul__(self, count: int) -> Self:
+        return self.extend(list(self * count)[len(self) :])
+
     def forward(self, input: Any) -> Any:
         for module in self._modules.values():
             input = module(input)
@@ -171,3 +174,12 @@ class ModuleDict(Module):
     def update(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]]) -> None:
         for key, module in dict(modules).items():
             self[key] = module
+
+
+class Container(Module):
+    """A module whose children are its keyword arguments. Subclass `Module` instead."""
+
+    def __init__(self, **kwargs: Module) -> None:
+        super().__init__()
+        for name, module in kwargs.items():
+            self.add_module(name, module)

@@ -7,12 +7,16 @@ from typing import Any
 
 from jittensor.core.tensor import Tensor
 from jittensor.nn import functional as F
+from jittensor.nn.modules.lazy import _LazyLayer
 from jittensor.nn.modules.linear import init_affine
 from jittensor.nn.modules.module import Module
 from jittensor.nn.modules.utils import Sizes, per_dimension
 from jittensor.nn.parameter import new_parameter
 
-__all__ = ["Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d"]
+__all__ = [
+    "Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d", "LazyConv1d", "LazyConv2d",
+    "LazyConv3d", "LazyConvTranspose1d", "LazyConvTranspose2d", "LazyConvTranspose3d",
+]  # fmt: skip
 
 
 class _ConvNd(Module):
@@ -44,10 +48,15 @@ class _ConvNd(Module):
         self.padding_mode = padding_mode
         if problem := self._invalid_setting():
             raise ValueError(f"{type(self).__name__}: {problem}")
-        outer, inner = (in_channels, out_channels) if self.transposed else (out_channels, in_channels)
-        self.weight = new_parameter((outer, inner // groups, *self.kernel_size), device, dtype)
+        self.weight = new_parameter(self._weight_shape(), device, dtype)
         self.register_parameter("bias", new_parameter((out_channels,), device, dtype, bias))
         self.reset_parameters()
+
+    def _weight_shape(self) -> tuple[int, ...]:
+        outer, inner = (
+            (self.in_channels, self.out_channels) if self.transposed else (self.out_channels, self.in_channels)
+        )
+        return outer, inner // self.groups, *self.kernel_size
 
     def _invalid_setting(self) -> str | None:
         modes = ("zeros",) if self.transposed else ("zeros", "reflect", "replicate", "circular")
@@ -169,3 +178,88 @@ class ConvTranspose3d(_ConvTransposeNd):
     """The transpose of `Conv3d`: a stride enlarges the input."""
 
     _rank, _function = 3, F.conv_transpose3d
+
+
+class _LazyChannels(_LazyLayer, _ConvNd):
+    def _fit(self, input: Tensor) -> dict[str, tuple[int, ...]]:
+        name, rank = type(self).__name__, self._rank
+        if input.ndim not in (rank + 1, rank + 2):
+            raise RuntimeError(f"{name}: expected {rank + 1}D or {rank + 2}D input, got shape {list(input.shape)}")
+        self.in_channels = input.shape[-rank - 1]
+        if problem := self._invalid_setting():
+            raise ValueError(f"{name}: {problem}")
+        return {"weight": self._weight_shape(), "bias": (self.out_channels,)}
+
+
+class _LazyConvNd(_LazyChannels):
+    def __init__(
+        self,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes | str = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__(
+            0, out_channels, kernel_size, stride, padding, dilation, groups, bias, padding_mode, device, dtype
+        )
+
+
+class _LazyConvTransposeNd(_LazyChannels):
+    def __init__(
+        self,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes = 0,
+        output_padding: Sizes = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: Sizes = 1,
+        padding_mode: str = "zeros",
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        window = kernel_size, stride, padding, output_padding
+        super().__init__(0, out_channels, *window, groups, bias, dilation, padding_mode, device, dtype)
+
+
+class LazyConv1d(_LazyConvNd, Conv1d):
+    """`Conv1d`, with the `in_channels` of its first input."""
+
+    cls_to_become = Conv1d
+
+
+class LazyConv2d(_LazyConvNd, Conv2d):
+    """`Conv2d`, with the `in_channels` of its first input."""
+
+    cls_to_become = Conv2d
+
+
+class LazyConv3d(_LazyConvNd, Conv3d):
+    """`Conv3d`, with the `in_channels` of its first input."""
+
+    cls_to_become = Conv3d
+
+
+class LazyConvTranspose1d(_LazyConvTransposeNd, ConvTranspose1d):
+    """`ConvTranspose1d`, with the `in_channels` of its first input."""
+
+    cls_to_become = ConvTranspose1d
+
+
+class LazyConvTranspose2d(_LazyConvTransposeNd, ConvTranspose2d):
+    """`ConvTranspose2d`, with the `in_channels` of its first input."""
+
+    cls_to_become = ConvTranspose2d
+
+
+class LazyConvTranspose3d(_LazyConvTransposeNd, ConvTranspose3d):
+    """`ConvTranspose3d`, with the `in_channels` of its first input."""
+
+    cls_to_become = ConvTranspose3d

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from jittensor.autograd.grad_mode import no_grad
@@ -10,8 +11,10 @@ from jittensor.autograd.hooks import Hook, RemovableHandle
 from jittensor.core import devices, dtypes
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
+from jittensor.nn.modules.global_hooks import *  # noqa: F403
+from jittensor.nn.modules.global_hooks import CALL_TABLES, add_hook, on_calls, on_registration
 from jittensor.nn.modules.registry import Registry
-from jittensor.nn.parameter import Buffer, Parameter
+from jittensor.nn.parameter import Buffer, Parameter, is_lazy
 
 if TYPE_CHECKING:
     from jittensor.nn.modules.state import IncompatibleKeys
@@ -19,10 +22,8 @@ if TYPE_CHECKING:
 __all__ = ["Module"]
 
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
-# Each maps the id of a handle to a hook, or to True for an option of that hook.
 _HOOK_TABLES = (
-    "_forward_pre_hooks", "_forward_pre_hooks_with_kwargs", "_forward_hooks", "_forward_hooks_with_kwargs",
-    "_forward_hooks_always_called", "_state_dict_pre_hooks", "_state_dict_hooks", "_load_state_dict_pre_hooks",
+    *CALL_TABLES, "_state_dict_pre_hooks", "_state_dict_hooks", "_load_state_dict_pre_hooks",
     "_load_state_dict_post_hooks",
 )  # fmt: skip
 
@@ -35,8 +36,16 @@ class Module:
     _buffers: Registry
     _modules: Registry
     _version = 1  # of the layout of the class's state dict
+    call_super_init = False  # whether `__init__` goes on to the next base class
 
-    def __init__(self) -> None:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if (args or kwargs) and not self.call_super_init:
+            raise TypeError(f"{type(self).__name__}.__init__() takes no arguments")
+        self._start_empty()
+        if self.call_super_init:
+            super().__init__(*args, **kwargs)
+
+    def _start_empty(self) -> None:
         self.__dict__.update(
             {name: Registry(self) for name in _REGISTRIES} | {name: {} for name in _HOOK_TABLES},
             training=True,
@@ -52,7 +61,13 @@ class Module:
             raise NotImplementedError(f'Module [{type(self).__name__}] is missing the required "forward" function')
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._forward_pre_hooks or self._forward_hooks:
+        if (
+            self._forward_pre_hooks
+            or self._forward_hooks
+            or self._backward_pre_hooks
+            or self._backward_hooks
+            or on_calls
+        ):
             from jittensor.nn.modules.hooks import call_with_hooks
 
             return call_with_hooks(self, args, kwargs)
@@ -77,13 +92,13 @@ class Module:
         elif isinstance(value, Module) or name in attributes.get("_modules", ()):
             _check_type(name, value, Module, "child module")
             self._release(name, self._registry("_modules"))
-            self._modules[name] = value
+            self._modules[name] = on_registration(self, "_modules", name, value)
         elif isinstance(value, Buffer):
             self._release(name, self._registry("_buffers"))
             self.register_buffer(name, value, value.persistent)
         elif name in attributes.get("_buffers", ()):
             _check_type(name, value, Tensor, "buffer")
-            self._buffers[name] = value
+            self._buffers[name] = on_registration(self, "_buffers", name, value)
         elif name in _REGISTRIES and name in attributes:
             entries = dict(value)
             attributes[name].clear()
@@ -113,7 +128,8 @@ class Module:
             self.__dict__.pop(name, None)
             self._non_persistent_buffers_set.discard(name)
 
-    def _register(self, registry: Registry, name: str, value: Any, cls: type, role: str) -> None:
+    def _register(self, kind: str, name: str, value: Any, cls: type, role: str) -> None:
+        registry = self._registry(kind)
         if not isinstance(name, str):
             raise TypeError(f"the name of a {role} must be a string, got {type(name).__name__}")
         if not name or "." in name:
@@ -121,17 +137,17 @@ class Module:
         if name not in registry and hasattr(self, name):
             raise KeyError(f"attribute {name!r} already exists")
         _check_type(name, value, cls, role)
-        registry[name] = value
+        registry[name] = None if value is None else on_registration(self, kind, name, value)
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """Add a parameter. None reserves the name, and is left out of `parameters()` and the state dict."""
         if isinstance(param, Parameter) and not param.is_leaf:
             raise ValueError(f"cannot assign a tensor that is not a leaf to the parameter {name!r}")
-        self._register(self._registry("_parameters"), name, param, Parameter, "parameter")
+        self._register("_parameters", name, param, Parameter, "parameter")
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Add state that is not trained. It moves with the module, and is in the state dict if `persistent`."""
-        self._register(self._registry("_buffers"), name, tensor, Tensor, "buffer")
+        self._register("_buffers", name, tensor, Tensor, "buffer")
         if persistent:
             self._non_persistent_buffers_set.discard(name)
         else:
@@ -139,7 +155,7 @@ class Module:
 
     def add_module(self, name: str, module: Module | None) -> None:
         """Add a child."""
-        self._register(self._registry("_modules"), name, module, Module, "child module")
+        self._register("_modules", name, module, Module, "child module")
 
     register_module = add_module
 
@@ -271,13 +287,7 @@ class Module:
     # Hooks
 
     def _add_hook(self, table: str, hook: Hook, prepend: bool = False, **options: bool) -> RemovableHandle:
-        hooks, marks = self.__dict__[table], [self.__dict__[f"{table}_{name}"] for name in options if options[name]]
-        handle = RemovableHandle(hooks, *marks)
-        later = {key: hooks.pop(key) for key in list(hooks)} if prepend else {}
-        hooks.update({handle.id: hook} | later)
-        for mark in marks:
-            mark[handle.id] = True
-        return handle
+        return add_hook(self.__dict__, table, hook, prepend, **options)
 
     def register_forward_pre_hook(
         self, hook: Hook, *, prepend: bool = False, with_kwargs: bool = False
@@ -290,6 +300,18 @@ class Module:
     ) -> RemovableHandle:
         """Call `hook(module, args[, kwargs], output)` after `forward`. It may return a new output."""
         return self._add_hook("_forward_hooks", hook, prepend, with_kwargs=with_kwargs, always_called=always_call)
+
+    def register_full_backward_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(module, grad_output)` when the outputs' gradients are known. It may return new ones."""
+        return self._add_hook("_backward_pre_hooks", hook, prepend)
+
+    def register_full_backward_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(module, grad_input, grad_output)` after the module's backward. It may return a grad_input."""
+        return self._add_hook("_backward_hooks", hook, prepend)
+
+    def register_backward_hook(self, hook: Hook) -> RemovableHandle:
+        """Like `register_full_backward_hook`, which replaces it, but with the gradients of the last operator only."""
+        return self._add_hook("_backward_hooks", hook, on_last_node=True)
 
     def register_state_dict_pre_hook(self, hook: Hook) -> RemovableHandle:
         """Call `hook(module, prefix, keep_vars)` before this module's state is collected."""
@@ -307,6 +329,11 @@ class Module:
         """Call `hook(module, incompatible_keys)` once this module has loaded."""
         return self._add_hook("_load_state_dict_post_hooks", hook)
 
+    _register_state_dict_hook = register_state_dict_post_hook
+
+    def _register_load_state_dict_pre_hook(self, hook: Hook, with_module: bool = False) -> RemovableHandle:
+        return self.register_load_state_dict_pre_hook(hook if with_module else partial(_without_module, hook))
+
     # Saving and copying
 
     def state_dict(self, *, destination: Any = None, prefix: str = "", keep_vars: bool = False) -> dict[str, Any]:
@@ -322,6 +349,14 @@ class Module:
         from jittensor.nn.modules import state
 
         return state.load(self, state_dict, strict, assign)
+
+    def get_extra_state(self) -> Any:
+        """Override this to put any object in the state dict."""
+        raise RuntimeError(f"{type(self).__name__} does not define get_extra_state")
+
+    def set_extra_state(self, state: Any) -> None:
+        """Override this to take back what `get_extra_state` gave."""
+        raise RuntimeError(f"{type(self).__name__} does not define set_extra_state")
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         from jittensor.nn.modules import state
@@ -339,7 +374,7 @@ class Module:
         return state | {registry: dict(state[registry]) for registry in _REGISTRIES}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        Module.__init__(self)
+        self._start_empty()
         for name, value in state.items():
             if name in _REGISTRIES:
                 self.__dict__[name].update(value)
@@ -373,13 +408,17 @@ class Module:
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         for child in self.children() if recurse else ():
             child._apply(fn)
+        for tensor in filter(is_lazy, (*self._parameters.values(), *self._buffers.values())):
+            tensor.data = fn(tensor.data)
         # A parameter stays the same object, so tied weights stay tied and optimizers stay attached.
         with no_grad():
             for parameter in self._parameters.values():
-                for tensor in () if parameter is None else (parameter, parameter.grad):
+                for tensor in () if parameter is None or is_lazy(parameter) else (parameter, parameter.grad):
                     if tensor is not None and (converted := fn(tensor)) is not tensor:
                         tensor.data = converted
-        self._buffers.update({name: fn(buffer) for name, buffer in self._buffers.items() if buffer is not None})
+        for name, buffer in self._buffers.items():
+            if buffer is not None and not is_lazy(buffer):
+                self._buffers[name] = fn(buffer)
         return self
 
     def to(self, *args: Any, memory_format: devices.memory_format | None = None, **kwargs: Any) -> Self:
@@ -431,6 +470,10 @@ class Module:
     def type(self, dst_type: dtypes.dtype) -> Self:
         """Cast all parameters and buffers, integer ones too."""
         return self._apply(lambda tensor: tensor.to(dtype=dst_type))
+
+
+def _without_module(hook: Hook, module: Module, *args: Any) -> Any:
+    return hook(*args)
 
 
 def _check_type(name: str, value: Any, cls: type, role: str) -> None:

@@ -141,6 +141,12 @@ class ParameterDict(Module):
         for key in list(self._keys):
             del self[key]
 
+    def fromkeys(self, keys: Iterable[str], default: Any = None) -> ParameterDict:
+        return ParameterDict((key, default) for key in keys)
+
+    def __ror__(self, other: Any) -> ParameterDict:
+        return ParameterDict(other).__ior__(self)
+
     def copy(self) -> ParameterDict:
         return ParameterDict(self)
 

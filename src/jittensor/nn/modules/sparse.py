@@ -10,12 +10,10 @@ from jittensor.nn import init
 from jittensor.nn.modules.module import Module
 from jittensor.nn.parameter import Parameter, new_parameter
 
-__all__ = ["Embedding"]
+__all__ = ["Embedding", "EmbeddingBag"]
 
 
-class Embedding(Module):
-    """Looks up rows of `weight` by index. The row `padding_idx` starts at zero and gets no gradient."""
-
+class _Table(Module):
     def __init__(
         self,
         num_embeddings: int,
@@ -32,7 +30,7 @@ class Embedding(Module):
     ) -> None:
         super().__init__()
         if padding_idx is not None and not -num_embeddings <= padding_idx < num_embeddings:
-            raise AssertionError(f"Embedding: padding_idx {padding_idx} is out of range for {num_embeddings} rows")
+            raise AssertionError(f"embedding: padding_idx {padding_idx} is out of range for {num_embeddings} rows")
         self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
         self.padding_idx = None if padding_idx is None else padding_idx % num_embeddings
         self.max_norm, self.norm_type = max_norm, norm_type
@@ -44,7 +42,26 @@ class Embedding(Module):
         elif _weight.shape == shape:
             self.weight = Parameter(_weight, not _freeze)
         else:
-            raise AssertionError(f"Embedding: expected a weight of shape {list(shape)}, got {list(_weight.shape)}")
+            raise AssertionError(f"embedding: expected a weight of shape {list(shape)}, got {list(_weight.shape)}")
+
+    def reset_parameters(self) -> None:
+        init.normal_(self.weight)
+        if self.padding_idx is not None:
+            self.weight.detach()[self.padding_idx].zero_()
+
+    def _describe(self, **usual: Any) -> str:
+        changed = [f"{name}={getattr(self, name)!r}" for name, value in usual.items() if getattr(self, name) != value]
+        return ", ".join([f"{self.num_embeddings}, {self.embedding_dim}", *changed])
+
+
+def _matrix_shape(embeddings: Tensor) -> tuple[int, int]:
+    if embeddings.ndim != 2:
+        raise AssertionError(f"from_pretrained: expected a matrix, got shape {list(embeddings.shape)}")
+    return embeddings.shape[0], embeddings.shape[1]
+
+
+class Embedding(_Table):
+    """Looks up rows of `weight` by index. The row `padding_idx` starts at zero and gets no gradient."""
 
     @classmethod
     def from_pretrained(
@@ -58,15 +75,8 @@ class Embedding(Module):
         sparse: bool = False,
     ) -> Self:
         """A table that shares the elements of a matrix."""
-        if embeddings.ndim != 2:
-            raise AssertionError(f"from_pretrained: expected a matrix, got shape {list(embeddings.shape)}")
-        rows, columns = embeddings.shape
+        rows, columns = _matrix_shape(embeddings)
         return cls(rows, columns, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse, embeddings, freeze)
-
-    def reset_parameters(self) -> None:
-        init.normal_(self.weight)
-        if self.padding_idx is not None:
-            self.weight.detach()[self.padding_idx].zero_()
 
     def forward(self, input: Tensor) -> Tensor:
         return F.embedding(
@@ -74,6 +84,54 @@ class Embedding(Module):
         )
 
     def extra_repr(self) -> str:
-        usual = {"padding_idx": None, "max_norm": None, "norm_type": 2, "scale_grad_by_freq": False, "sparse": False}
-        changed = [self._settings(name) for name, value in usual.items() if getattr(self, name) != value]
-        return ", ".join([f"{self.num_embeddings}, {self.embedding_dim}", *changed])
+        return self._describe(padding_idx=None, max_norm=None, norm_type=2, scale_grad_by_freq=False, sparse=False)
+
+
+class EmbeddingBag(_Table):
+    """The "sum", "mean" or "max" of each bag of rows. A bag is a row of the input, or starts at each of `offsets`."""
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        mode: str = "mean",
+        sparse: bool = False,
+        _weight: Tensor | None = None,
+        include_last_offset: bool = False,
+        padding_idx: int | None = None,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        settings = padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse
+        super().__init__(num_embeddings, embedding_dim, *settings, _weight, False, device, dtype)
+        self.mode, self.include_last_offset = mode, include_last_offset
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        embeddings: Tensor,
+        freeze: bool = True,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        mode: str = "mean",
+        sparse: bool = False,
+        include_last_offset: bool = False,
+        padding_idx: int | None = None,
+    ) -> Self:
+        """A table that shares the elements of a matrix."""
+        settings = max_norm, norm_type, scale_grad_by_freq, mode, sparse
+        table = cls(*_matrix_shape(embeddings), *settings, embeddings, include_last_offset, padding_idx)
+        return table.requires_grad_(not freeze)
+
+    def forward(self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None) -> Tensor:
+        settings = self.max_norm, self.norm_type, self.scale_grad_by_freq, self.mode, self.sparse
+        return F.embedding_bag(
+            input, self.weight, offsets, *settings, per_sample_weights, self.include_last_offset, self.padding_idx
+        )
+
+    def extra_repr(self) -> str:
+        return self._describe(max_norm=None, norm_type=2, scale_grad_by_freq=False, mode=None, padding_idx=None)

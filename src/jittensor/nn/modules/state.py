@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from jittensor.autograd.grad_mode import no_grad
 from jittensor.core.tensor import Tensor
 from jittensor.nn.modules.module import Module
-from jittensor.nn.parameter import Parameter
+from jittensor.nn.parameter import Parameter, is_lazy
 
 # The key of what a module's own `get_extra_state` returns and its `set_extra_state` takes.
 EXTRA = "_extra_state"
@@ -44,14 +44,15 @@ def collect(module: Module, destination: Any, prefix: str, keep_vars: bool) -> d
         if child is not None:
             child.state_dict(destination=destination, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
     for hook in list(module._state_dict_hooks.values()):
-        hook(module, destination, prefix, metadata)
+        if (replacement := hook(module, destination, prefix, metadata)) is not None:
+            destination = replacement
     return destination
 
 
 def collect_own(module: Module, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
     for name, tensor in _own_tensors(module).items():
-        destination[prefix + name] = tensor if keep_vars else tensor.detach()
-    if hasattr(type(module), "get_extra_state"):
+        destination[prefix + name] = tensor if keep_vars or is_lazy(tensor) else tensor.detach()
+    if type(module).get_extra_state is not Module.get_extra_state:
         destination[prefix + EXTRA] = module.get_extra_state()
 
 
@@ -93,7 +94,7 @@ def load_own(
 ) -> None:
     for hook in list(module._load_state_dict_pre_hooks.values()):
         hook(module, state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs)
-    names = [*_own_tensors(module), *[EXTRA] * hasattr(type(module), "set_extra_state")]
+    names = [*_own_tensors(module), *[EXTRA] * (type(module).set_extra_state is not Module.set_extra_state)]
     for name in names:
         key = prefix + name
         if key not in state_dict:
@@ -113,6 +114,10 @@ def _load_tensor(module: Module, name: str, key: str, source: Any, assign: bool 
     target = module._parameters[name] if name in module._parameters else module._buffers[name]
     if not isinstance(source, Tensor):
         return f'expected a tensor for "{key}", got {type(source).__name__}'
+    if is_lazy(source):
+        return None if is_lazy(target) else f'"{key}" was saved before it had a shape'
+    if is_lazy(target):
+        target.materialize(source.shape)
     if target.ndim == 0 and source.shape == (1,):
         source = source[0]
     if source.shape != target.shape:
