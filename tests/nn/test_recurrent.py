@@ -29,7 +29,7 @@ def twins(name, *arguments, dtype="float64", **options):
 
 def with_gradients(t, results, inputs, **options):
     results = [x for x in leaves(results) if x is not None]
-    loss = sum(x.sin().abs().sum() for x in results if x.requires_grad)
+    loss = sum(x.sin().sum() for x in results if x.requires_grad)
     return [results, t.autograd.grad(loss, leaves(inputs), **options)]
 
 
@@ -63,6 +63,23 @@ def test_layers(name, options, form):
         return inferred, with_gradients(t, layer(*arguments), [x, states, layer.all_weights])
 
     assert_agree(run, twins(name, 3, 11, **options))
+
+
+@pytest.mark.parametrize("name", ["GRU", "LSTM"])
+def test_wide_layers_give_the_same_bits_at_any_thread_count(name):
+    def run(t, layer):
+        x = noise(t, 6, 15, 3, dtype="float32")
+        return with_gradients(t, layer(x), [x, layer.all_weights])
+
+    layers, before, found = twins(name, 3, 83, bidirectional=True, dtype="float32"), jittensor.get_num_threads(), []
+    try:
+        for count in (1, 3):
+            jittensor.set_num_threads(count)
+            found.append(leaves(run(jittensor, layers[0])))
+    finally:
+        jittensor.set_num_threads(before)
+    assert all(map(jittensor.equal, *found))
+    assert_same(found[0], run(torch, layers[1]), tolerance=20)
 
 
 @pytest.mark.parametrize("part", [0, 1, 2])

@@ -2,7 +2,7 @@
 
 The rows of all the steps lie one after another, as in a packed sequence. A step updates the first rows of the running
 states, so a sequence that has ended, or not yet begun, keeps its own. A step's plan depends on its number of rows
-alone, so a new length of sequence needs no new plan for it.
+alone, so a new length of sequence needs no new plan for it. The CPU may take all the steps as one.
 """
 
 from __future__ import annotations
@@ -10,13 +10,29 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from jittensor.codegen.target import L2_BYTES
+from jittensor.core import devices, dtypes
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator
 from jittensor.kernels.recurrent.cells import CELLS
 
-_STEP, _STEP_BACKWARD = operator("jittensor::recurrent_step"), operator("jittensor::recurrent_step_backward")
-# From this many steps and rows on, transposing the weight once is cheaper than leaving it to every product.
+_STEPS, _STEPS_BACKWARD = operator("jittensor::recurrent_steps"), operator("jittensor::recurrent_steps_backward")
+# From this many steps and rows on, rearranging the weight once is cheaper than leaving it to every product.
 _MANY_STEPS, _MANY_ROWS = 4, 3
+# Fewer sequences than this gain more from sharing out a weight that does not fit in one core's cache.
+_FEWEST_TO_STREAM = 8
+
+
+def _takes_all_steps(batch_sizes: Sequence[int], weight: Tensor, projection: Tensor | None) -> bool:
+    """Whether cpu.py runs the layer in one launch. The thread count has no say: the two ways round differently."""
+    return (
+        weight.device is devices.CPU
+        and weight.dtype in (dtypes.float32, dtypes.float64)
+        and projection is None
+        and len(batch_sizes) >= _MANY_STEPS
+        and batch_sizes[0] == batch_sizes[-1]
+        and (weight.nbytes <= L2_BYTES or batch_sizes[0] >= _FEWEST_TO_STREAM)
+    )
 
 
 def _steps(
@@ -51,10 +67,12 @@ def recur(
     output = gates.new_empty((total, h.shape[1]))
     kept = gates.new_empty((total, CELLS[cell].kept * size + h.shape[1])) if keeps else None
     h, c = _copy(h), None if c is None else _copy(c)
-    if len(batch_sizes) >= _MANY_STEPS and batch_sizes[0] >= _MANY_ROWS:
+    if _takes_all_steps(batch_sizes, weight, projection):
+        batch_sizes = (total,)
+    elif len(batch_sizes) >= _MANY_STEPS and batch_sizes[0] >= _MANY_ROWS:
         weight = weight.t().contiguous().t()
     for states, given, *written in _steps(batch_sizes, reverse, (h, c), (gates.contiguous(), output, kept)):
-        _STEP.call(cell, given, weight, bias, projection, *states, *written)
+        _STEPS.call(cell, reverse, given, weight, bias, projection, *states, *written)
     return output, h, c, kept
 
 
@@ -77,9 +95,11 @@ def recur_backward(
     # Only a GRU treats the state's share of a gate otherwise than the input's.
     grad_hidden = aten.empty_like(grad_gates) if cell == "gru" else None
     grad_projected = None if projection is None else kept.new_empty((total, width))
-    series = grad_output, kept, grad_gates, grad_hidden, grad_projected
+    if _takes_all_steps(batch_sizes, weight, projection):
+        batch_sizes = (total,)
+    series = grad_output, kept.contiguous(), grad_gates, grad_hidden, grad_projected
     for states, incoming, values, *written in _steps(batch_sizes, not reverse, (grad_h, grad_c), series):
-        _STEP_BACKWARD.call(cell, incoming, values, weight, projection, *states, *written)
+        _STEPS_BACKWARD.call(cell, not reverse, incoming, values, weight, projection, *states, *written)
     grad_hidden = grad_gates if grad_hidden is None else grad_hidden
     grad_weight = grad_hidden.t().mm(kept[:, CELLS[cell].kept * size :]) if needs[3] else None
     grad_projection = None

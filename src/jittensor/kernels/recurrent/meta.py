@@ -7,6 +7,6 @@ from typing import Any
 from jittensor.core.spec import Spec
 
 
-def step(cell: str, source: Spec, *others: Any) -> None:
+def step(cell: str, reverse: bool, source: Spec, *others: Any) -> None:
     if not source.dtype.is_floating_point:
         raise NotImplementedError(f"it is not implemented for {source.dtype.name}")

@@ -73,14 +73,16 @@
   dispatch:
     CompositeExplicitAutograd: loops.recur
 
-# Advances the states by one step. All but the weights are contiguous.
-- func: jittensor::recurrent_step(str cell, Tensor gates, Tensor weight, Tensor? bias, Tensor? projection, Tensor(a!) h, Tensor(b!)? c, Tensor(c!) output, Tensor(d!)? kept) -> ()
+# Advances the states by one step, or by many where `loops._takes_all_steps` says so. All but the weights are contiguous.
+- func: jittensor::recurrent_steps(str cell, bool reverse, Tensor gates, Tensor weight, Tensor? bias, Tensor? projection, Tensor(a!) h, Tensor(b!)? c, Tensor(c!) output, Tensor(d!)? kept) -> ()
   dispatch:
-    CPU, CUDA: portable.step
+    CPU: cpu.steps
+    CUDA: portable.step
     Meta: meta.step
 
-# Takes the states' gradients one step back. All but the weights are contiguous.
-- func: jittensor::recurrent_step_backward(str cell, Tensor grad_output, Tensor kept, Tensor weight, Tensor? projection, Tensor(a!) grad_h, Tensor(b!)? grad_c, Tensor(c!) grad_gates, Tensor(d!)? grad_hidden, Tensor(e!)? grad_projected) -> ()
+# Takes the states' gradients back through the same steps. All but the weights are contiguous.
+- func: jittensor::recurrent_steps_backward(str cell, bool reverse, Tensor grad_output, Tensor kept, Tensor weight, Tensor? projection, Tensor(a!) grad_h, Tensor(b!)? grad_c, Tensor(c!) grad_gates, Tensor(d!)? grad_hidden, Tensor(e!)? grad_projected) -> ()
   dispatch:
-    CPU, CUDA: portable.step_backward
+    CPU: cpu.steps_backward
+    CUDA: portable.step_backward
     Meta: meta.step

@@ -6,7 +6,7 @@ series of slots with an element for each unit. The previous hidden state follows
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from jittensor.codegen.arguments import Const
 from jittensor.codegen.vocabulary import (
@@ -25,6 +25,15 @@ from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.pointwise.elementary import sigmoid, tanh
 from jittensor.kernels.recurrent.cells import CELLS
 from jittensor.kernels.sweeps import moved
+
+
+class Layout(NamedTuple):
+    # The hidden units and the items of a row.
+    size: int
+    items: int
+    # The elements in a row of the gates, and in one of the kept values.
+    gates_pitch: int
+    kept_pitch: int
 
 
 def _read(pointer: Any, at: int, mask: Any) -> Any:
@@ -123,13 +132,13 @@ def _rnn_relu_backward(grad: Any, kept: Any, gates: Any, hidden: Any, carried: A
     _write(gates, 0, mask, where(_read(kept, 0, mask) <= 0, 0.0, grad))
 
 
-_FORWARD = {"lstm": _lstm, "gru": _gru, "rnn_tanh": _rnn_tanh, "rnn_relu": _rnn_relu}
-_BACKWARD = {
+FORWARD = {"lstm": _lstm, "gru": _gru, "rnn_tanh": _rnn_tanh, "rnn_relu": _rnn_relu}
+BACKWARD = {
     "lstm": _lstm_backward, "gru": _gru_backward, "rnn_tanh": _rnn_tanh_backward, "rnn_relu": _rnn_relu_backward,
 }  # fmt: skip
 
 
-def _place(index: int, layout: Any, width: int) -> tuple[int, int, int, int]:
+def _place(index: int, layout: Layout, width: int) -> tuple[int, int, int, int]:
     """The units from an item's first to its row's end, and its offsets in a state, the gates and the kept values."""
     size, items, gates_pitch, kept_pitch = layout
     row = divide_unsigned(index, items)
@@ -137,7 +146,7 @@ def _place(index: int, layout: Any, width: int) -> tuple[int, int, int, int]:
     return size - unit, row * size + unit, row * gates_pitch + unit, row * kept_pitch + unit
 
 
-def _advance(
+def advance(
     index: int,
     cell: Any,
     gates: In,
@@ -147,13 +156,13 @@ def _advance(
     output: Any,
     kept: Any,
     previous: int,
-    layout: Any,
+    layout: Layout,
     width: int,
 ) -> None:
     left, at, in_gates, in_kept = _place(index, layout, width)
     mask = None if width == 1 else first_lanes(left, width)
     result = cell(
-        gates + in_gates, hidden + in_gates, moved(h, at), moved(c, at), moved(kept, in_kept), layout[0], mask
+        gates + in_gates, hidden + in_gates, moved(h, at), moved(c, at), moved(kept, in_kept), layout.size, mask
     )
     if h is not None:
         _write(kept, in_kept + previous, mask, _read(h, at, mask))
@@ -161,7 +170,7 @@ def _advance(
     _write(output, at, mask, result)
 
 
-def _retreat(
+def retreat(
     index: int,
     cell: Any,
     grad_output: In,
@@ -170,7 +179,7 @@ def _retreat(
     gates: Any,
     hidden: Any,
     carried: Any,
-    layout: Any,
+    layout: Layout,
     width: int,
 ) -> None:
     left, at, in_gates, in_kept = _place(index, layout, width)
@@ -178,20 +187,27 @@ def _retreat(
     grad = _read(grad_output, at, mask)
     if grad_h is not None:
         grad += _read(grad_h, at, mask)
-    cell(grad, kept + in_kept, gates + in_gates, moved(hidden, in_gates), moved(carried, at), layout[0], mask)
+    cell(grad, kept + in_kept, gates + in_gates, moved(hidden, in_gates), moved(carried, at), layout.size, mask)
+
+
+def _width(plan: Plan, gates: Buffer) -> int:
+    return lanes(gates.dtype) if plan.device is devices.CPU else 1
+
+
+def layout_of(plan: Plan, cell: str, gates: Buffer, kept: Buffer | None) -> Layout:
+    size = gates.shape[1] // CELLS[cell].gates
+    return Layout(size, -(-size // _width(plan, gates)), gates.shape[1], kept.shape[1] if kept else 0)
 
 
 def _launch(plan: Plan, kernel: Any, cell: str, gates: Buffer, kept: Buffer | None, *arguments: Any) -> None:
-    rows, pitch = gates.shape
-    size, width = pitch // CELLS[cell].gates, lanes(gates.dtype) if plan.device is devices.CPU else 1
-    items = -(-size // width)
-    layout = size, items, pitch, kept.shape[1] if kept else 0
-    plan.for_each(kernel, rows * items, 8 * CELLS[cell].gates, *arguments, layout, Const(width))
+    layout, cost = layout_of(plan, cell, gates, kept), 8 * CELLS[cell].gates
+    plan.for_each(kernel, gates.shape[0] * layout.items, cost, *arguments, layout, Const(_width(plan, gates)))
 
 
 def step(
     plan: Plan,
     cell: str,
+    reverse: bool,
     gates: Buffer,
     weight: Buffer,
     bias: Buffer | None,
@@ -204,18 +220,19 @@ def step(
     hidden = plan.run("linear", h, weight, bias)
     previous = gates.shape[1] // CELLS[cell].gates * CELLS[cell].kept
     if projection is None:
-        _launch(plan, _advance, cell, gates, kept, _FORWARD[cell], gates, hidden, h, c, output, kept, previous)
+        _launch(plan, advance, cell, gates, kept, FORWARD[cell], gates, hidden, h, c, output, kept, previous)
         return
     if kept is not None:
         plan.copy(kept.narrow(1, previous, h.shape[1]), h)
     wide = plan.empty((h.shape[0], projection.shape[1]), h.dtype)
-    _launch(plan, _advance, cell, gates, kept, _FORWARD[cell], gates, hidden, None, c, wide, kept, previous)
+    _launch(plan, advance, cell, gates, kept, FORWARD[cell], gates, hidden, None, c, wide, kept, previous)
     plan.copy(h, plan.run("linear", wide, projection, None, out=output))
 
 
 def step_backward(
     plan: Plan,
     cell: str,
+    reverse: bool,
     grad_output: Buffer,
     kept: Buffer,
     weight: Buffer,
@@ -230,7 +247,7 @@ def step_backward(
     if projection is not None:
         incoming = plan.run("mm", plan.run("add.Tensor", grad_output, grad_h, out=grad_projected), projection), None
     carried = grad_c if grad_hidden is None else plan.empty(grad_h.shape, grad_h.dtype)
-    _launch(plan, _retreat, cell, grad_gates, kept, _BACKWARD[cell], *incoming, kept, grad_gates, grad_hidden, carried)
+    _launch(plan, retreat, cell, grad_gates, kept, BACKWARD[cell], *incoming, kept, grad_gates, grad_hidden, carried)
     if grad_hidden is None:
         plan.run("mm", grad_gates, weight, out=grad_h)
     else:
