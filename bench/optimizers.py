@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 import jittensor
-from bench.foreach import Work, seconds
+from bench.foreach import ROUNDS, Work, seconds
 
 NAMES = ["Adadelta", "Adafactor", "Adamax", "ASGD", "NAdam", "RAdam", "RMSprop", "Rprop"]
 LISTS = {"100 small": [(8, size) for size in range(4, 104)], "2 large": [(1000, 1000), (500, 2000)]}
@@ -37,7 +37,8 @@ def race(name: str, shapes: list[tuple[int, int]]) -> tuple[float, float]:
     ]
     for got, want in zip(ours[1], theirs[0][1], strict=True):
         np.testing.assert_allclose(got.numpy(), want.numpy(), atol=1e-4)
-    return seconds(ours[0]), min(seconds(step) for step, _ in theirs)
+    rounds = [[seconds(step) for step, _ in (ours, *theirs)] for _ in range(ROUNDS)]
+    return min(times[0] for times in rounds), min(min(times[1:]) for times in rounds)
 
 
 def main() -> None:
