@@ -11,7 +11,7 @@ import jittensor
 NAMESPACES = [
     "", "autograd", "cuda", "fft", "linalg", "masked", "nn", "nn.attention", "nn.attention.bias", "nn.attention.varlen",
     "nn.functional", "nn.init", "nn.utils", "nn.parallel", "nn.parameter", "nn.utils.parametrize",
-    "nn.utils.parametrizations",
+    "nn.grad", "nn.utils.parametrizations",
     "nn.utils.prune", "nn.utils.stateless", "nn.utils.rnn", "optim", "nested", "quantization", "signal.windows",
     "serialization",
     "sparse", "special", "utils.dlpack",

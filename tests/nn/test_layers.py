@@ -170,11 +170,11 @@ def test_text_and_state_are_pytorchs():
         module = getattr(t.nn, name)(*args)
         return repr(module), list(module.state_dict())
 
-    for name in set(jittensor.nn.modules.__all__) - {"Transformer"}:
+    for name in sorted(set(jittensor.nn.modules.__all__) - {"Transformer"}):
         for args in ((), (2,), (2, 4), (2, 4, 3)):
             try:
                 expected = described(torch, name, args)
-            except (TypeError, AttributeError, ValueError):
+            except (TypeError, AttributeError, ValueError, AssertionError, RuntimeError):
                 continue
             assert described(jittensor, name, args) == expected
             break
@@ -194,6 +194,19 @@ def test_adaptive_softmax_ranks_all_classes():
 def test_cross_map_norm(size):
     array = x(1, 7, 2, 2)
     assert_same(*[t.nn.CrossMapLRN2d(size, 0.5)(t.tensor(array)) for t in (jittensor, torch)])
+
+
+def test_convolution_gradients():
+    arrays = x(2, 4, 9, 8), x(4, 2, 3, 3), x(2, 4, 4, 3)
+
+    def run(t):
+        image, weight, grad = map(t.tensor, arrays)
+        return (
+            t.nn.grad.conv2d_input(image.shape, weight, grad, 2, 1, 2, 2),
+            t.nn.grad.conv2d_weight(image, weight.shape, grad, 2, 1, 2, 2),
+        )
+
+    assert_same(run(jittensor), run(torch), tolerance=5)
 
 
 def test_functional_attention():

@@ -10,11 +10,11 @@ from jittensor.nn.parameter import UninitializedBuffer as UninitializedBuffer
 from jittensor.nn.parameter import UninitializedParameter as UninitializedParameter
 
 if _typing.TYPE_CHECKING:
-    from jittensor.nn import attention, functional, init, parallel, utils  # noqa: F401
+    from jittensor.nn import attention, functional, grad, init, parallel, utils  # noqa: F401
     from jittensor.nn.modules import *  # noqa: F403
     from jittensor.nn.parallel import DataParallel as DataParallel
 else:
-    _SUBMODULES = ("attention", "common_types", "functional", "init", "parallel", "utils")
+    _SUBMODULES = ("attention", "common_types", "functional", "grad", "init", "parallel", "utils")
     __all__ = [
         "Buffer",
         "DataParallel",

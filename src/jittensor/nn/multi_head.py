@@ -84,7 +84,7 @@ def _project(layer: Any, query: Tensor, key: Tensor, value: Tensor) -> list[Tens
 
     if packed is not None and query is key and key is value:
         # Unbinding in this layout makes the gradient one stack, which is already as the projection wants it.
-        return split(aten.linear(query, packed, bias), 3).unbind(2)
+        return list(split(aten.linear(query, packed, bias), 3).unbind(2))
     weights = (layer.q_proj_weight, layer.k_proj_weight, layer.v_proj_weight) if packed is None else packed.chunk(3)
     parts = zip((query, key, value), weights, (None,) * 3 if bias is None else bias.chunk(3), strict=True)
     return [split(aten.linear(x, weight, shift)) for x, weight, shift in parts]

@@ -472,6 +472,14 @@ class Module:
         return self._apply(lambda tensor: tensor.to(dtype=dst_type))
 
 
+def __getattr__(name: str) -> Any:
+    if name != "_IncompatibleKeys":  # which libraries import from here
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from jittensor.nn.modules.state import IncompatibleKeys
+
+    return IncompatibleKeys
+
+
 def _without_module(hook: Hook, module: Module, *args: Any) -> Any:
     return hook(*args)
 

@@ -14,7 +14,15 @@ from jittensor.nn.parameter import new_parameter
 __all__ = ["CrossMapLRN2d", "GroupNorm", "LayerNorm", "LocalResponseNorm", "RMSNorm"]
 
 
-class LayerNorm(Module):
+class _ScaledAndShifted(Module):
+    def reset_parameters(self) -> None:
+        if self.weight is not None:
+            init.ones_(self.weight)
+        if self.bias is not None:
+            init.zeros_(self.bias)
+
+
+class LayerNorm(_ScaledAndShifted):
     """Gives the last dimensions mean 0 and variance 1, then scales and shifts each element."""
 
     def __init__(
@@ -32,12 +40,6 @@ class LayerNorm(Module):
         self.register_parameter("weight", new_parameter(shape, device, dtype, elementwise_affine))
         self.register_parameter("bias", new_parameter(shape, device, dtype, elementwise_affine and bias))
         self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        if self.weight is not None:
-            init.ones_(self.weight)
-        if self.bias is not None:
-            init.zeros_(self.bias)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
@@ -74,7 +76,7 @@ class RMSNorm(Module):
         return f"{self.normalized_shape}, {self._settings('eps elementwise_affine')}"
 
 
-class GroupNorm(Module):
+class GroupNorm(_ScaledAndShifted):
     """Gives each group of channels of each sample mean 0 and variance 1, then scales and shifts each channel."""
 
     def __init__(
@@ -95,8 +97,6 @@ class GroupNorm(Module):
         self.register_parameter("weight", new_parameter((num_channels,), device, dtype, affine))
         self.register_parameter("bias", new_parameter((num_channels,), device, dtype, affine and bias))
         self.reset_parameters()
-
-    reset_parameters = LayerNorm.reset_parameters
 
     def forward(self, input: Tensor) -> Tensor:
         return F.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)

@@ -124,7 +124,8 @@ class EmbeddingBag(_Table):
     ) -> Self:
         """A table that shares the elements of a matrix."""
         settings = max_norm, norm_type, scale_grad_by_freq, mode, sparse
-        table = cls(*_matrix_shape(embeddings), *settings, embeddings, include_last_offset, padding_idx)
+        rows, columns = _matrix_shape(embeddings)
+        table = cls(rows, columns, *settings, embeddings, include_last_offset, padding_idx)
         return table.requires_grad_(not freeze)
 
     def forward(self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None) -> Tensor:
