@@ -59,7 +59,9 @@ def _opened(f: Any, is_mapped: bool = False) -> Iterator[_archive.Archive | _str
         file = stack.enter_context(open(f, "rb")) if _is_path(f) else f
         try:
             source = Source(file, is_mapped)
-        except io.UnsupportedOperation as error:
+        except OSError as error:
+            if is_mapped:
+                raise
             raise io.UnsupportedOperation("load: the file must be seekable; read it into an io.BytesIO") from error
         magic = source.read(len(_archive.MAGIC))
         source.seek(source.start)

@@ -18,6 +18,8 @@ from jittensor.serialization._names import is_under
 MAX_KEY_PARTS = 1000
 # The items that constructors may copy for each byte of the pickle. No honest file has an item copied more than twice.
 _COPIES_PER_BYTE = 4
+# The note on an error that comes from a device or from the caller's function, and is no fault of the file.
+WHILE_PLACING = "It was raised while `load` read a storage and put it on its device."
 _safe: list[Any] = []
 
 
@@ -110,8 +112,9 @@ _COPIED: dict[Any, tuple[type, ...]] = {
 
 def set_attributes(target: Any, state: Any) -> None:
     """Only new attributes: a file may not hide a method or reach a tensor's internals."""
+    base = Tensor if isinstance(target, Tensor) else type(target)
     for name, value in state.items():
-        if not isinstance(name, str) or hasattr(type(target), name) or name == "_idle_node":
+        if not isinstance(name, str) or hasattr(base, name) or name == "_idle_node":
             raise DamagedFileError(f"it sets a reserved attribute of a {type(target).__name__}")
         target.__dict__[name] = value
 
@@ -149,10 +152,10 @@ class GuardedUnpickler(_Base):
     def load(self) -> Any:
         try:
             return super().load()
-        except (pickle.UnpicklingError, OSError, MemoryError):
+        except (OSError, MemoryError):
             raise
         except Exception as error:
-            if str(error.args[:1] if isinstance(error, KeyError) else error).startswith("load: "):
+            if str(error).startswith("load: ") or WHILE_PLACING in getattr(error, "__notes__", ()):
                 raise
             raise DamagedFileError(f"its pickle cannot be read ({type(error).__name__}: {error})") from error
 

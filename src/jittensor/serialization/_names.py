@@ -24,6 +24,10 @@ STORAGE_DTYPES = {name: dtype for dtype, name in STORAGE_NAMES.items()} | {"Unty
 JAGGED_MODULE = "torch.nested._internal.nested_tensor"
 # Their classes are in modules of the same paths as PyTorch's, which its allow-list goes by.
 _MIRRORED = ("jittensor.nn.modules.", "jittensor.nn.parameter", "jittensor.optim.")
+_MOVED = {
+    "jittensor.nn.modules.attention": "torch.nn.modules.activation",
+    "jittensor.nn.modules.parameters": "torch.nn.modules.container",
+}
 
 
 def is_under(root: str, module: Any) -> bool:
@@ -34,7 +38,7 @@ def pytorchs_module(value: Any, name: str) -> str | None:
     """Where PyTorch has its counterpart of one of our public classes or functions."""
     module = value.__module__
     if isinstance(value, type) and module.startswith(_MIRRORED) and value.__qualname__ == name:
-        return "torch" + module.removeprefix("jittensor")
+        return _MOVED.get(module, "torch" + module.removeprefix("jittensor"))
     if name in jittensor.__all__ and getattr(jittensor, name) is value:
         return "torch"
     steps = module.split(".")
@@ -48,6 +52,10 @@ def pytorchs_module(value: Any, name: str) -> str | None:
 def counterpart(module: str, name: str) -> Any:
     """Ours for a name under `torch`. It may be offered by a package above the module that PyTorch defines it in."""
     path = "jittensor" + module.removeprefix("torch")
+    if (module, name) == ("torch._C", "_VariableFunctionsClass"):  # its attributes are the top-level functions
+        return jittensor
+    if module == "torch.return_types" and (cls := getattr(jittensor.return_types, name, None)):
+        return lambda values, unnamed: cls(values)
     if module == "torch._C._nn":
         path = "jittensor.nn.functional"
     while path:

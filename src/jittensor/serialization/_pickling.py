@@ -144,6 +144,8 @@ class _Translating:
             return devices.device, (value.type,) if value.index is None else (value.type, value.index)
         if isinstance(value, devices.layout):
             return _global("torch.serialization", "_get_layout"), (repr(value),)
+        if isinstance(value, tuple) and (name := _name_for(type(value))) and name.module == "torch.return_types":
+            return name, (tuple(value), {})
         modules = sys.modules.get("jittensor.nn.modules.module")
         return _module(value, self.proto) if modules and isinstance(value, modules.Module) else NotImplemented
 

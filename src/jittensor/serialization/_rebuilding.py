@@ -15,13 +15,13 @@ from jittensor.dispatch import aten
 from jittensor.kernels.quantized import parts as quantized
 from jittensor.nn.parameter import Parameter
 from jittensor.serialization._files import DamagedFileError
-from jittensor.serialization._guard import Ignored, set_attributes
+from jittensor.serialization._guard import WHILE_PLACING, Ignored, set_attributes
 from jittensor.serialization._locations import placed
 from jittensor.serialization._names import JAGGED_MODULE, STORAGE_DTYPES
 
 FLIPS = {"conj": CONJUGATE, "neg": NEGATIVE}
-# Indices and components are copied. They may have this many more elements than their storage, by repeating some.
-MAX_REPEATED = 1 << 20
+# Indices and components are copied, and a file could make them of any size by repeating elements.
+COPIES_PER_BYTE, FREE_COPY_BYTES = 100, 64 << 20
 
 
 def _constants(module: Any, kind: Any) -> dict[str, Any]:
@@ -53,13 +53,6 @@ def _dense(value: Any, what: str) -> Tensor:
     if _expect(value, Tensor, what)._spec.prefix:
         raise DamagedFileError(f"{what} must be dense")
     return detached(value)
-
-
-def _copyable(value: Any, what: str) -> Tensor:
-    tensor = _dense(value, what)
-    if tensor.numel() > tensor._storage.length // tensor.itemsize + MAX_REPEATED:
-        raise DamagedFileError(f"{what} have far more elements than the file holds")
-    return tensor
 
 
 def _spec(dtype: Any, device: devices.device, size: Any, stride: Any) -> Spec:
@@ -109,40 +102,6 @@ def _layout(name: Any) -> devices.layout:
     return _LAYOUTS[_expect(name, str, "a layout")]
 
 
-def _sparse(layout: Any, data: Any) -> Tensor:
-    count = 1 if _expect(layout, devices.layout, "a layout") is devices.sparse_coo else 2
-    indices = [_copyable(each, "sparse indices") for each in _expect(data, tuple, "a sparse tensor")[:count]]
-    values, size = _dense(data[count], "sparse values"), _integers(data[count + 1], "a shape")
-    if layout is devices.sparse_coo:
-        return aten.sparse_coo_tensor(*indices, values, size, is_coalesced=data[3] if len(data) > 3 else None)
-    return aten.sparse_compressed_tensor(*indices, values, size, layout=layout)
-
-
-def _nested(buffer: Any, sizes: Any, strides: Any, offsets: Any) -> Tensor:
-    from jittensor.kernels.nested.parts import strided_from
-
-    flat = _copyable(buffer, "nested values")
-    tables = [_copyable(each, "nested sizes") for each in (offsets, sizes, strides)]
-    if any(table.shape[:1] != tables[0].shape for table in tables) and tables[0].numel():
-        raise DamagedFileError("the sizes, strides and offsets of a nested tensor differ in number")
-    rows = zip(*[table.tolist() for table in tables], strict=True) if tables[0].numel() else ()
-    components = [_view(flat._storage, flat.dtype, *row) for row in rows]
-    if sum([each.numel() for each in components]) > flat.numel() + MAX_REPEATED:
-        raise DamagedFileError("nested components have far more elements than the file holds")
-    nested = strided_from(components) if components else strided_from(()).to(flat.device, flat.dtype)
-    return _marked(nested.detach(), buffer.requires_grad)
-
-
-def _jagged(given: Any) -> Tensor:
-    from jittensor.kernels.nested.access import from_jagged
-
-    values = _dense(_expect(given, dict, "a jagged tensor")["values"], "jagged values")
-    offsets = _copyable(given["offsets"], "jagged offsets")
-    lengths = None if given.get("lengths") is None else _copyable(given["lengths"], "jagged lengths")
-    nested = from_jagged(values, offsets, lengths, _expect(given["_ragged_idx"], int, "a dimension"), (None, None))
-    return _marked(nested.detach(), given.get("requires_grad", False))
-
-
 class Rebuilder:
     """The storages of one file, and `known`: by PyTorch's names, all that any pickle may use."""
 
@@ -151,15 +110,17 @@ class Rebuilder:
         self.storages: dict[tuple[str, dtypes.dtype | None], UntypedStorage] = {}
         # Our storages have no dtype, and most of the calls that take one expect it to.
         self.dtype_of: dict[int, dtypes.dtype] = {}
+        self.copy_bytes_left = FREE_COPY_BYTES
 
     def known(self) -> dict[str, Any]:
         functions: dict[str, Any] = {
             "tensor": self.tensor, "tensor_v2": self.tensor, "tensor_v3": _tensor_v3, "qtensor": self.quantized,
             "parameter": _parameter, "parameter_with_state": _parameter, "meta_tensor_no_storage": _meta,
-            "sparse_tensor": _sparse, "nested_tensor": _nested, "device_tensor_from_cpu_tensor": self.from_cpu,
+            "sparse_tensor": self.sparse, "nested_tensor": self.nested,
+            "device_tensor_from_cpu_tensor": self.from_cpu,
         }  # fmt: skip
         table = {f"torch._utils._rebuild_{name}": function for name, function in functions.items()}
-        table[f"{JAGGED_MODULE}._rebuild_njt"] = _jagged
+        table[f"{JAGGED_MODULE}._rebuild_njt"] = self.jagged
         table["torch._tensor._rebuild_from_type_v2"] = partial(_of_type, tuple(table.values()))
         for name, dtype in STORAGE_DTYPES.items():
             table |= dict.fromkeys([f"torch.{at}{name}" for at in ("", "cuda.", "storage.")], StorageType(dtype))
@@ -182,7 +143,13 @@ class Rebuilder:
         identity = key, None if length else dtype  # only an empty storage may be saved as several dtypes
         if identity not in self.storages:
             read, location = partial(self.container.storage, key), _expect(location, str, "a device")
-            self.storages[identity] = placed(read, length, location, self.map_location)
+            try:
+                self.storages[identity] = placed(read, length, location, self.map_location)
+            except Exception as error:
+                if not isinstance(error, DamagedFileError):
+                    error.add_note(WHILE_PLACING)
+                raise
+            self.copy_bytes_left += COPIES_PER_BYTE * length
         storage = self.storages[identity]
         if self.dtype_of.setdefault(id(storage), dtype) is not dtype:
             raise DamagedFileError(f"the storage {key} has two dtypes")
@@ -204,12 +171,54 @@ class Rebuilder:
         scheme, scale, zero_point, *axis = _expect(parameters, tuple, "a quantizer")
         if scheme is quantized.per_tensor_affine:
             return _per_tensor(values, _expect(scale, float, "a scale"), _expect(zero_point, int, "a zero point"))
-        vectors = [_copyable(each, "scales and zero points") for each in (scale, zero_point)]
+        vectors = [self._copyable(each, "scales and zero points") for each in (scale, zero_point)]
         return _per_channel(values, vectors[0], vectors[1], _expect(axis[0], int, "an axis"))
+
+    def _copyable(self, value: Any, what: str) -> Tensor:
+        tensor = _dense(value, what)
+        self.copy_bytes_left -= tensor.nbytes
+        if self.copy_bytes_left < 0:
+            raise DamagedFileError(f"{what} have far more elements than the file holds")
+        return tensor
+
+    def sparse(self, layout: Any, data: Any) -> Tensor:
+        count = 1 if _expect(layout, devices.layout, "a layout") is devices.sparse_coo else 2
+        indices = [self._copyable(each, "sparse indices") for each in _expect(data, tuple, "a sparse tensor")[:count]]
+        values, size = _dense(data[count], "sparse values"), _integers(data[count + 1], "a shape")
+        if layout is devices.sparse_coo:
+            return aten.sparse_coo_tensor(*indices, values, size, is_coalesced=data[3] if len(data) > 3 else None)
+        return aten.sparse_compressed_tensor(*indices, values, size, layout=layout)
+
+    def nested(self, buffer: Any, sizes: Any, strides: Any, offsets: Any) -> Tensor:
+        from jittensor.kernels.nested.parts import strided_from
+
+        flat, tables = (
+            _dense(buffer, "nested values"),
+            [_dense(each, "nested sizes") for each in (offsets, sizes, strides)],
+        )
+        components = []
+        if offsets.numel():
+            if [(each.ndim, len(each), each.is_contiguous()) for each in tables] != [
+                (n, len(offsets), True) for n in (1, 2, 2)
+            ]:
+                raise DamagedFileError("the sizes, strides and offsets of a nested tensor do not match")
+            rows = zip(*[self._copyable(each, "nested sizes").tolist() for each in tables], strict=True)
+            components = [self._copyable(_view(flat._storage, flat.dtype, *row), "nested values") for row in rows]
+        nested = strided_from(components) if components else strided_from(()).to(flat.device, flat.dtype)
+        return _marked(nested.detach(), buffer.requires_grad)
+
+    def jagged(self, given: Any) -> Tensor:
+        from jittensor.kernels.nested.access import from_jagged
+
+        values = _dense(_expect(given, dict, "a jagged tensor")["values"], "jagged values")
+        offsets = self._copyable(given["offsets"], "jagged offsets")
+        lengths = None if given.get("lengths") is None else self._copyable(given["lengths"], "jagged lengths")
+        nested = from_jagged(values, offsets, lengths, _expect(given["_ragged_idx"], int, "a dimension"), (None, None))
+        return _marked(nested.detach(), given.get("requires_grad", False))
 
     def from_cpu(self, data: Any, dtype: Any, location: Any, requires_grad: Any) -> Tensor:
         """How PyTorch saves from a device that has no storages, such as XLA."""
-        tensor = _copyable(data, "the values")
+        tensor = self._copyable(data, "the values")
         storage, location = tensor._storage, _expect(location, str, "a device")
         device = placed(lambda: storage, storage.length, location, self.map_location).device
         return _marked(tensor.to(device, _expect(dtype, dtypes.dtype, "a dtype")), requires_grad)
