@@ -109,7 +109,7 @@ def test_layers_and_optimizers_are_saved_under_pytorchs_own_paths():
         (getattr(ours, name), getattr(theirs, name))
         for ours, theirs in ((jittensor.nn, torch.nn), (jittensor.optim, torch.optim))
         for name in dir(ours)
-        if isinstance(getattr(ours, name), type) and hasattr(theirs, name) and name != "DataParallel"
+        if isinstance(getattr(ours, name), type) and hasattr(theirs, name)
     ]
     ours, theirs = map(list, zip(*pairs, strict=True))
     with torch.serialization.safe_globals(theirs):

@@ -23,7 +23,7 @@ STORAGE_NAMES = {
 STORAGE_DTYPES = {name: dtype for dtype, name in STORAGE_NAMES.items()} | {"UntypedStorage": dtypes.uint8}
 JAGGED_MODULE = "torch.nested._internal.nested_tensor"
 # Their classes are in modules of the same paths as PyTorch's, which its allow-list goes by.
-_MIRRORED = ("jittensor.nn.modules.", "jittensor.nn.parameter", "jittensor.optim.")
+_MIRRORED = ("jittensor.nn.modules.", "jittensor.nn.parallel.", "jittensor.nn.parameter", "jittensor.optim.")
 _MOVED = {
     "jittensor.nn.modules.attention": "torch.nn.modules.activation",
     "jittensor.nn.modules.parameters": "torch.nn.modules.container",
@@ -37,9 +37,9 @@ def is_under(root: str, module: Any) -> bool:
 def pytorchs_module(value: Any, name: str) -> str | None:
     """Where PyTorch has its counterpart of one of our public classes or functions."""
     module = value.__module__
-    if isinstance(value, type) and module.startswith(_MIRRORED) and value.__qualname__ == name:
+    if isinstance(value, type) and module.startswith(_MIRRORED) and "._" not in module and value.__qualname__ == name:
         return _MOVED.get(module, "torch" + module.removeprefix("jittensor"))
-    if name in jittensor.__all__ and getattr(jittensor, name) is value:
+    if name in dir(jittensor) and getattr(jittensor, name) is value:
         return "torch"
     steps = module.split(".")
     packages = [".".join(steps[:count]) for count in range(2, len(steps) + 1)]

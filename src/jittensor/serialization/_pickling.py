@@ -89,7 +89,7 @@ def _module(module: Any, protocol: int) -> Any:
     reduced = module.__reduce_ex__(protocol)
     if len(reduced) < 3 or not isinstance(reduced[2], dict) or "_forward_hooks" not in reduced[2]:
         return reduced
-    state = {"_backward_hooks": {}, "_is_full_backward_hook": None} | reduced[2]
+    state: dict[str, Any] = {"_backward_hooks": {}, "_is_full_backward_hook": None} | reduced[2]
     for name, table in state.items():
         if name.startswith(("_forward_", "_backward_", "_state_dict_", "_load_state_dict_")) and type(table) is dict:
             state[name] = OrderedDict(table)
