@@ -5,9 +5,9 @@ from __future__ import annotations
 import itertools
 import multiprocessing
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sized
 from multiprocessing.context import BaseContext
-from typing import Any, Generic, NoReturn, Self, TypeVar
+from typing import Any, Generic, NoReturn, Self, TypeVar, cast
 
 from jittensor.core.random import Generator
 from jittensor.utils.data._utils.collate import default_collate, default_convert, pinned
@@ -88,7 +88,8 @@ class DataLoader(Generic[_T_co]):
             _refuse(is_ordered, "an IterableDataset has its own order, so takes no shuffle, sampler or batch_sampler")
             sampler = _InfiniteConstantSampler()
         elif sampler is None:
-            sampler = RandomSampler(self.dataset, generator=generator) if shuffle else SequentialSampler(self.dataset)
+            sized = cast(Sized, dataset)
+            sampler = RandomSampler(sized, generator=generator) if shuffle else SequentialSampler(sized)
         self.batch_size = batch_size if batch_sampler is None else None
         if self.batch_size is not None:
             batch_sampler = BatchSampler(sampler, self.batch_size, drop_last)

@@ -140,7 +140,7 @@ class WeightedRandomSampler(Sampler[int]):
 class BatchSampler(Sampler[list[int]]):
     """Another sampler's indices in lists of `batch_size`. `drop_last` leaves out a shorter list at the end."""
 
-    def __init__(self, sampler: Iterable[int], batch_size: int, drop_last: bool) -> None:
+    def __init__(self, sampler: Iterable[Any], batch_size: int, drop_last: bool) -> None:
         self.sampler: Any = sampler
         self.batch_size, self.drop_last = _positive("batch_size", batch_size), _flag("drop_last", drop_last)
 

@@ -13,6 +13,7 @@ import pickle
 import socket
 import struct
 import tempfile
+from collections.abc import Sequence
 from functools import cached_property
 from multiprocessing.reduction import ForkingPickler
 from typing import IO, Any, NamedTuple
@@ -25,6 +26,7 @@ from jittensor.core.tensor import Tensor
 MAPPED_BYTES = 256 << 10
 # A longer pickle goes into the file, so that it cannot fill the socket and make its sender wait.
 _INLINE_BYTES = 32 << 10
+_EVERY_PAGE = getattr(mmap, "MAP_POPULATE", 0)  # one call is cheaper than a fault for each page
 _HEADER = struct.Struct("qq")  # the pickle's offset in the file, or -1 if it follows; and its length
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -38,8 +40,8 @@ class _Mapping:
 
     length = 0
 
-    def __init__(self, file: IO[bytes], offset: int, length: int) -> None:
-        flags = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0)
+    def __init__(self, file: IO[bytes], offset: int, length: int, flags: int) -> None:
+        flags |= mmap.MAP_SHARED
         self.address = _libc.mmap(None, length, mmap.PROT_READ | mmap.PROT_WRITE, flags, file.fileno(), offset)
         if self.address == -1:
             raise OSError(ctypes.get_errno(), f"DataLoader: cannot map {length:,} bytes of shared memory")
@@ -50,9 +52,13 @@ class _Mapping:
             self.unmap(self.address, self.length)
 
 
-def _mapped(file: IO[bytes], offset: int, length: int) -> UntypedStorage:
-    mapping = _Mapping(file, offset, length)
+def _mapped(file: IO[bytes], offset: int, length: int, flags: int = _EVERY_PAGE) -> UntypedStorage:
+    mapping = _Mapping(file, offset, length, flags)
     return borrow(mapping.address, length, mapping)
+
+
+def _bytes_at(address: int, length: int) -> Any:
+    return (ctypes.c_char * length).from_address(address)
 
 
 class Parcel:
@@ -66,25 +72,20 @@ class Parcel:
     def file(self) -> IO[bytes]:
         return open(os.memfd_create("batch"), "r+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile()
 
-    def _reserve(self, length: int) -> int:
-        offset = self.size
-        self.size += length + -length % mmap.ALLOCATIONGRANULARITY
-        self.file.truncate(self.size)
+    def write(self, *pieces: Any) -> int:
+        """Add the pieces end to end, from the start of a page, and return that offset."""
+        offset = self.file.seek(self.size + -self.size % mmap.ALLOCATIONGRANULARITY)
+        self.file.writelines(pieces)
+        self.file.flush()
+        self.size = self.file.tell()
         return offset
 
-    def allocate(self, length: int) -> UntypedStorage:
-        """Memory that reaches the receiver without a copy."""
-        offset = self._reserve(length)
-        storage = _mapped(self.file, offset, length)
+    def joined(self, tensors: Sequence[Tensor]) -> UntypedStorage:
+        """The elements of contiguous tensors, in memory that reaches the receiver without another copy."""
+        offset = self.write(*[_bytes_at(each._storage.address + each._offset, each.nbytes) for each in tensors])
+        storage = _mapped(self.file, offset, self.size - offset, flags=0)
         self.placed[storage] = offset
         return storage
-
-    def write(self, data: Any) -> int:
-        offset = self._reserve(len(data))
-        self.file.seek(offset)
-        self.file.write(data)
-        self.file.flush()
-        return offset
 
     def pickled(self, value: Any) -> bytes:
         buffer = io.BytesIO()
@@ -105,7 +106,7 @@ class _Pickler(ForkingPickler):
         if isinstance(value, UntypedStorage) and value.device is devices.CPU and value.length >= MAPPED_BYTES:
             offset = self.parcel.placed.get(value)
             if offset is None:
-                offset = self.parcel.write((ctypes.c_char * value.length).from_address(value.address))
+                offset = self.parcel.write(_bytes_at(value.address, value.length))
             return _mapped, (offset, value.length)
         if type(value) is Tensor and not value._spec.prefix and value._storage.length > 2 * value.nbytes + 4096:
             # A sample that views a whole dataset must not bring all of it along.

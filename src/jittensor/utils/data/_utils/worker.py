@@ -21,7 +21,6 @@ import numpy as np
 from jittensor.api.functions import manual_seed, set_num_threads
 from jittensor.core.spec import Spec
 from jittensor.core.tensor import Tensor, on_storage
-from jittensor.dispatch import aten
 from jittensor.utils.data._utils.collate import collate, collate_tensor_fn, default_collate_fn_map
 from jittensor.utils.data._utils.failures import Failure
 from jittensor.utils.data._utils.fetch import Fetcher
@@ -53,11 +52,11 @@ def get_worker_info() -> WorkerInfo | None:
 
 def _stack_into(parcel: Parcel, batch: Any, *, collate_fn_map: Any = None) -> Tensor:
     """Build a large batch where the main process will read it."""
-    first, length = batch[0], batch[0].nbytes * len(batch)
-    is_plain = first.is_cpu and not first._spec.prefix and first.is_contiguous() and length >= MAPPED_BYTES
-    if is_plain and all(type(each) is Tensor and each._spec is first._spec and each._node is None for each in batch):
-        spec = Spec.of((len(batch), *first.shape), first.dtype)
-        return aten.stack(batch, out=on_storage(spec, parcel.allocate(length)))
+    first, spec = batch[0], batch[0]._spec
+    is_plain = first.is_cpu and not (spec.prefix or spec.flips) and spec.is_contiguous
+    is_large = is_plain and first.nbytes * len(batch) >= MAPPED_BYTES
+    if is_large and all(type(each) is Tensor and each._spec is spec and not each.requires_grad for each in batch):
+        return on_storage(Spec.of((len(batch), *spec.shape), spec.dtype), parcel.joined(batch))
     return collate_tensor_fn(batch)
 
 
