@@ -7,7 +7,7 @@ from jittensor import return_types as _returns
 from jittensor.core.devices import device as _device, layout as _layout, memory_format as _memory_format
 from jittensor.core.dtypes import dtype as _dtype
 from typing import overload
-from jittensor import autograd as autograd, cuda as cuda, fft as fft, linalg as linalg, masked as masked, nested as nested, nn as nn, ops as ops, optim as optim, quantization as quantization, return_types as return_types, signal as signal, sparse as sparse, special as special, utils as utils
+from jittensor import autograd as autograd, cuda as cuda, fft as fft, linalg as linalg, masked as masked, nested as nested, nn as nn, ops as ops, optim as optim, quantization as quantization, return_types as return_types, serialization as serialization, signal as signal, sparse as sparse, special as special, utils as utils
 from jittensor.api.construction import as_tensor as as_tensor, asarray as asarray, frombuffer as frombuffer, tensor as tensor
 from jittensor.api.contractions import cdist as cdist, chain_matmul as chain_matmul, einsum as einsum, tensordot as tensordot
 from jittensor.api.decompositions import lobpcg as lobpcg, lu as lu, pca_lowrank as pca_lowrank, svd_lowrank as svd_lowrank
@@ -37,6 +37,7 @@ from jittensor.core.tensor import Tensor as Tensor
 from jittensor.kernels.quantized.parts import per_channel_affine as per_channel_affine, per_channel_affine_float_qparams as per_channel_affine_float_qparams, per_channel_symmetric as per_channel_symmetric, per_tensor_affine as per_tensor_affine, per_tensor_symmetric as per_tensor_symmetric, qscheme as qscheme
 from jittensor.runtime.cuda.interface import AcceleratorError as AcceleratorError
 from jittensor.runtime.threads import get_num_threads as get_num_threads
+from jittensor.serialization import load as load, save as save
 from jittensor.version import __version__ as __version__
 from math import e as e, inf as inf, nan as nan, pi as pi
 
@@ -545,6 +546,10 @@ def _nested_view_from_jagged(input: Tensor, offsets: Tensor, dummy: Tensor, leng
     """A jagged tensor that views these values. `dummy` is not used, and each seqlen is the length of an empty tensor."""
 def _nested_view_from_jagged_copy(input: Tensor, offsets: Tensor, dummy: Tensor, lengths: Tensor | None = None, ragged_idx: _int = 1, min_seqlen: Tensor | None = None, max_seqlen: Tensor | None = None) -> Tensor:
     """`_nested_view_from_jagged` of a copy of the values."""
+def _pack_padded_sequence(input: Tensor, lengths: Tensor, batch_first: _bool) -> tuple[Tensor, Tensor]:
+    """The rows of a padded batch that lie within `lengths`, step by step, and the number of them in each step."""
+def _pad_packed_sequence(data: Tensor, batch_sizes: Tensor, batch_first: _bool, padding_value: Tensor | _complex, total_length: _int) -> tuple[Tensor, Tensor]:
+    """The padded batch of packed sequences, and their lengths."""
 def _padded_dense_to_jagged_forward(dense: Tensor, offsets: Sequence[Tensor], total_L: _int | None = None) -> Tensor:
     """The rows of a padded tensor that the offsets cover, one after another."""
 def _pdist_forward(input: Tensor, p: _float | Tensor = 2.0, *, out: Tensor | None = None) -> Tensor:
@@ -1262,6 +1267,14 @@ def grid_sampler_3d(input: Tensor, grid: Tensor, interpolation_mode: _int, paddi
 def group_norm(input: Tensor, num_groups: _int, weight: Tensor | None = None, bias: Tensor | None = None, eps: _float | Tensor = 1e-05, cudnn_enabled: _bool = True) -> Tensor:
     """Gives each of `num_groups` groups of channels in each sample a mean of 0 and a variance of 1, then scales each channel
     by `weight` and adds `bias`."""
+@overload
+def gru(input: Tensor, hx: Tensor, params: Sequence[Tensor], has_biases: _bool, num_layers: _int, dropout: _float | Tensor, train: _bool, bidirectional: _bool, batch_first: _bool) -> tuple[Tensor, Tensor]:
+    """Layers of gated recurrent units over a batch of sequences: the outputs and the last state."""
+@overload
+def gru(data: Tensor, batch_sizes: Tensor, hx: Tensor, params: Sequence[Tensor], has_biases: _bool, num_layers: _int, dropout: _float | Tensor, train: _bool, bidirectional: _bool) -> tuple[Tensor, Tensor]:
+    """`gru` over packed sequences."""
+def gru_cell(input: Tensor, hx: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor | None = None, b_hh: Tensor | None = None) -> Tensor:
+    """One step of gated recurrent units: the next state."""
 def gt(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is greater than `other`."""
 @overload
@@ -1458,6 +1471,14 @@ def logspace(start: Tensor | _complex, end: Tensor | _complex, steps: _int, base
     """`base` to the power of each of `steps` evenly spaced numbers from `start` to `end`, both included."""
 def logsumexp(input: Tensor, dim: _int | Sequence[_int], keepdim: _bool = False, *, out: Tensor | None = None) -> Tensor:
     """The logarithm of the sum of exponentials over some dimensions, computed without overflow."""
+@overload
+def lstm(input: Tensor, hx: Sequence[Tensor], params: Sequence[Tensor], has_biases: _bool, num_layers: _int, dropout: _float | Tensor, train: _bool, bidirectional: _bool, batch_first: _bool) -> tuple[Tensor, Tensor, Tensor]:
+    """Layers of long short-term memory over a batch of sequences: the outputs and the last states."""
+@overload
+def lstm(data: Tensor, batch_sizes: Tensor, hx: Sequence[Tensor], params: Sequence[Tensor], has_biases: _bool, num_layers: _int, dropout: _float | Tensor, train: _bool, bidirectional: _bool) -> tuple[Tensor, Tensor, Tensor]:
+    """`lstm` over packed sequences."""
+def lstm_cell(input: Tensor, hx: Sequence[Tensor], w_ih: Tensor, w_hh: Tensor, b_ih: Tensor | None = None, b_hh: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """One step of long short-term memory: the next states."""
 def lt(input: Tensor, other: Tensor | _complex, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is less than `other`."""
 def lu_solve(input: Tensor, LU_data: Tensor, LU_pivots: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -1804,6 +1825,22 @@ def result_type(scalar1: Tensor | _complex, scalar2: Tensor | _complex) -> _dtyp
 def rms_norm(input: Tensor, normalized_shape: Sequence[_int], weight: Tensor | None = None, eps: _float | Tensor | None = None) -> Tensor:
     """Divides the last dimensions by their root mean square, then scales by `weight`.
     By default `eps` is that of the type in which it computes."""
+@overload
+def rnn_relu(input: Tensor, hx: Tensor, params: Sequence[Tensor], has_biases: _bool, num_layers: _int, dropout: _float | Tensor, train: _bool, bidirectional: _bool, batch_first: _bool) -> tuple[Tensor, Tensor]:
+    """Layers of Elman units with `relu` over a batch of sequences: the outputs and the last state."""
+@overload
+def rnn_relu(data: Tensor, batch_sizes: Tensor, hx: Tensor, params: Sequence[Tensor], has_biases: _bool, num_layers: _int, dropout: _float | Tensor, train: _bool, bidirectional: _bool) -> tuple[Tensor, Tensor]:
+    """`rnn_relu` over packed sequences."""
+def rnn_relu_cell(input: Tensor, hx: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor | None = None, b_hh: Tensor | None = None) -> Tensor:
+    """One step of Elman units with `relu`: the next state."""
+@overload
+def rnn_tanh(input: Tensor, hx: Tensor, params: Sequence[Tensor], has_biases: _bool, num_layers: _int, dropout: _float | Tensor, train: _bool, bidirectional: _bool, batch_first: _bool) -> tuple[Tensor, Tensor]:
+    """Layers of Elman units with `tanh` over a batch of sequences: the outputs and the last state."""
+@overload
+def rnn_tanh(data: Tensor, batch_sizes: Tensor, hx: Tensor, params: Sequence[Tensor], has_biases: _bool, num_layers: _int, dropout: _float | Tensor, train: _bool, bidirectional: _bool) -> tuple[Tensor, Tensor]:
+    """`rnn_tanh` over packed sequences."""
+def rnn_tanh_cell(input: Tensor, hx: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor | None = None, b_hh: Tensor | None = None) -> Tensor:
+    """One step of Elman units with `tanh`: the next state."""
 def roll(input: Tensor, shifts: _int | Sequence[_int], dims: _int | Sequence[_int] = ..., *, out: Tensor | None = None) -> Tensor:
     """A copy shifted along some dimensions, or as if flat. What leaves at one end comes back at the other."""
 def rot90(input: Tensor, k: _int = 1, dims: Sequence[_int] = ..., *, out: Tensor | None = None) -> Tensor:

@@ -209,7 +209,9 @@ class _Aten:
     _nested_view_from_jagged: _Packet
     _nested_view_from_jagged_copy: _Packet
     _nnz: _Packet
+    _pack_padded_sequence: _Packet
     _pad_circular: _Packet
+    _pad_packed_sequence: _Packet
     _padded_dense_to_jagged_forward: _Packet
     _pdist_backward: _Packet
     _pdist_forward: _Packet
@@ -646,6 +648,8 @@ class _Aten:
     grid_sampler_3d: _Packet
     grid_sampler_3d_backward: _Packet
     group_norm: _Packet
+    gru: _Packet
+    gru_cell: _Packet
     gt: _Packet
     gt_: _Packet
     hamming_window: _Packet
@@ -814,6 +818,8 @@ class _Aten:
     logit_backward: _Packet
     logspace: _Packet
     logsumexp: _Packet
+    lstm: _Packet
+    lstm_cell: _Packet
     lt: _Packet
     lt_: _Packet
     lu_solve: _Packet
@@ -1006,6 +1012,10 @@ class _Aten:
     resolve_neg: _Packet
     result_type: _Packet
     rms_norm: _Packet
+    rnn_relu: _Packet
+    rnn_relu_cell: _Packet
+    rnn_tanh: _Packet
+    rnn_tanh_cell: _Packet
     roll: _Packet
     rot90: _Packet
     round: _Packet
