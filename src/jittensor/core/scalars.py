@@ -16,7 +16,7 @@ _CODES = {
     "complex128": "d",
 }  # fmt: skip
 # Quicker ways to one number, for the usual dtypes of `item`.
-_READERS = {
+_READERS: dict[str, Any] = {
     "float32": ctypes.c_float.from_address,
     "float64": ctypes.c_double.from_address,
     "int64": ctypes.c_int64.from_address,
