@@ -12,6 +12,7 @@ from jittensor.dispatch.binding import bind_function
 SUBMODULES = (
     "autograd", "cuda", "fft", "linalg", "masked", "nested", "nn", "ops", "optim", "quantization", "return_types",
     "serialization", "signal", "sparse", "special", "utils",
+    "amp", "compiler", "distributed", "distributions", "func", "library", "profiler",
 )  # fmt: skip
 # Module -> the names taken from it. These come before operators of the same name.
 EXPORTS = {
@@ -61,6 +62,9 @@ EXPORTS = {
     ),
     "jittensor.api.indexing": "nonzero",
     "jittensor.serialization": "load save",
+    "jittensor.amp": "GradScaler autocast",
+    "jittensor.compiler": "compile",
+    "jittensor.func": "vmap",
     "jittensor.api.limits": "finfo iinfo",
     "jittensor.api.norm": "norm",
     "jittensor.api.numpy_exchange": "from_numpy",
