@@ -69,6 +69,13 @@ def __repr__(self: Tensor) -> str:
 
 
 @method
+def _repr_html_(self: Tensor) -> str | None:
+    from jittensor.display._tensors import tensor_html
+
+    return tensor_html(self)
+
+
+@method
 def cpu(self: Tensor, memory_format: devices.memory_format = devices.preserve_format) -> Tensor:
     """This tensor if it is on the CPU, else a copy that is."""
     return self.to(device=devices.CPU, memory_format=memory_format)

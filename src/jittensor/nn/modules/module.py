@@ -403,6 +403,11 @@ class Module:
         body = "\n".join([settings, *children] if settings else children)
         return f"{self._get_name()}(\n  " + body.replace("\n", "\n  ") + "\n)"
 
+    def _repr_html_(self) -> str | None:
+        from jittensor.display._modules import module_html
+
+        return module_html(self)
+
     # Devices and dtypes. These come last, as their names hide `float` and `type`.
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
