@@ -1,0 +1,1 @@
+"""What lets PyTorch's scripts run unchanged. See docs/scripts.md."""
