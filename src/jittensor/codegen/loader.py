@@ -16,6 +16,7 @@ import llvmlite.binding as llvm
 from jittensor.codegen import cache, fingerprint, target
 from jittensor.codegen.signature import Gpu, Signature
 from jittensor.core import dtypes
+from jittensor.core.interrupts import uninterrupted
 
 
 class Unit(NamedTuple):
@@ -68,6 +69,7 @@ def key_of(unit: Unit) -> str:
     return fingerprint.key(*unit, gpu=unit.gpu)
 
 
+@uninterrupted
 def precompile(unit: Unit) -> tuple[bytes, str]:
     """Make sure that the cache holds the unit. Returns its code, and the name of its entry point."""
     with _lock:
@@ -76,6 +78,7 @@ def precompile(unit: Unit) -> tuple[bytes, str]:
 
 
 @functools.lru_cache(maxsize=8192)
+@uninterrupted
 def address(unit: Unit) -> int:
     """The unit's entry point, which stays valid for the life of the process."""
     with _lock:
