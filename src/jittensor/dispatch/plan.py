@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from jittensor.codegen.arguments import Address, Status, Word
 from jittensor.core import devices, dtypes, storage
@@ -151,14 +151,29 @@ class Call(NamedTuple):
     device: devices.device
 
 
+class Work(Protocol):
+    """Work that `compile` understands well enough to merge or move. It is a NamedTuple, with its buffers inside."""
+
+    def reads(self) -> list[Buffer]: ...
+    def writes(self) -> list[Buffer]: ...
+    def lower(self, plan: Plan) -> None:
+        """Plan its launches."""
+
+
+class Deferred(NamedTuple):
+    work: Work
+    device: devices.device
+
+
 class Plan:
-    def __init__(self, arguments: tuple[Any, ...]) -> None:
+    def __init__(self, arguments: tuple[Any, ...], defers: bool = False) -> None:
+        self.defers = defers  # whether `Work` is left as it is
         self.arguments = arguments  # of the call being planned; dropped afterwards
         self.device = devices.CPU
         self.allocations: list[Spec] = []
         self.guards: list[Scalar] = []
         self.decisions: list[tuple[Scalar, Any]] = []
-        self.steps: list[Launch | Call] = []
+        self.steps: list[Launch | Call | Deferred] = []
         self.inputs: list[Buffer] = []
         self.written: list[Buffer] = []
         # Arguments that are written although the signature does not say so. As in PyTorch, no version is counted.
@@ -207,6 +222,12 @@ class Plan:
     def call(self, function: Callable[..., None], *arguments: Any) -> None:
         """Call Python, such as a library's wrapper. Buffers arrive as addresses, and scalars as their values."""
         self.steps.append(Call(function, arguments, self.device))
+
+    def add(self, work: Work) -> None:
+        if self.defers:
+            self.steps.append(Deferred(work, self.device))
+        else:
+            work.lower(self)
 
     def transfer(self, target: Buffer, source: Buffer, non_blocking: bool = False) -> Buffer:
         """Copy the bytes of a dense buffer to one with the same layout, on any device."""

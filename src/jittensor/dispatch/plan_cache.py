@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from jittensor.dispatch import keys
@@ -12,6 +13,7 @@ from jittensor.dispatch.generated import as_tuple
 from jittensor.dispatch.plan import Scalar
 from jittensor.dispatch.planning import leaves, make_plan, varies
 from jittensor.dispatch.runner import make_runner
+from jittensor.dispatch.tracing import TRACERS, tracer
 from jittensor.schema.signature import Type
 
 if TYPE_CHECKING:
@@ -47,14 +49,31 @@ def _key_part(type: Type, name: str) -> str | None:
 class PlanCache:
     def __init__(self, operator: Operator) -> None:
         self.operator = operator
+        self.known: dict[Any, Runner] = {}
+        # Where calls look. It is empty while any thread is traced, so that each call comes to `add`.
         self.runners: dict[Any, Runner] = {}
         self.count = 0
 
     def clear(self) -> None:
+        self.known.clear()
         self.runners.clear()
         self.count = 0
 
     def add(self, key: Any, arguments: tuple[Any, ...]) -> Runner:
+        """The runner for a call that is not in `runners`."""
+        if (found := tracer()) and not self._over_other_operators(arguments):
+            return partial(found.record, self.operator, partial(self._run, key))
+        runner = self.known.get(key) or self.plan(key, arguments)
+        if known := self.known.get(key):
+            _IN_USE.add(self)
+            if not TRACERS:
+                self.runners[key] = known
+        return runner
+
+    def _run(self, key: Any, *arguments: Any) -> Any:
+        return (self.known.get(key) or self.plan(key, arguments))(*arguments)
+
+    def plan(self, key: Any, arguments: tuple[Any, ...]) -> Runner:
         """Plan a call, and keep its runner for the calls like it."""
         try:
             runner, decisions = self._choose(arguments)
@@ -64,7 +83,7 @@ class PlanCache:
         if self.count >= MAX_PLANS:
             self.clear()
         self.count += 1
-        choices, choice = self.runners, key
+        choices, choice = self.known, key
         for scalar, value in decisions:
             branch = choices.setdefault(choice, _Branch(self, key, scalar))
             assert isinstance(branch, _Branch), "a kernel must plan the same call in the same way"
@@ -72,19 +91,33 @@ class PlanCache:
         choices[choice] = runner
         return runner
 
-    def _choose(self, arguments: tuple[Any, ...]) -> tuple[Runner, list[tuple[Scalar, Any]]]:
+    def _over_other_operators(self, arguments: tuple[Any, ...]) -> Runner | None:
+        """The runner of a call that has no plan of its own."""
         operator = self.operator
         specs = [tensor._spec for position in operator.tensor_positions for tensor in leaves(arguments[position])]
         if keys.EXPLICIT in operator.backends and keys.device_key(keys.common_device(specs)) not in operator.backends:
-            return operator.kernel(keys.EXPLICIT), []
-        if keys.META not in operator.backends:
+            return operator.kernel(keys.EXPLICIT)
+        return runner_for_flipped(operator) if any(spec.flips for spec in specs) else None
+
+    def _choose(self, arguments: tuple[Any, ...]) -> tuple[Runner, list[tuple[Scalar, Any]]]:
+        operator = self.operator
+        if keys.META not in operator.backends and keys.EXPLICIT not in operator.backends:
             raise NotImplementedError(f"it takes no dense tensor, but only {', '.join(operator.backends)}")
-        if any(spec.flips for spec in specs):
-            return runner_for_flipped(operator), []
+        if runner := self._over_other_operators(arguments):
+            return runner, []
         plan = make_plan(operator, arguments)
         for observer in observers:
             observer(operator, arguments)
         return make_runner(operator, plan), plan.decisions
+
+
+_IN_USE: set[PlanCache] = set()
+
+
+def divert_calls() -> None:
+    """Call it once a tracer is in `TRACERS`."""
+    while _IN_USE:
+        _IN_USE.pop().runners.clear()
 
 
 def _branch_key(value: Any) -> Any:
@@ -105,4 +138,4 @@ class _Branch:
             runner = self.runners.get(_branch_key(value))
         except USER_ERRORS:
             runner = None  # planning raises the proper error
-        return (runner or self.cache.add(self.key, arguments))(*arguments)
+        return (runner or self.cache.plan(self.key, arguments))(*arguments)

@@ -60,6 +60,7 @@ class _RunnerWriter:
             if isinstance(step, Call):
                 self.call(step)
             else:
+                assert isinstance(step, Launch)
                 self.launch(step)
         results = [self.result(result) for result in self.plan.results]
         self.lines.append("return " + (as_tuple(results) if len(results) > 1 else "".join(results)))

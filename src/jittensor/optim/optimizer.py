@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 from jittensor.autograd.hooks import Hook, RemovableHandle, register
 from jittensor.core.tensor import Tensor
+from jittensor.dispatch.tracing import called_at_replay
 
 __all__ = ["Optimizer", "register_optimizer_step_post_hook", "register_optimizer_step_pre_hook"]
 
@@ -41,6 +42,7 @@ def register_optimizer_step_post_hook(hook: Hook) -> RemovableHandle:
 
 
 def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
+    @called_at_replay
     @functools.wraps(step)
     def hooked(*args: Any, **kwargs: Any) -> Any:
         self = args[0]

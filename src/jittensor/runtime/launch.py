@@ -74,6 +74,12 @@ def bind(launch: Launch) -> tuple[Callable[..., int | None], list[Address | Word
 
     The builtin returns None, or what the kernel reported to a Status.
     """
+    record, placeholders = record_of(launch)
+    return _new_builtin(_method_definition(), record, None), placeholders
+
+
+def record_of(launch: Launch) -> tuple[bytes, list[Address | Word]]:
+    """What `native.run` takes, and the placeholders whose values go in its frame."""
     layout = Layout()
     kernel, *routines = _units(launch, layout)
     name, words, placeholders = launch.kernel.__name__, layout.words, layout.placeholders
@@ -96,7 +102,7 @@ def bind(launch: Launch) -> tuple[Callable[..., int | None], list[Address | Word
         record = struct.pack(f"{len(header) + len(kinds) + len(words)}q", *header, *kinds, *words)
     except struct.error as error:
         raise OverflowError(f"{name}: sizes, strides and tables must be 64-bit integers ({error})") from None
-    return _new_builtin(_method_definition(), record, None), placeholders
+    return record, placeholders
 
 
 def needed_units(launch: Launch) -> list[Unit]:

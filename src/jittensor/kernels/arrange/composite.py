@@ -11,6 +11,7 @@ from jittensor.core.spec import Spec
 from jittensor.core.tensor import Tensor, allocate, detached
 from jittensor.dispatch import aten, keys, operator, private
 from jittensor.dispatch.forms import casts_with_type_error
+from jittensor.dispatch.tracing import tracer
 from jittensor.kernels.arrange import meta
 
 _join = operator("jittensor::join")
@@ -19,6 +20,8 @@ _MOST_PLANNED_PARTS = 32
 
 
 def _join_many(tensors: Sequence[Tensor], dim: int, stacks: bool) -> Tensor:
+    if tracer():  # a replay has other addresses
+        return _join.call(tensors, dim, stacks)
     specs = [each._spec for each in tensors]
     keys.common_device(list(dict.fromkeys(specs)))
     spec = meta.join(specs, dim, stacks)

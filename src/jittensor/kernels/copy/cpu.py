@@ -22,7 +22,7 @@ from jittensor.codegen.vocabulary import (
 from jittensor.core import dtypes
 from jittensor.dispatch.plan import Buffer, Plan, Scalar
 from jittensor.kernels.copy.portable import arrives_directly, same, unsigned
-from jittensor.kernels.pointwise.cpu import launch_map
+from jittensor.kernels.pointwise.engine import map_elements
 from jittensor.kernels.pointwise.layout import distinct, merged_layout, plane_offset
 
 _BLOCK_SIDE = 64
@@ -121,13 +121,13 @@ def copy_(plan: Plan, self: Buffer, src: Buffer, non_blocking: bool = False) -> 
             _copy_strided(plan, self, src, sizes, to, of)
             return
     cost = _BYTE_NANOSECONDS * max(self.dtype.itemsize, src.dtype.itemsize)
-    launch_map(plan, unsigned if src.dtype is dtypes.uint64 else same, self, (src,), cost, True)
+    map_elements(plan, unsigned if src.dtype is dtypes.uint64 else same, self, src, cost=cost)
 
 
 def fill_(plan: Plan, self: Buffer, value: Scalar) -> None:
     self = distinct(self)
     is_strided = merged_layout(self)[1][0][-1] > 1
     target = plan.empty((), self.dtype) if is_strided else self
-    launch_map(plan, same, target, (value.fit(self.dtype),), _BYTE_NANOSECONDS * self.dtype.itemsize, True)
+    map_elements(plan, same, target, value.fit(self.dtype), cost=_BYTE_NANOSECONDS * self.dtype.itemsize)
     if is_strided:
         copy_(plan, self, target)

@@ -10,7 +10,7 @@ import struct
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import copysign, inf
-from typing import Any
+from typing import Any, NamedTuple
 
 from jittensor.core import dtypes
 from jittensor.core.dtypes import BOOLEAN, COMPLEX, FLOATING, INTEGER, dtype
@@ -38,6 +38,28 @@ INEXACT = (FLOATING, COMPLEX)
 FLOATS = (FLOATING,)
 
 
+class Map(NamedTuple):
+    function: Function
+    out: Buffer
+    operands: tuple[Any, ...]
+    cost: float
+    vectorised: bool
+
+    def reads(self) -> list[Buffer]:
+        return [each for each in self.operands if isinstance(each, Buffer)]
+
+    def writes(self) -> list[Buffer]:
+        return [self.out]
+
+    def lower(self, plan: Plan) -> None:
+        if plan.device.type == "cuda":
+            from jittensor.kernels.pointwise import cuda
+
+            cuda.launch_map(plan, *self)
+        else:
+            launch_map(plan, *self)
+
+
 def map_elements(
     plan: Plan, function: Function, out: Buffer, *operands: Any, cost: float = CHEAP, vectorised: bool = True
 ) -> None:
@@ -46,12 +68,8 @@ def map_elements(
     Buffers are broadcast to `out` and read in their own dtypes; `out` may be one of them. Other operands, such as
     scalars and constants, are passed as to any launch. A function that cannot take Vecs needs `vectorised=False`.
     """
-    if out.numel and plan.device.type == "cuda":
-        from jittensor.kernels.pointwise import cuda
-
-        cuda.launch_map(plan, function, out, operands, cost, vectorised)
-    elif out.numel:
-        launch_map(plan, function, out, operands, cost, vectorised)
+    if out.numel:
+        plan.add(Map(function, out, operands, cost, vectorised))
 
 
 def result_spec(of: dtype, *arguments: Any) -> Spec:

@@ -8,6 +8,7 @@ from types import FunctionType
 from typing import Any, TypeAlias
 
 from jittensor.core.tensor import Tensor
+from jittensor.dispatch.tracing import called_at_replay
 from jittensor.optim.optimizer import Optimizer, StateDict
 
 # A number, or a tensor with one element.
@@ -53,6 +54,7 @@ class LRScheduler:
         """Compute each group's rate for the epoch `last_epoch`, on behalf of `step`."""
         raise NotImplementedError(f"{type(self).__name__} does not define get_lr")
 
+    @called_at_replay
     def step(self, epoch: int | None = None) -> None:
         """Go on to the next epoch, after the optimizer's `step`. Naming the `epoch` is deprecated."""
         if self._step_count == 1 and not self.optimizer._opt_called:
