@@ -70,7 +70,7 @@ def __repr__(self: Tensor) -> str:
 
 @method
 def _repr_html_(self: Tensor) -> str | None:
-    from jittensor.display._tensors import tensor_html
+    from jittensor.api.printing.notebook import tensor_html
 
     return tensor_html(self)
 

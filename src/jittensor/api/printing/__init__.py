@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
+from jittensor.api.printing.elements import Axis, pick
 from jittensor.core import dtypes
 from jittensor.core.parts import parts_of
 from jittensor.core.state import get_default_dtype
@@ -21,6 +22,9 @@ _PROFILES: dict[str | None, dict[str, Any]] = {
     "full": {**_DEFAULT, "threshold": math.inf},
 }
 options = SimpleNamespace(**_DEFAULT, sci_mode=None)
+# A summary grows with the rank. Past this many numbers, unlike PyTorch's, it shows one item of each outer dimension.
+MAX_SUMMARY = 50_000
+_FIRST_ONLY = -1
 
 
 def set_printoptions(
@@ -59,7 +63,7 @@ def opening_of(cls: type[Tensor]) -> str:
 
 
 def with_notes(cls: type[Tensor], tensor: Tensor, notes: Iterator[str]) -> str:
-    """The elements of a dense tensor, and then what they do not show."""
+    """The elements of a dense or quantized tensor, and then what they do not show."""
     opening = opening_of(cls)
     indent = len(opening)
     text = opening + ("..." if tensor.is_meta else elements_text(tensor, indent) if tensor.numel() else "[]")
@@ -95,26 +99,41 @@ def _notes(tensor: Tensor) -> Iterator[str]:
         yield "requires_grad=True"
 
 
+def _shown_ends(tensor: Tensor) -> list[int | None]:
+    """For each dimension, how many items are shown at each end: None for all, and `_FIRST_ONLY` for just the first."""
+    if tensor.numel() <= options.threshold:
+        return [None] * tensor.ndim
+    edge, count = options.edgeitems, 1
+    most = max(MAX_SUMMARY, options.threshold, (2 * edge) ** 3)
+    ends: list[int | None] = []
+    for size in reversed(tensor.shape):
+        count *= min(size, 2 * edge)
+        ends.append(_FIRST_ONLY if count > most and size > 1 else edge if size > 2 * edge else None)
+    return ends[::-1]
+
+
 def elements_text(tensor: Tensor, indent: int) -> str:
-    edge = options.edgeitems
-    is_cut = [tensor.numel() > options.threshold and size > 2 * edge for size in tensor.shape]
-    # One view holds all that is shown: a dimension that is cut becomes two, which end and which item.
-    shape: list[int] = []
-    strides: list[int] = []
-    for size, stride, cut in zip(tensor.shape, tensor.stride(), is_cut, strict=True):
-        shape += [2, edge] if cut else [size]
-        strides += [(size - edge) * stride, stride] if cut else [stride]
-    values = tensor.detach().as_strided(shape, strides).reshape(-1).tolist()
-    words, width = _words(values, tensor.dtype)
+    ends = _shown_ends(tensor)
+    axes = []
+    for dim, (size, end) in enumerate(zip(tensor.shape, ends, strict=True)):
+        if end is None:
+            axes.append(Axis(dim, size, 1))
+        elif end != _FIRST_ONLY:  # which end, and which item there
+            axes += [Axis(dim, 2, size - end), Axis(dim, end, 1)]
+    values = pick(tensor, axes)
+    words, width = _words(values.tolist(), values.dtype)
     remaining = iter(words)
 
     def block(dim: int) -> str:
         if dim == tensor.ndim:
             return next(remaining)
-        items = [block(dim + 1) for _ in range(2 * edge if is_cut[dim] else tensor.shape[dim])]
+        end = ends[dim]
+        items = [
+            block(dim + 1) for _ in range(tensor.shape[dim] if end is None else 1 if end == _FIRST_ONLY else 2 * end)
+        ]
         is_row = dim == tensor.ndim - 1
-        if is_cut[dim]:
-            items.insert(edge, " ..." if is_row and edge else "...")
+        if end is not None:
+            items.insert(1 if end == _FIRST_ONLY else end, " ..." if is_row and end else "...")
         if is_row:
             count = int(max(1, min(len(items), (options.linewidth - indent - dim) / (width + 2))))
             items = [", ".join(items[start : start + count]) for start in range(0, len(items), count)]

@@ -23,4 +23,4 @@ def _notes(tensor: Tensor) -> Iterator[str]:
 
 
 def format_tensor(tensor: Tensor) -> str:
-    return with_notes(type(tensor), tensor.dequantize(), _notes(tensor))
+    return with_notes(type(tensor), tensor, _notes(tensor))

@@ -404,7 +404,7 @@ class Module:
         return f"{self._get_name()}(\n  " + body.replace("\n", "\n  ") + "\n)"
 
     def _repr_html_(self) -> str | None:
-        from jittensor.display._modules import module_html
+        from jittensor.nn.modules._table import module_html
 
         return module_html(self)
 

@@ -1,0 +1,5 @@
+"""Drawings for notebooks. Tensors and modules display themselves."""
+
+from jittensor.display._tape import tape
+
+__all__ = ["tape"]
