@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from jittensor.amp import _state as autocasting
 from jittensor.core.random import default_generator, device_generators
 
 
@@ -27,6 +28,7 @@ class Conditions:
 
     def __init__(self, with_random_state: bool) -> None:
         self.random = _RandomState() if with_random_state else None
+        self.autocast = autocasting.settings()
 
     @contextmanager
     def restored(self) -> Iterator[None]:
@@ -34,7 +36,8 @@ class Conditions:
         if self.random:
             self.random.restore()
         try:
-            yield
+            with autocasting.using(self.autocast):
+                yield
         finally:
             if self.random:
                 present.restore()

@@ -6,7 +6,7 @@ import numbers
 import warnings
 from typing import Any
 
-from jittensor.core.state import thread
+from jittensor.amp._state import settings as autocast_settings
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
 from jittensor.nn import init
@@ -113,8 +113,8 @@ class RNNBase(Module):
 
     def check_input(self, input: Tensor, batch_sizes: Tensor | None) -> None:
         dtype, ndim = getattr(self, self._flat_weights_names[0]).dtype, 3 if batch_sizes is None else 2
-        # Autocast, which is a mode, may reconcile the two. If it does not, the operator refuses them.
-        if input.dtype is not dtype and not thread.modes:
+        # Autocast may reconcile the two. If it does not, the operator refuses them.
+        if input.dtype is not dtype and not autocast_settings().enabled:
             raise ValueError(f"RNN input dtype ({input.dtype}) does not match weight dtype ({dtype})")
         if input.ndim != ndim:
             raise RuntimeError(f"input must have {ndim} dimensions, got {input.ndim}")

@@ -1,0 +1,139 @@
+"""The mode that casts operators' arguments, and the casts of weights that it keeps."""
+
+from __future__ import annotations
+
+import threading
+from functools import cache
+from typing import Any, NamedTuple
+
+from jittensor.amp._policies import POLICIES, Policy
+from jittensor.autograd.nodes import AccumulateGrad
+from jittensor.core import dtypes
+from jittensor.core.state import thread
+from jittensor.core.storage import UntypedStorage
+from jittensor.core.tensor import Tensor
+from jittensor.dispatch.modes import Mode
+from jittensor.dispatch.operators import Operator
+from jittensor.dispatch.planning import leaves
+
+
+class Settings(NamedTuple):
+    enabled: frozenset[str] = frozenset()
+    cpu: dtypes.dtype = dtypes.bfloat16
+    cuda: dtypes.dtype = dtypes.float16
+    others: frozenset[tuple[str, dtypes.dtype]] = frozenset()  # of devices on which no tensor can be
+    caches: bool = True
+
+
+class _Kept(NamedTuple):
+    weight: Tensor
+    cast: Tensor
+    conditions: tuple[Any, ...]
+
+
+class _State(threading.local):
+    def __init__(self) -> None:
+        self.settings = Settings()
+        self.depth = 0
+        self.has_mode = False
+        # By the weight's storage, so that a write through any alias finds it, and then by its identity and the dtype.
+        self.casts: dict[UntypedStorage, dict[tuple[int, dtypes.dtype], _Kept]] = {}
+
+
+state = _State()
+
+
+def is_eligible(value: Any, device_type: str) -> bool:
+    if not isinstance(value, Tensor):
+        return False
+    spec = value._spec
+    return spec.dtype.is_floating_point and spec.dtype is not dtypes.float64 and spec.device.type == device_type
+
+
+def _conditions(weight: Tensor, cast: Tensor) -> tuple[Any, ...]:
+    """A kept cast is good while these stay the same."""
+    versions = weight._counter.version, cast._counter.version
+    return *versions, weight._spec, weight._offset, weight._node, thread.grad_enabled, *thread.modes
+
+
+def _lowered(tensor: Tensor, dtype: dtypes.dtype) -> Tensor:
+    """Memory that another library holds can change unseen, so its cast is never kept."""
+    is_weight = isinstance(tensor._node, AccumulateGrad) and tensor._base is None and not tensor._spec.prefix
+    if not (is_weight and state.depth and state.settings.caches and tensor._storage.resizable()):
+        return tensor.to(dtype)
+    casts, key = state.casts.setdefault(tensor._storage, {}), (id(tensor), dtype)
+    kept = casts.get(key)
+    if kept is None or kept.conditions != _conditions(tensor, kept.cast):
+        cast = tensor.to(dtype)
+        casts[key] = kept = _Kept(tensor, cast, _conditions(tensor, cast))
+    return kept.cast
+
+
+def _cast(value: Any, dtype: dtypes.dtype, device_type: str) -> Any:
+    if isinstance(value, list | tuple):
+        return tuple([_cast(item, dtype, device_type) for item in value])
+    if not is_eligible(value, device_type) or value._spec.dtype is dtype:
+        return value
+    return value.to(dtype) if dtype is dtypes.float32 else _lowered(value, dtype)
+
+
+@cache
+def policies_of(operator: Operator) -> dict[str, Policy]:
+    """By device type."""
+    if operator.written_positions:
+        return {}
+    found = {device: table.get(operator.name) or table.get(operator.entry.name) for device, table in POLICIES.items()}
+    return {device: policy for device, policy in found.items() if policy is not None}
+
+
+def _position(operator: Operator, name: str) -> int:
+    return [argument.name for argument in operator.schema.arguments].index(name)
+
+
+def _apply(policy: Policy, operator: Operator, arguments: list[Any], device_type: str) -> None:
+    tensors = leaves([arguments[position] for position in operator.tensor_positions])
+    present = {each._spec.dtype for each in tensors if is_eligible(each, device_type)}
+    if policy is Policy.BANNED and any(each.device.type == device_type for each in tensors):
+        raise RuntimeError(
+            f"{operator.entry.name}: it is unsafe to autocast, since float16 cannot hold its gradients; use "
+            "binary_cross_entropy_with_logits or BCEWithLogitsLoss, or call it under autocast(enabled=False)"
+        )
+    if not present or (policy is Policy.PROMOTE and len(present) == 1):
+        return
+    if policy is Policy.FLOAT32_BY_ARGUMENT:
+        if arguments[place := _position(operator, "dtype")] is None:
+            arguments[place] = dtypes.float32
+        return
+    lower = getattr(state.settings, device_type)
+    if policy is Policy.LIKE_STATE:
+        is_lower = all(each.dtype is lower for each in leaves(arguments[_position(operator, "hx")])[-1:])
+    else:
+        is_lower = policy is Policy.LOWER
+    for position in operator.tensor_positions:
+        arguments[position] = _cast(arguments[position], lower if is_lower else dtypes.float32, device_type)
+
+
+class _Autocast(Mode):
+    """It is off the stack inside an operator that it handles, so that operator's own steps are not cast again."""
+
+    def takes_whole(self, operator: Operator) -> bool:
+        if operator.written_positions or operator.name.startswith("_foreach_"):
+            return True
+        return not state.settings.enabled.isdisjoint(policies_of(operator))
+
+    def handle(self, operator: Operator, arguments: tuple[Any, ...]) -> Any:
+        if operator.written_positions and state.casts:
+            # A write through `.data` leaves the weight's version as it was.
+            for written in leaves([arguments[position] for position in operator.written_positions]):
+                if not written._spec.prefix:
+                    state.casts.pop(written._storage, None)
+        if not (policies := policies_of(operator)):
+            return operator.call(*arguments)
+        cast = list(arguments)
+        for device_type, policy in policies.items():
+            if device_type in state.settings.enabled:
+                _apply(policy, operator, cast, device_type)
+        return operator.call(*cast)
+
+
+MODE = _Autocast()
