@@ -12,6 +12,7 @@ from jittensor.dispatch.conversions import INTEGER_TYPES, ConversionError, conve
 from jittensor.dispatch.generated import as_tuple, constant, define
 from jittensor.dispatch.operators import Operator
 from jittensor.dispatch.return_types import return_type
+from jittensor.dispatch.signatures import signature_of
 from jittensor.schema.signature import Argument, Type, functional_name
 from jittensor.schema.variants import TENSOR_OPTIONS
 
@@ -71,7 +72,9 @@ def bind_function(name: str, variant: str | None = None, overload: str | None = 
     if variant == "method":  # where pickle looks for it
         function.__qualname__ = f"Tensor.{function.__name__}"
     function.__module__ = "jittensor"
-    function.__doc__ = documentation(name, variant, overload)
+    if entries := _entries(name, variant, overload):
+        function.__doc__ = _documentation(entries)
+        function.__dict__["__signature__"] = signature_of(entries, variant == "method")
     return function
 
 
@@ -101,9 +104,10 @@ def bind_operator(name: str, reflected: bool = False, coerce: Function | None = 
     return method
 
 
-def documentation(name: str, variant: str | None = None, overload: str | None = None) -> str:
-    entries = _entries(name, variant, overload)
+def _documentation(entries: list[catalog.Entry]) -> str:
     comments = dict.fromkeys([entry.comment for entry in entries if entry.comment])
+    if not comments and (plain := functional_name(entries[0].name)) != entries[0].name:
+        comments = {f"`{plain}`, in place.": None}
     return "\n\n".join([*comments, "\n".join([entry.signature for entry in entries])])
 
 
