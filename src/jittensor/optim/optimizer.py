@@ -42,14 +42,13 @@ def register_optimizer_step_post_hook(hook: Hook) -> RemovableHandle:
 
 
 def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
-    @called_at_replay
     @functools.wraps(step)
     def hooked(*args: Any, **kwargs: Any) -> Any:
         self = args[0]
         self._opt_called = True
         hooks = self.__dict__.get("_hooks")
         # Reached through `super()`, it leaves the hooks to the outermost `step`.
-        if not (hooks or _global_pre_hooks or _global_post_hooks) or type(self).step is not hooked:
+        if not (hooks or _global_pre_hooks or _global_post_hooks) or type(self).step is not marked:
             return step(*args, **kwargs)
         for hook in [*_global_pre_hooks.values(), *self._hooks_of("step_pre")]:
             if (replaced := hook(self, args, kwargs)) is not None:
@@ -61,7 +60,8 @@ def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
             hook(self, args, kwargs)
         return result
 
-    return hooked
+    marked = called_at_replay(hooked)
+    return marked
 
 
 def _for_parameter(value: Any, param: Tensor, kept: tuple[str, ...]) -> Any:
