@@ -19,6 +19,7 @@ from jittensor.api import (  # noqa: F401
     ragged,
     sparse,
     spectra,
+    storages,
     typed,
     uniques,
 )

@@ -1,12 +1,22 @@
-"""Tensor methods for streams and other libraries. What they need is imported at their first use."""
+"""Tensor methods for devices, streams and other libraries. What they need is imported at their first use."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from jittensor.core import devices
-from jittensor.core.extend import attribute, method
+from jittensor.core.extend import add_member, attribute, method
 from jittensor.core.tensor import Tensor
+
+
+@attribute
+def is_xpu(self: Tensor) -> bool:
+    """Always False: no tensor here is on such a device, or in such a layout."""
+    return False
+
+
+for _name in ("is_ipu", "is_maia", "is_mkldnn", "is_mtia", "is_vulkan", "is_xla"):
+    add_member(_name, property(is_xpu))
 
 
 @method

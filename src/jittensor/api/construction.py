@@ -10,8 +10,9 @@ from functools import reduce
 from itertools import chain
 from typing import Any
 
+from jittensor.api import default_device
 from jittensor.api.numpy_exchange import dtype_from_numpy, is_array, share, why_unshareable
-from jittensor.core import devices, dtypes
+from jittensor.core import devices, dtypes, state
 from jittensor.core.extend import add_member, method
 from jittensor.core.parts import refuse_quantized
 from jittensor.core.promotion import NUMBER_TYPES, default_type, promote_types
@@ -52,20 +53,26 @@ def tensor(
         from jittensor.api import cuda_arrays
 
         source = cuda_arrays.share("tensor", data, copy=True)
+    elif _offers_dlpack(data):
+        source = _through_dlpack(data, None, None, True)
     else:
         source, dtype = _from_sequences(data, dtype)
+    device = default_device.chosen() if device is None else device
     result = aten._to_copy(source, dtype=dtype, device=device, pin_memory=pin_memory)
     return result.requires_grad_() if requires_grad else result
 
 
 def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: DeviceLike = None) -> Tensor:
     """`data` as a tensor, which shares its memory and history if it is a tensor or array of the right kind."""
+    device = default_device.chosen() if device is None else device
     if is_array(data) and data.flags.writeable and not why_unshareable(data):
         data = share("as_tensor", data)
     elif not isinstance(data, Tensor) and hasattr(data, "__cuda_array_interface__"):
         from jittensor.api import cuda_arrays
 
         return cuda_arrays.converted(data, dtype, device)
+    elif _offers_dlpack(data):
+        return _through_dlpack(data, dtype, device, None)
     return data.to(device, dtype) if isinstance(data, Tensor) else tensor(data, dtype=dtype, device=device)
 
 
@@ -78,10 +85,13 @@ def asarray(
     requires_grad: bool | None = None,
 ) -> Tensor:
     """`obj` as a tensor. It shares memory where it can, unless `copy` is True; if `copy` is False, it must."""
+    device = default_device.chosen() if device is None else device
     if isinstance(obj, bytes | bytearray | memoryview | array.array):
         source = frombuffer(obj, dtype=dtype or get_default_dtype())
     elif isinstance(obj, Tensor) or (is_array(obj) and obj.flags.writeable and not why_unshareable(obj)):
-        source = as_tensor(obj)
+        source = obj if isinstance(obj, Tensor) else share("asarray", obj)
+    elif _offers_dlpack(obj) or type(obj).__name__ == "PyCapsule":
+        source, copy = _through_dlpack(obj, dtype, device, copy), None
     elif copy is False:
         raise ValueError(f"asarray: the memory of this {type(obj).__name__} cannot be shared, but copy is False")
     else:
@@ -92,6 +102,16 @@ def asarray(
     if requires_grad is None or requires_grad == result.requires_grad:
         return result
     return result.requires_grad_() if requires_grad else result.detach()
+
+
+def _offers_dlpack(data: Any) -> bool:
+    return hasattr(data, "__dlpack__") and not isinstance(data, Tensor) and not is_array(data)
+
+
+def _through_dlpack(data: Any, dtype: dtypes.dtype | None, device: DeviceLike, copy: bool | None) -> Tensor:
+    from jittensor.api.dlpack import converted
+
+    return converted(data, dtype, device, copy)
 
 
 def frombuffer(
@@ -227,6 +247,7 @@ def _construct(cls: TensorClass, *args: Any, device: DeviceLike = None) -> Tenso
     """`Tensor(2, 3)` is uninitialised, `Tensor([1, 2])` holds data, and `Tensor(other)` views another tensor."""
     if len(args) == 1 and isinstance(args[0], Tensor):
         return as_subclass(args[0], cls)
+    device = state.constructor_device if device is None else device
     return detached(from_sizes_or_data(args, get_default_dtype(), device), cls)
 
 

@@ -16,7 +16,7 @@ def _overwrite(name: str, function: Callable[..., Any], self: Tensor, *others: T
     if any(not each.is_cpu or each.dtype is not self.dtype for each in (self, *others)):
         raise TypeError(f"{name}: the tensors must be on the CPU and of one dtype")
     columns = [each.expand(self.shape).reshape(-1).tolist() for each in (self, *others)]
-    return self.copy_(tensor(list(map(function, *columns)), dtype=self.dtype).view(self.shape))
+    return self.copy_(tensor(list(map(function, *columns)), dtype=self.dtype, device=self.device).view(self.shape))
 
 
 @method

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Sequence
 from operator import index
+from types import ModuleType
 from typing import Any
 
 from jittensor.core import devices, shapes, state
@@ -11,6 +13,8 @@ from jittensor.core.random import Generator, default_generator, device_generator
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
 from jittensor.runtime import threads
+
+newaxis = None
 
 
 def is_tensor(obj: Any, /) -> bool:
@@ -68,9 +72,13 @@ def atleast_3d(*tensors: Tensor | Sequence[Tensor]) -> Any:
     return _each(aten.atleast_3d, tensors)
 
 
-def get_default_device() -> devices.device:
-    """Where factories make tensors unless they are told otherwise: always the CPU."""
-    return devices.CPU
+def get_device_module(device: devices.device | str | None = None) -> ModuleType:
+    """The module for a type of device, such as `cuda`; by default, for the accelerator if there is one."""
+    package = importlib.import_module("jittensor")
+    name = devices.device(device or package.accelerator.current_accelerator() or devices.CPU).type
+    if not hasattr(package, name):
+        raise RuntimeError(f"get_device_module: there is no module for the device {name}")
+    return getattr(package, name)
 
 
 def broadcast_shapes(*sizes: int | Sequence[int]) -> shapes.Size:

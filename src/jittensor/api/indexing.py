@@ -8,7 +8,7 @@ from typing import Any
 
 from jittensor.api.construction import tensor
 from jittensor.api.numpy_exchange import is_array
-from jittensor.core import dtypes
+from jittensor.core import devices, dtypes
 from jittensor.core.extend import method
 from jittensor.core.state import thread
 from jittensor.core.tensor import Tensor, make_view
@@ -31,7 +31,7 @@ def _normalised(item: Any) -> Any:
         return item
     if is_array(item) or (isinstance(item, Sequence) and not isinstance(item, str | bytes)):
         # A copy, since the tape may keep it, and an array may have negative strides.
-        item = tensor(item.copy() if is_array(item) else item)
+        item = tensor(item.copy() if is_array(item) else item, device=devices.CPU)
         item = item if item.dtype in _MASKS else item.to(dtypes.int64)
     if isinstance(item, Tensor):
         if item.dtype.category > dtypes.INTEGER:

@@ -6,7 +6,7 @@ from typing import Any
 
 from jittensor.api.construction import tensor
 from jittensor.api.numpy_exchange import is_array
-from jittensor.core import dtypes
+from jittensor.core import devices, dtypes
 from jittensor.core.extend import add_member, method, setter
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, catalog
@@ -45,7 +45,7 @@ def offered(variant: str, python_module: str | None = None) -> list[str]:
 
 def _from_array(value: Any) -> Tensor | None:
     """NumPy computes `tensor + array` itself, but leaves comparisons and `array + tensor` to the tensor."""
-    return tensor(value) if is_array(value) else None
+    return tensor(value, device=devices.CPU) if is_array(value) else None
 
 
 def _install() -> None:

@@ -13,6 +13,7 @@ SUBMODULES = (
     "autograd", "cuda", "fft", "linalg", "masked", "nested", "nn", "ops", "optim", "quantization", "return_types",
     "serialization", "signal", "sparse", "special", "utils",
     "amp", "compiler", "distributed", "distributions", "func", "library", "profiler",
+    "accelerator", "backends", "cpu", "jit", "multiprocessing", "random", "torch_version", "types", "version",
 )  # fmt: skip
 # Module -> the names taken from it. These come before operators of the same name.
 EXPORTS = {
@@ -43,26 +44,41 @@ EXPORTS = {
     "jittensor.api.construction": "as_tensor asarray frombuffer tensor",
     "jittensor.api.typed": (
         "BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor FloatTensor HalfTensor IntTensor LongTensor "
-        "ShortTensor"
+        "ShortTensor set_default_tensor_type typename"
     ),
+    "jittensor.api.default_device": "get_default_device set_default_device",
+    "jittensor.api.storages": "TypedStorage is_storage",
     "jittensor.api.contractions": "cdist chain_matmul einsum tensordot",
     "jittensor.api.decompositions": "lobpcg lu pca_lowrank svd_lowrank",
     "jittensor.api.grids": "_segment_reduce block_diag cartesian_prod meshgrid segment_reduce unravel_index",
     "jittensor.api.sparse": (
         "sparse_bsc_tensor sparse_bsr_tensor sparse_compressed_tensor sparse_coo_tensor sparse_csc_tensor "
-        "sparse_csr_tensor"
+        "sparse_csr_tensor dsmm hsmm saddmm spmm"
     ),
     "jittensor.api.spectra": "istft stft",
     "jittensor.api.uniques": "unique unique_consecutive",
     "jittensor.api.dlpack": "from_dlpack to_dlpack",
     "jittensor.api.functions": (
-        "atleast_1d atleast_2d atleast_3d broadcast_shapes broadcast_tensors detach_ get_default_device get_device "
-        "get_rng_state "
+        "atleast_1d atleast_2d atleast_3d broadcast_shapes broadcast_tensors detach_ get_device get_device_module "
+        "get_rng_state newaxis "
         "initial_seed is_complex is_floating_point is_tensor manual_seed numel seed set_num_threads set_rng_state split"
     ),
     "jittensor.api.indexing": "nonzero",
     "jittensor.serialization": "load save",
     "jittensor.amp": "GradScaler autocast",
+    "jittensor.amp._state": (
+        "autocast_decrement_nesting autocast_increment_nesting clear_autocast_cache get_autocast_cpu_dtype "
+        "get_autocast_dtype get_autocast_gpu_dtype is_autocast_cache_enabled is_autocast_cpu_enabled "
+        "is_autocast_enabled set_autocast_cache_enabled set_autocast_cpu_dtype set_autocast_cpu_enabled "
+        "set_autocast_dtype set_autocast_enabled set_autocast_gpu_dtype"
+    ),
+    "jittensor.compatibility.settings": (
+        "_dynamo _functorch _inductor _logging mps onnx xpu are_deterministic_algorithms_enabled "
+        "get_deterministic_debug_mode get_float32_matmul_precision get_num_interop_threads "
+        "is_deterministic_algorithms_warn_only_enabled is_warn_always_enabled set_deterministic_debug_mode "
+        "set_float32_matmul_precision set_flush_denormal set_num_interop_threads set_warn_always "
+        "use_deterministic_algorithms"
+    ),
     "jittensor.compiler": "compile",
     "jittensor.func": "vmap",
     "jittensor.api.limits": "finfo iinfo",
@@ -88,4 +104,6 @@ def look_up(name: str) -> Any:
         return DTYPES[name]
     if name in FUNCTIONS:
         return bind_function(name, "function")
-    raise AttributeError(f"module 'jittensor' has no attribute {name!r}")
+    from jittensor.api.missing import no_attribute
+
+    raise no_attribute("jittensor", name)

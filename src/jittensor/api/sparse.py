@@ -8,15 +8,26 @@ from typing import Any
 from jittensor.api.construction import DeviceLike, as_tensor
 from jittensor.api.numpy_exchange import is_array
 from jittensor.core import devices, dtypes
-from jittensor.core.extend import attribute
+from jittensor.core.extend import attribute, method
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
+from jittensor.dispatch.binding import bind_function
+
+# Older names, from when `mm` took no sparse operand.
+spmm = dsmm = bind_function("mm", "function")
+hsmm, saddmm = bind_function("hspmm", "function"), bind_function("sspaddmm", "function")
 
 
 @attribute
 def is_sparse_csr(self: Tensor) -> bool:
     """Whether the layout is `sparse_csr`."""
     return self._spec.layout is devices.sparse_csr
+
+
+@method
+def to_sparse_coo(self: Tensor) -> Tensor:
+    """This tensor in the COO layout."""
+    return self.to_sparse()
 
 
 def _as_indices(data: Any, device: devices.device) -> Tensor:

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 import jittensor
+from jittensor.api.missing import explanation
 from jittensor.torch_version import __version__
 
 FOLDER = os.path.join(os.path.dirname(__file__), "path")
@@ -34,11 +35,17 @@ class _Importer:
     """A finder and loader. The module that Python makes for it is only a placeholder, which `exec_module` replaces."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name.partition(".")[0] != "torch":
+        root, _, rest = name.partition(".")
+        if root in ("torch", "jittensor") and (reason := explanation(name)):
+            # `from torch import fx` asks for `jittensor.fx`, and would swallow an error under that name.
+            raise ModuleNotFoundError(reason, name=f"torch.{rest}")
+        if root != "torch":
             return None
         own = _own_name(name)
         if own not in sys.modules and importlib.util.find_spec(own) is None:
-            return None
+            importlib.import_module("jittensor.compatibility.settings")  # which makes modules that have no file
+            if own not in sys.modules:
+                return None
         return ModuleSpec(name, self)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:

@@ -12,6 +12,7 @@ DEVICE_TYPES = (
     "privateuseone",
 )  # fmt: skip
 MAX_DEVICE_INDEX = 127
+_DEFAULT_DEVICE = "jittensor.api.default_device"  # it needs the dispatcher, which lies above
 
 
 class device:
@@ -54,6 +55,14 @@ class device:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return device, (self.type, self.index)
+
+    def __enter__(self) -> device:
+        """In a `with` block it is this thread's default device."""
+        importlib.import_module(_DEFAULT_DEVICE).enter(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        importlib.import_module(_DEFAULT_DEVICE).leave()
 
 
 class Constant:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from jittensor.core import dtypes
+from jittensor.core import devices, dtypes
 
 
 class _ThreadState(threading.local):
@@ -21,6 +21,7 @@ class _ThreadState(threading.local):
 
 thread = _ThreadState()
 _default_dtype = dtypes.float32
+constructor_device = devices.CPU  # of `Tensor(...)`, which only `set_default_tensor_type` moves
 # Called after a change to a setting on which cached plans depend.
 invalidation_hooks: list[Callable[[], None]] = []
 

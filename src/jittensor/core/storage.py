@@ -24,6 +24,10 @@ class VersionCounter:
         self.version = 0
 
 
+class SharedMemory:
+    """The owner of a block that other processes may map too."""
+
+
 class UntypedStorage(VersionCounter):
     """A block of bytes on a device. It is also the version counter of most tensors on it, which saves an object."""
 
@@ -59,6 +63,32 @@ class UntypedStorage(VersionCounter):
 
     def resizable(self) -> bool:
         return not hasattr(self, "owner")
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.device.type == "cuda"
+
+    def element_size(self) -> int:
+        return 1
+
+    def tolist(self) -> list[int]:
+        if self.device is devices.META:
+            raise NotImplementedError("UntypedStorage.tolist: a storage on the meta device has no data")
+        return list(read_bytes(self, 0, self.length))
+
+    def clone(self) -> UntypedStorage:
+        return self.__deepcopy__({})
+
+    def is_shared(self) -> bool:
+        return isinstance(getattr(self, "owner", None), SharedMemory)
+
+    def share_memory_(self) -> UntypedStorage:
+        """Move to memory that child processes share. Only a storage on the CPU moves."""
+        if self.device is devices.CPU and not self.is_shared():
+            from jittensor.core.shared_memory import share
+
+            share(self)
+        return self
 
     def to(self, *, device: devices.device | str | int, non_blocking: bool = False) -> UntypedStorage:
         """This storage if it is on `device`, or else a copy there."""
@@ -170,15 +200,15 @@ def enlarge(storage: UntypedStorage, length: int) -> None:
     if length <= storage.length:
         return
     if not storage.resizable():
-        raise RuntimeError("the storage is shared with another library, so it cannot be resized")
+        raise RuntimeError("the storage is shared with another library or process, so it cannot be resized")
     larger = UntypedStorage(length, device=storage.device)
     if storage.address:
         transfer(larger, larger.address, storage, storage.address, storage.length)
-    _swap_blocks(storage, larger)
+    swap_blocks(storage, larger)
     storage.length = length
 
 
-def _swap_blocks(storage: UntypedStorage, plain: UntypedStorage) -> None:
+def swap_blocks(storage: UntypedStorage, plain: UntypedStorage) -> None:
     storage.address, plain.address, storage.bin, plain.bin = plain.address, storage.address, plain.bin, storage.bin
     if isinstance(storage, HostStorage):
         storage.__del__ = MethodType(storage.bin.append, storage.address)  # type: ignore[method-assign]
@@ -201,7 +231,7 @@ def lazy_copy(storage: UntypedStorage) -> UntypedStorage:
         if not isinstance(shared := storage.bin, SharedBlock):
             block = _stand_in(storage, shared)
             block.bin = shared = SharedBlock(block)
-            _swap_blocks(storage, block)
+            swap_blocks(storage, block)
         shared.joined += 1
         return _stand_in(storage, shared)
 
@@ -213,6 +243,6 @@ def unshare(storage: UntypedStorage) -> None:
             if isinstance(shared := storage.bin, SharedBlock):
                 is_last = shared.joined - len(shared) == 1
                 own = shared.block if is_last else storage.__deepcopy__({})
-                _swap_blocks(storage, own)
+                swap_blocks(storage, own)
                 if is_last:
                     own.bin = FOREIGN

@@ -109,6 +109,16 @@ def is_bf16_supported(including_emulation: bool = True) -> bool:
     return is_available() and (including_emulation or get_device_properties().major >= 8)
 
 
+def is_tf32_supported() -> bool:
+    """Always False: products of float32 are computed in float32."""
+    return False
+
+
+def is_current_stream_capturing() -> bool:
+    """Always False: there are no CUDA graphs."""
+    return False
+
+
 def can_device_access_peer(device: DeviceLike, peer_device: DeviceLike) -> bool:
     """Whether one device can reach another's memory directly."""
     return session.driver().can_reach(index_of(chosen(device)), index_of(chosen(peer_device)))

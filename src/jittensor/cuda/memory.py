@@ -63,6 +63,15 @@ def memory_stats(device: DeviceLike = None) -> dict[str, int]:
     }
 
 
+def memory_summary(device: DeviceLike = None, abbreviated: bool = False) -> str:
+    """`memory_stats` as a table."""
+    return "".join([f"{name:<28}{value:>18,}\n" for name, value in memory_stats(device).items()])
+
+
+def ipc_collect() -> None:
+    """There is nothing to collect: a device's memory is never lent to another process."""
+
+
 def mem_get_info(device: DeviceLike = None) -> tuple[int, int]:
     """The free and total bytes of a device, as its driver counts them."""
     session.enter(chosen(device))

@@ -53,7 +53,9 @@ def initial_seed() -> int:
 def get_rng_state(device: DeviceLike = "cuda") -> Tensor:
     """The state of a device's generator, and then a byte that is 1 if that generator is the CPU's."""
     generator = default_of(index_of(device))
-    return tensor([*generator.get_state().tolist(), generator is default_generator], dtype=dtypes.uint8)
+    return tensor(
+        [*generator.get_state().tolist(), generator is default_generator], dtype=dtypes.uint8, device=devices.CPU
+    )
 
 
 def set_rng_state(new_state: Tensor, device: DeviceLike = "cuda") -> None:

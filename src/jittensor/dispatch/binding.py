@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from jittensor.core.devices import CPU
 from jittensor.core.promotion import NUMBER_TYPES, floating_type, result_type
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import catalog, conversions, keys, table
@@ -275,7 +276,7 @@ class _Match:
 def wrap_number(number: complex, beside: Iterable[Tensor], is_floating: bool) -> Tensor:
     """A 0-d tensor that promotes with the tensors `beside` it as the number would."""
     dtype = result_type(number, *beside)
-    widest = table.operator("scalar_tensor").call(number, NUMBER_TYPES[number.__class__], None, None, None)
+    widest = table.operator("scalar_tensor").call(number, NUMBER_TYPES[number.__class__], None, CPU, None)
     return widest.to(floating_type(dtype) if is_floating else dtype)
 
 

@@ -3,12 +3,14 @@
 import importlib as _importlib
 import types as _types
 
-_SUBMODULES = ("checkpoint", "data", "dlpack")
+from jittensor.api.missing import no_attribute as _no_attribute
+
+_SUBMODULES = ("checkpoint", "data", "dlpack", "hooks")
 
 
 def __getattr__(name: str) -> _types.ModuleType:
     if name not in _SUBMODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        raise _no_attribute(__name__, name)
     return _importlib.import_module(f"{__name__}.{name}")
 
 

@@ -472,9 +472,13 @@ class Module:
         """Cast floating parameters and buffers to float64."""
         return self._cast(dtypes.float64)
 
-    def type(self, dst_type: dtypes.dtype) -> Self:
+    def share_memory(self) -> Self:
+        """Move the parameters and buffers to memory that child processes share."""
+        return self._apply(lambda tensor: tensor.share_memory_())
+
+    def type(self, dst_type: Any) -> Self:
         """Cast all parameters and buffers, integer ones too."""
-        return self._apply(lambda tensor: tensor.to(dtype=dst_type))
+        return self._apply(lambda tensor: tensor.type(dst_type))
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,193 @@
+"""PyTorch's settings and probes that mean nothing here. Each is accepted, and reads back what was set.
+
+Importing this makes the modules `backends`, `_dynamo` and so on. docs/scripts.md lists them.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+import jittensor
+from jittensor.api.missing import no_attribute
+
+_PRECISIONS = ("highest", "high", "medium")
+_DEBUG_MODES = ("default", "warn", "error")
+_values: dict[str, Any] = {"deterministic": False, "warn_only": False, "interop": 1, "warn_always": False}
+
+
+def _ignore(*args: Any, **kwargs: Any) -> None:
+    """Does nothing here."""
+
+
+def _answer(value: Any) -> Callable[..., Any]:
+    return lambda *args, **kwargs: value
+
+
+@contextlib.contextmanager
+def _no_effect(*args: Any, **kwargs: Any) -> Iterator[None]:
+    yield
+
+
+@contextlib.contextmanager
+def _patched(module: ModuleType, name: str | dict[str, Any] | None = None, value: Any = None, /, **named: Any) -> Any:
+    changes = ({name: value} if isinstance(name, str) else name or {}) | named
+    members, before = vars(module), dict(vars(module))
+    members.update(changes)
+    try:
+        yield
+    finally:
+        for each in changes:
+            del members[each]
+        members.update({each: before[each] for each in changes if each in before})
+
+
+def _module(path: str, scope: str = "", /, **members: Any) -> Any:
+    """A module that takes any attribute. The context named `scope` sets some for a block."""
+    module = sys.modules[f"jittensor.{path}"] = ModuleType(f"jittensor.{path}", __doc__)
+
+    def __getattr__(name: str) -> Any:
+        raise no_attribute(module.__name__, name)
+
+    vars(module).update(members, __path__=[], __getattr__=__getattr__)
+    if scope:
+        setattr(module, scope, partial(_patched, module))
+    if (parent := path.rpartition(".")[0]) and parent != "cuda":
+        setattr(sys.modules[f"jittensor.{parent}"], path.rpartition(".")[2], module)
+    return module
+
+
+def _switch(setter: str, getter: str, default: bool = True) -> dict[str, Any]:
+    return {setter: lambda enabled: _values.update({getter: enabled}), getter: lambda: _values.get(getter, default)}
+
+
+def _forwarded(path: str) -> Callable[..., Any]:
+    """A function of `compiler`, under its older name."""
+    return lambda *args, **kwargs: getattr(jittensor.compiler, path)(*args, **kwargs)
+
+
+_no = _answer(False)
+backends = _module("backends", "flags", fp32_precision="none")
+_module("backends.cpu", get_cpu_capability=_answer("DEFAULT"))
+_module(
+    "backends.cuda", is_built=lambda: jittensor.cuda.is_available(), sdp_kernel=_no_effect,
+    is_flash_attention_available=_no, preferred_blas_library=_ignore, preferred_linalg_library=_ignore,
+    **_switch("enable_flash_sdp", "flash_sdp_enabled"), **_switch("enable_math_sdp", "math_sdp_enabled"),
+    **_switch("enable_mem_efficient_sdp", "mem_efficient_sdp_enabled"),
+    **_switch("enable_cudnn_sdp", "cudnn_sdp_enabled"),
+    **_switch("allow_fp16_bf16_reduction_math_sdp", "fp16_bf16_reduction_math_sdp_allowed", False),
+)  # fmt: skip
+_matmul = _module(
+    "backends.cuda.matmul", allow_tf32=False, fp32_precision="none", allow_fp16_accumulation=False,
+    allow_fp16_reduced_precision_reduction=True, allow_bf16_reduced_precision_reduction=True,
+)  # fmt: skip
+_module(
+    "backends.cudnn", "flags", enabled=True, benchmark=False, benchmark_limit=None, deterministic=False,
+    allow_tf32=True, fp32_precision="none", is_available=_no, is_acceptable=_no, version=_ignore,
+)  # fmt: skip
+_module("backends.mkldnn", "flags", enabled=True, deterministic=False, fp32_precision="none", is_available=_no)
+for _path in ("cudnn.conv", "cudnn.rnn", "mkldnn.conv", "mkldnn.matmul", "mkldnn.rnn"):
+    _module(f"backends.{_path}", fp32_precision="tf32" if _path.startswith("cudnn") else "none")
+for _path in ("cusparselt", "mkl", "nnpack", "openmp"):
+    _module(f"backends.{_path}", is_available=_no)
+_module("backends.mha", **_switch("set_fastpath_enabled", "get_fastpath_enabled"))
+_module("backends.mps", is_available=_no, is_built=_no)
+_module("backends.opt_einsum", "flags", enabled=False, strategy=None, is_available=_no)
+_module("backends.quantized", engine="none", supported_engines=["none"])
+
+_NO_DEVICE = {
+    "is_available": _no, "is_initialized": _no, "device_count": _answer(0),
+    **dict.fromkeys(("empty_cache", "manual_seed", "manual_seed_all", "seed"), _ignore),
+}  # fmt: skip
+mps, xpu = _module("mps", **_NO_DEVICE), _module("xpu", **_NO_DEVICE)
+# Scripts import it at the top, and export only when asked.
+onnx = _module("onnx", is_in_onnx_export=_no)
+_module("cuda.nvtx", mark=_ignore, range=_no_effect, range_push=_ignore, range_pop=_ignore)
+_module("cuda.profiler", start=_ignore, stop=_ignore, profile=_no_effect)
+
+_dynamo = _module(
+    "_dynamo",
+    **{name: _forwarded(name) for name in ("allow_in_graph", "disable", "is_compiling", "reset")},
+    **dict.fromkeys(
+        ("graph_break", "mark_dynamic", "mark_static", "mark_static_address", "maybe_mark_dynamic"), _ignore
+    ),
+)
+_module("_dynamo.config", "patch", cache_size_limit=8, recompile_limit=8, suppress_errors=False, verbose=False)
+_inductor, _functorch = _module("_inductor"), _module("_functorch")
+_module("_inductor.config", "patch", coordinate_descent_tuning=False, max_autotune=False)
+for _path in ("aot_inductor", "cpp", "cuda", "trace", "triton"):
+    _module(f"_inductor.config.{_path}")
+_module("_functorch.config", "patch")
+_logging = _module("_logging", set_logs=_ignore)
+
+
+def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
+    """Changes nothing: every kernel is deterministic."""
+    if not isinstance(mode, bool):
+        raise TypeError(f"use_deterministic_algorithms: expected a bool, got {type(mode).__name__}")
+    _values.update(deterministic=mode, warn_only=warn_only)
+
+
+def are_deterministic_algorithms_enabled() -> bool:
+    """What `use_deterministic_algorithms` was given."""
+    return _values["deterministic"]
+
+
+def is_deterministic_algorithms_warn_only_enabled() -> bool:
+    """The `warn_only` that `use_deterministic_algorithms` was given."""
+    return _values["warn_only"]
+
+
+def set_deterministic_debug_mode(debug_mode: int | str) -> None:
+    """Another form of `use_deterministic_algorithms`: "default", "warn" or "error", or 0, 1 or 2."""
+    if debug_mode not in (*_DEBUG_MODES, 0, 1, 2):
+        raise RuntimeError(f"set_deterministic_debug_mode: expected one of {_DEBUG_MODES}, got {debug_mode!r}")
+    use_deterministic_algorithms(debug_mode not in (0, "default"), warn_only=debug_mode in (1, "warn"))
+
+
+def get_deterministic_debug_mode() -> int:
+    """What `set_deterministic_debug_mode` was given, as a number."""
+    return (1 if _values["warn_only"] else 2) if _values["deterministic"] else 0
+
+
+def set_float32_matmul_precision(precision: str) -> None:
+    """Changes nothing: products of float32 are always computed in float32."""
+    if precision not in _PRECISIONS:
+        raise ValueError(f"set_float32_matmul_precision: expected one of {_PRECISIONS}, got {precision!r}")
+    _values["precision"], _matmul.allow_tf32 = precision, precision != "highest"
+
+
+def get_float32_matmul_precision() -> str:
+    """What `set_float32_matmul_precision` was given."""
+    return ("medium" if _values.get("precision") == "medium" else "high") if _matmul.allow_tf32 else "highest"
+
+
+def set_num_interop_threads(count: int, /) -> None:
+    """Changes nothing: operators run one after another."""
+    if count < 1:
+        raise RuntimeError(f"set_num_interop_threads: expected a positive number, got {count}")
+    _values["interop"] = count
+
+
+def get_num_interop_threads() -> int:
+    """What `set_num_interop_threads` was given; at first 1."""
+    return _values["interop"]
+
+
+def set_warn_always(b: bool, /) -> None:
+    """Changes nothing: warnings obey Python's filters alone."""
+    _values["warn_always"] = b
+
+
+def is_warn_always_enabled() -> bool:
+    """What `set_warn_always` was given."""
+    return _values["warn_always"]
+
+
+def set_flush_denormal(mode: bool) -> bool:
+    """Returns False, which says that subnormal numbers cannot be flushed to zero here."""
+    return False

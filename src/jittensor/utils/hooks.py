@@ -1,0 +1,5 @@
+"""What registering a hook returns."""
+
+from jittensor.autograd.hooks import RemovableHandle
+
+__all__ = ["RemovableHandle"]
