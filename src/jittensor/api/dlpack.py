@@ -108,6 +108,8 @@ def export(
     dl_device: tuple[int, int] | None,
     copy: bool | None,
 ) -> Any:
+    if tensor._spec.prefix:
+        raise BufferError(f"__dlpack__: only dense tensors can be shared, got {tensor._spec}")
     if tensor.requires_grad:
         raise BufferError("__dlpack__: the tensor requires grad; use tensor.detach()")
     if tensor._spec.flips:
@@ -148,6 +150,9 @@ class _Borrowed:
 
 
 def _request(producer: Any) -> Any:
+    # DLPack cannot say that values are negated, and PyTorch exports such a view's memory as it is.
+    if hasattr(producer, "is_neg") and producer.is_neg():
+        raise BufferError(f"from_dlpack: {UNRESOLVED}")
     device, options = _device("from_dlpack", *producer.__dlpack_device__()), {}
     if device is not devices.CPU:
         from jittensor.runtime.cuda import session
@@ -190,3 +195,14 @@ def from_dlpack(
     """
     target = None if device is None else devices.placement(devices.device(device))
     return _consume(_request(ext_tensor) if hasattr(ext_tensor, "__dlpack__") else ext_tensor, target, copy)
+
+
+def converted(
+    producer: Any, dtype: dtypes.dtype | None, device: devices.device | str | int | None, copy: bool | None
+) -> Tensor:
+    """For `tensor`, `as_tensor` and `asarray`."""
+    shared = from_dlpack(producer, copy=copy)
+    result = shared.to(device, dtype)
+    if copy is False and result is not shared:
+        raise ValueError("asarray: another dtype or device needs a copy, but copy is False")
+    return result if result is shared else finished(result, shared.device)
