@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import inf
 from statistics import fmean
 
 GAP = 14.0
@@ -37,7 +38,7 @@ def arrange(widths: Sequence[float], targets: Sequence[Sequence[int]]) -> tuple[
             # Edges to one box share their way down.
             for row in range(place.row - 1, box.row, -1):
                 if (end, row) not in crossings:
-                    crossings[end, row] = Place(row, 0.0, 2.0, rank=ends.index(end))
+                    crossings[end, row] = Place(row, 0.0, 2.0, rank=-boxes[end].row)
                     place.above.append(crossings[end, row])
                 place = crossings[end, row]
             place.above.append(box)
@@ -47,6 +48,11 @@ def arrange(widths: Sequence[float], targets: Sequence[Sequence[int]]) -> tuple[
         rows[place.row].append(place)
     for row_places in rows:
         _spread(row_places)
+    ways: dict[int, list[Place]] = {}
+    for (end, _), crossing in sorted(crossings.items()):
+        ways.setdefault(end, []).append(crossing)
+    for way in sorted(ways.values(), key=len, reverse=True):
+        _straighten(way, rows)
     left = min([place.x - place.width / 2 for place in places])
     for place in places:
         place.x -= left
@@ -73,3 +79,21 @@ def _spread(row: list[Place]) -> None:
     starts = [start for start, _, length in runs for _ in range(length)]
     for place, start, offset in zip(row, starts, offsets, strict=True):
         place.x = start + offset
+
+
+def _straighten(way: list[Place], rows: list[list[Place]]) -> None:
+    """Line up as many successive crossings as their neighbours leave room for."""
+    while way:
+        low, high, count = -inf, inf, 0
+        for place in way:
+            row = rows[place.row]
+            at = row.index(place)
+            left = max(low, row[at - 1].x + row[at - 1].width / 2 + GAP) if at else low
+            right = min(high, row[at + 1].x - row[at + 1].width / 2 - GAP) if at + 1 < len(row) else high
+            if count and left > right + 1:
+                break
+            low, high, count = left, right, count + 1
+        x = min(max(way[0].x, low), high)
+        for place in way[:count]:
+            place.x = x
+        way = way[count:]

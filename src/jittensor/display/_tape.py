@@ -44,7 +44,7 @@ class Drawing:
         kinds = [box.kind for box in self._boxes]
         facts = [counted(kinds.count("operator") + kinds.count("result"), "operator")]
         facts.append(f"{kinds.count('leaf'):,} {'leaf' if kinds.count('leaf') == 1 else 'leaves'}")
-        cut = remark(f"Only part is drawn: the newest {MAX_NODES} nodes, and {MAX_INPUTS} inputs of each.")
+        cut = remark(f"Only part is drawn: about {MAX_NODES} of the newest nodes, and {MAX_INPUTS} inputs of each.")
         # Where a sanitiser removes the SVG, its text remains, one node to a line.
         frame = f'<div style="max-height:640px;overflow:auto;white-space:pre-line">{_svg(self._boxes)}</div>'
         return card(heading("Tape", *facts), cut if "omitted" in kinds else "", frame)

@@ -22,7 +22,7 @@ from jittensor.dispatch.flips import resolved
 # The most elements that a display reads.
 MAX_READ = 1 << 20
 MAX_PANELS = 8
-# Height and width in pixels, of a lone matrix and of one among several. A cell takes two pixels at least.
+# Height and width in pixels, of a lone matrix and of one among several.
 _ROOM, _SHARED_ROOM = (256, 512), (128, 128)
 
 
@@ -59,7 +59,8 @@ def _legend(samples: Sequence[_Sample], noun: str, is_coloured: bool = True) -> 
         finite /= reach
         ramp = np.linspace(scale.low / reach, scale.high / reach, 96)[None] * reach
         between = picture(scale.cells(ramp), (1, 96), "scale") if is_coloured else faint("to")
-        items.append(f"{faint('magnitude') * dtype.is_complex} {scale.low:.4g} {between} {scale.high:.4g}")
+        low, high = (format(end, ".15g" if dtype.category == dtypes.INTEGER else ".4g") for end in scale)
+        items.append(f"{faint('magnitude') * dtype.is_complex} {low} {between} {high}")
         items.append(f"{faint('mean')} {finite.mean() * reach:.4g}")
         items += [f"{faint('std')} {finite.std(ddof=1) * reach:.4g}"] if finite.size > 1 else []
     marks = (
@@ -82,7 +83,7 @@ def _panels(matrices: Sequence[tuple[str, NDArray[Any]]], scale: Scale) -> str:
     room = _ROOM if len(matrices) == 1 else _SHARED_ROOM
     panels, blocks = [], set()
     for label, matrix in matrices:
-        blocks.add(block := heat_maps.block_for(matrix.shape, (room[0] // 2, room[1] // 2)))
+        blocks.add(block := heat_maps.block_for(matrix.shape, room))
         image = picture(scale.cells(heat_maps.pooled(matrix, block)), room, "heat map")
         caption = f'<div style="font-size:11px">{faint(escaped(label))}</div>' if label else ""
         panels.append(
@@ -146,7 +147,7 @@ def pattern(tensor: Tensor) -> str:
         shape = parts.sparse_shape[-2] // height, parts.sparse_shape[-1] // width
         notes += [f"The first of {prod(parts.batch):,} matrices. The rest are not read."] * (prod(parts.batch) > 1)
         notes += [f"An entry is a block of {height} by {width}."] * bool(parts.block)
-    block = heat_maps.block_for(shape, (_ROOM[0] // 2, _ROOM[0] // 2))
+    block = heat_maps.block_for(shape, _ROOM)
     grid = -(-shape[0] // block[0]), -(-shape[1] // block[1])
     rows, columns = _cells_of_entries(tensor, sample.axes[0], block)
     places = rows * grid[1] + columns

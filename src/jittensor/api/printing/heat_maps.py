@@ -54,9 +54,11 @@ def marked(cells: NDArray[np.uint8], values: NDArray[Any]) -> NDArray[np.uint8]:
     return cells
 
 
-def block_for(shape: tuple[int, ...], most: tuple[int, int]) -> tuple[int, int]:
-    """How many rows and columns share a cell, so that there are at most `most` cells each way."""
-    return -(-shape[0] // most[0]), -(-shape[1] // most[1])
+def block_for(shape: tuple[int, ...], room: tuple[int, int]) -> tuple[int, int]:
+    """How many rows and columns share a cell, of two pixels at least. As many of each, unless the matrix is thin."""
+    least = [-(-size // (pixels // 2)) for size, pixels in zip(shape, room, strict=True)]
+    height, width = (max(own, min(max(least), size // 32)) for own, size in zip(least, shape, strict=True))
+    return height, width
 
 
 def pooled(values: NDArray[Any], block: tuple[int, int]) -> NDArray[Any]:
@@ -74,8 +76,8 @@ def picture(cells: NDArray[np.uint8], room: tuple[int, int], description: str) -
     side = max(1, min(room[0] // rows, room[1] // columns, _LARGEST_CELL))
     height, width = max(side, -(-_THINNEST // rows)), max(side, -(-_THINNEST // columns))
     pixels = cells.repeat(height, 0).repeat(width, 1)
-    for mark, strokes in _STROKES.items():
-        _stamp(pixels, np.argwhere(cells == mark) * (height, width) + (height // 2, width // 2), mark, strokes)
+    for mark in _STROKES:
+        _stamp(pixels, np.argwhere(cells == mark) * (height, width) + (height // 2, width // 2), mark, height * width)
     source = base64.b64encode(_png(pixels)).decode()
     style = (
         "border:1px solid rgba(128,128,128,0.5);margin:0;padding:0;vertical-align:middle;background-color:transparent"
@@ -83,16 +85,16 @@ def picture(cells: NDArray[np.uint8], room: tuple[int, int], description: str) -
     return f'<img alt="{description}" style="{style}" src="data:image/png;base64,{source}">'
 
 
-def _stamp(pixels: NDArray[np.uint8], centres: NDArray[Any], mark: int, strokes: NDArray[np.bool_]) -> None:
-    """Draw a mark's sign at the centres, but for those where it would crowd another of its kind."""
-    corners = np.clip(centres - MARK_PIXELS // 2, 0, np.subtract(pixels.shape, MARK_PIXELS))
-    if len(corners) > 2000:  # a region, as in a causal mask, which its colour shows well
+def _stamp(pixels: NDArray[np.uint8], centres: NDArray[Any], mark: int, cell_area: int) -> None:
+    """Draw a mark's sign at the centres. It spreads past a lone cell, but never past the edge of a region."""
+    if len(centres) > 2000:  # their colour shows so many well enough
         return
-    taken, sign = np.zeros(pixels.shape, bool), np.where(strokes, _INK, mark)
-    for top, left in corners.tolist():
-        square = slice(top, top + MARK_PIXELS), slice(left, left + MARK_PIXELS)
-        if not taken[square].any():
-            pixels[square], taken[square] = sign, True
+    sign = np.where(_STROKES[mark], _INK, mark)
+    for top, left in np.clip(centres - MARK_PIXELS // 2, 0, np.subtract(pixels.shape, MARK_PIXELS)).tolist():
+        square = pixels[top : top + MARK_PIXELS, left : left + MARK_PIXELS]
+        area, has_others = (square == mark).sum(), ((square >= MINUS_INF) & (square != mark)).any()
+        if area == square.size or (area <= cell_area and not has_others):
+            square[...] = sign
 
 
 def _png(pixels: NDArray[np.uint8]) -> bytes:
