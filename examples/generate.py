@@ -60,8 +60,15 @@ def as_chat(folder: Path, prompt: str, system: str | None = None) -> str:
     )
     try:
         return sandbox.from_string(template).render(names, messages=messages, add_generation_prompt=True)
-    except TemplateError as error:
+    except Exception as error:  # a template's expressions can raise anything
         raise ValueError(f"the chat template failed: {error}") from error
+
+
+def encode(tokenizer: Tokenizer, text: str, is_raw: bool) -> list[int]:
+    """A chat's text has its special tokens already."""
+    if text.encode(errors="ignore").decode() != text:
+        raise ValueError("the prompt is not valid Unicode; is the terminal's encoding UTF-8?")
+    return tokenizer.encode(text, add_special_tokens=is_raw).ids
 
 
 def room_after(prompt: list[int], config: Config) -> int:
@@ -150,8 +157,7 @@ def main() -> None:
         folder = find_folder(args.model, FILES)
         config, tokenizer, end_tokens = read_config(folder), read_tokenizer(folder), read_end_tokens(folder)
         text = args.prompt if args.raw else as_chat(folder, args.prompt, args.system)
-        # Bytes of the command line that are not UTF-8 arrive as surrogates, which no tokenizer takes.
-        prompt = tokenizer.encode(text.encode().decode(), add_special_tokens=args.raw).ids
+        prompt = encode(tokenizer, text, args.raw)
         limit = min(args.max_tokens, room_after(prompt, config))
         model = load_model(folder, args.precision, args.device)
         torch.seed() if args.seed is None else torch.manual_seed(args.seed)

@@ -157,7 +157,13 @@ def read_weights(folder: Path) -> dict[str, torch.Tensor]:
     names = ["model.safetensors"]
     if not (folder / names[0]).exists() and (folder / "model.safetensors.index.json").exists():
         names = sorted(set(read_json(folder, "model.safetensors.index.json").get("weight_map", {}).values()))
-    return {key: value for name in names for key, value in load_safetensors(required(folder, name)).items()}
+    weights = {}
+    for name in names:
+        try:
+            weights |= load_safetensors(required(folder, name))
+        except RuntimeError as error:
+            raise ValueError(f"{folder / name}: {error}") from error
+    return weights
 
 
 def fused_state(weights: dict[str, torch.Tensor], config: Config) -> dict[str, torch.Tensor]:
