@@ -8,6 +8,7 @@ import inspect
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar, cast
 
+from jittensor.core.interrupts import started_surely
 from jittensor.core.state import thread
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -38,6 +39,7 @@ class _GradMode:
         if self.inference is not None:
             thread.inference = self.inference
 
+    @started_surely
     def __exit__(self, *exception: object) -> None:
         thread.grad_enabled, thread.inference = self.previous
 

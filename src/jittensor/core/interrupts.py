@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]  # `signal` without its enums, which are slow to import and convert
 import functools
+import opcode
 import threading
 import time
 from collections.abc import Callable
@@ -53,3 +54,17 @@ def uninterrupted(function: _F) -> _F:
                 handler(_signal.SIGINT, None)
 
     return cast(_F, call)
+
+
+def started_surely(function: _F) -> _F:
+    """For `__exit__` and `__del__`, which an interrupt must not stop before their first line.
+
+    Python looks for signals only as a function starts, after a call into C, and as a loop turns. It skips the first of
+    these if RESUME has the argument of a return from `yield from`. From Python 3.13 it may look all the same.
+    """
+    code = function.__code__
+    start = bytes([opcode.opmap["RESUME"], 0])
+    words = [code.co_code[at : at + 2] for at in range(0, len(code.co_code), 2)]
+    words[words.index(start)] = bytes([start[0], 2])
+    function.__code__ = code.replace(co_code=b"".join(words))
+    return function

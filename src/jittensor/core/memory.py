@@ -9,6 +9,7 @@ from collections.abc import Hashable
 from operator import attrgetter
 
 from jittensor.core import devices
+from jittensor.core.interrupts import started_surely
 
 ALIGNMENT = 64
 HUGE_PAGE = 2 << 20
@@ -31,6 +32,11 @@ class Bin(list[int]):
     """The addresses of free blocks of one size. Get one with `take`, and return it with `append`."""
 
     __slots__ = ("device", "pool", "size")
+    # `bin << address` is `append` for a finaliser, which would lose an interrupt: Python sees none after an operator.
+    __lshift__ = list.append
+
+    def __init_subclass__(cls) -> None:
+        cls.__lshift__ = cls.append  # type: ignore[assignment]
 
     def __init__(self, device: devices.device, size: int = 0, pool: Pool | None = None) -> None:
         self.device, self.size, self.pool = device, size, pool
@@ -51,6 +57,7 @@ class Unpooled(Bin):
 
     __slots__ = ()
 
+    @started_surely
     def append(self, address: int) -> None:
         if self.pool:
             self.pool.release(address, self.size)

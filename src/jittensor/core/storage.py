@@ -7,6 +7,7 @@ import threading
 from types import MethodType
 
 from jittensor.core import devices
+from jittensor.core.interrupts import started_surely
 from jittensor.core.memory import FOREIGN, HOST_POOL, Bin, Unpooled, bin_for
 
 # While it is empty no block was ever shared, and a write need not look.
@@ -45,8 +46,12 @@ class UntypedStorage(VersionCounter):
         bin = bin_for(devices.CPU if device is None else devices.placement(devices.device(device)), size)
         self.address, self.bin, self.length = bin.take(), bin, size
 
+    @started_surely
     def __del__(self) -> None:
-        self.bin.append(self.address)
+        try:  # noqa: SIM105 (`suppress` would make calls, in which an interrupt is lost)
+            _ = self.bin << self.address
+        except AttributeError:  # an interrupt came before it had a block
+            pass
 
     @property
     def device(self) -> devices.device:
