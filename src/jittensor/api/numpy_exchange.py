@@ -95,6 +95,12 @@ def numpy(self: Tensor, *, force: bool = False) -> NDArray[Any]:
 
 
 @method
+def to_numpy(self: Tensor) -> NDArray[Any]:
+    """The same as `numpy()`. Matplotlib looks for this name; without it, `hist` would take rows for columns."""
+    return numpy(self)
+
+
+@method
 def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
     return numpy(self).__array__(dtype, copy=copy)
 
