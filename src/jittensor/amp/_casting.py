@@ -90,27 +90,47 @@ def _position(operator: Operator, name: str) -> int:
     return [argument.name for argument in operator.schema.arguments].index(name)
 
 
-def _apply(policy: Policy, operator: Operator, arguments: list[Any], device_type: str) -> None:
+def _is_matrix_product(left: Tensor, right: Tensor, dims: Any = None, *_: Any) -> bool:
+    """Of `tensordot`, or without `dims`, of `inner`."""
+    if dims is None:
+        return min(left.ndim, right.ndim) > 0 and max(left.ndim, right.ndim) > 1
+    return max(left.ndim, right.ndim) > len(dims)
+
+
+def _call(policy: Policy, operator: Operator, arguments: list[Any], device_type: str) -> Any:
+    lower, target = getattr(state.settings, device_type), None
+    match policy:
+        case Policy.LOWER:
+            target = lower
+        case Policy.FLOAT32:
+            target = dtypes.float32
+        case Policy.PROMOTE:
+            present = {each._spec.dtype for each in leaves(arguments) if is_eligible(each, device_type)}
+            target = dtypes.float32 if len(present) > 1 else None
+        case Policy.FLOAT32_BY_ARGUMENT:
+            if arguments[place := _position(operator, "dtype")] is None and is_eligible(arguments[0], device_type):
+                arguments[place] = dtypes.float32
+        case Policy.LIKE_STATE:
+            is_lower = all(each.dtype is lower for each in leaves(arguments[_position(operator, "hx")])[-1:])
+            target = lower if is_lower else dtypes.float32
+        case Policy.LOWER_IF_MATRIX:
+            target = lower if _is_matrix_product(*arguments) else None
+        case Policy.LOWER_RESULT:
+            return _cast(operator.call(*arguments), lower, device_type)
+        case Policy.BANNED:
+            raise RuntimeError(
+                f"{operator.entry.name}: it is unsafe to autocast, since float16 cannot hold its gradients; use "
+                "binary_cross_entropy_with_logits or BCEWithLogitsLoss, or call it under autocast(enabled=False)"
+            )
+    for position in operator.tensor_positions if target else ():
+        arguments[position] = _cast(arguments[position], target, device_type)
+    return operator.call(*arguments)
+
+
+def device_type_of(operator: Operator, arguments: tuple[Any, ...]) -> str:
+    """A number on the CPU may join tensors on CUDA."""
     tensors = leaves([arguments[position] for position in operator.tensor_positions])
-    present = {each._spec.dtype for each in tensors if is_eligible(each, device_type)}
-    if policy is Policy.BANNED and any(each.device.type == device_type for each in tensors):
-        raise RuntimeError(
-            f"{operator.entry.name}: it is unsafe to autocast, since float16 cannot hold its gradients; use "
-            "binary_cross_entropy_with_logits or BCEWithLogitsLoss, or call it under autocast(enabled=False)"
-        )
-    if not present or (policy is Policy.PROMOTE and len(present) == 1):
-        return
-    if policy is Policy.FLOAT32_BY_ARGUMENT:
-        if arguments[place := _position(operator, "dtype")] is None:
-            arguments[place] = dtypes.float32
-        return
-    lower = getattr(state.settings, device_type)
-    if policy is Policy.LIKE_STATE:
-        is_lower = all(each.dtype is lower for each in leaves(arguments[_position(operator, "hx")])[-1:])
-    else:
-        is_lower = policy is Policy.LOWER
-    for position in operator.tensor_positions:
-        arguments[position] = _cast(arguments[position], lower if is_lower else dtypes.float32, device_type)
+    return "cuda" if any(each._spec.device.type == "cuda" for each in tensors) else "cpu"
 
 
 class _Autocast(Mode):
@@ -127,13 +147,18 @@ class _Autocast(Mode):
             for written in leaves([arguments[position] for position in operator.written_positions]):
                 if not written._spec.prefix:
                     state.casts.pop(written._storage, None)
-        if not (policies := policies_of(operator)):
-            return operator.call(*arguments)
-        cast = list(arguments)
-        for device_type, policy in policies.items():
-            if device_type in state.settings.enabled:
-                _apply(policy, operator, cast, device_type)
-        return operator.call(*cast)
+        if policies := policies_of(operator):
+            device_type = device_type_of(operator, arguments)
+            if device_type in policies and device_type in state.settings.enabled:
+                return _call(policies[device_type], operator, list(arguments), device_type)
+            if operator.is_implicit and not state.settings.enabled.isdisjoint(policies):
+                # It was taken whole for another device's sake, and its steps may have policies on this one.
+                thread.modes.append(self)
+                try:
+                    return operator.below_tape(*arguments)
+                finally:
+                    thread.modes.remove(self)
+        return operator.call(*arguments)
 
 
 MODE = _Autocast()

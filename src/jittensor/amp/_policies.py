@@ -11,6 +11,9 @@ class Policy(enum.Enum):
     FLOAT32_BY_ARGUMENT = enum.auto()  # its `dtype` is float32, unless the caller gave one
     PROMOTE = enum.auto()  # its tensors are cast to float32, if their dtypes differ
     LIKE_STATE = enum.auto()  # LOWER if its recurrent state has autocast's dtype, or else FLOAT32
+    LOWER_IF_MATRIX = enum.auto()  # LOWER, unless it multiplies by a number or contracts to one
+    LOWER_RESULT = enum.auto()  # it runs as it is called, and its result is cast: PyTorch's ends with a product
+    UNCHANGED = enum.auto()  # it runs as it is called, although its steps have policies
     BANNED = enum.auto()
 
 
@@ -24,8 +27,8 @@ _PRODUCTS = """
 """
 _LOSSES = """
     binary_cross_entropy_with_logits cdist cosine_embedding_loss hinge_embedding_loss huber_loss kl_div l1_loss
-    margin_ranking_loss mse_loss multi_margin_loss multilabel_margin_loss nll_loss nll_loss2d poisson_nll_loss
-    smooth_l1_loss soft_margin_loss triplet_margin_loss
+    margin_ranking_loss mse_loss multi_margin_loss multilabel_margin_loss nll_loss nll_loss2d nll_loss_nd
+    poisson_nll_loss smooth_l1_loss soft_margin_loss triplet_margin_loss
 """
 _CPU_FLOAT32 = """
     binary_cross_entropy cross_entropy_loss ctc_loss multilabel_margin_loss_forward
@@ -37,8 +40,8 @@ _CPU_FLOAT32 = """
     fft_rfft2 fft_rfftn stft
     cholesky cholesky_inverse cholesky_solve geqrf inverse lu_solve orgqr ormqr pinverse qr svd triangular_solve
     linalg_cholesky linalg_cholesky_ex linalg_cond linalg_eig linalg_eigh linalg_eigvals linalg_eigvalsh
-    linalg_householder_product linalg_inv linalg_inv_ex linalg_lstsq linalg_matrix_rank linalg_qr linalg_solve
-    linalg_svd linalg_svdvals linalg_tensorinv linalg_tensorsolve
+    linalg_householder_product linalg_inv linalg_inv_ex linalg_lstsq linalg_lu_factor_ex linalg_matrix_rank
+    linalg_qr linalg_solve linalg_svd linalg_svdvals linalg_tensorinv linalg_tensorsolve
 """
 _CUDA_LOWER = """
     addmv addr chain_matmul convolution einsum linalg_multi_dot mv _scaled_dot_product_flash_attention
@@ -47,13 +50,14 @@ _CUDA_LOWER = """
 _CUDA_FLOAT32 = """
     acos asin cosh erfinv exp expm1 log log10 log1p log2 pow reciprocal rsqrt sinh softplus tan
     cosine_similarity dist frobenius_norm logsumexp nuclear_norm pdist renorm
+    cross_entropy_loss cumulative_trapezoid square trapezoid trapz
     norm.Scalar norm.ScalarOpt_dim group_norm layer_norm native_layer_norm rms_norm
     upsample_bicubic2d upsample_bilinear2d upsample_linear1d upsample_trilinear3d upsample_nearest1d
     upsample_nearest2d upsample_nearest3d _upsample_bicubic2d_aa _upsample_bilinear2d_aa
     _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d
 """
 _CUDA_BY_ARGUMENT = "cumprod cumsum linalg_matrix_norm linalg_vector_norm log_softmax prod softmax sum"
-_CUDA_PROMOTE = "addcdiv addcmul atan2 bilinear cross dot grid_sampler index_put scatter_add tensordot vdot"
+_CUDA_PROMOTE = "addcdiv addcmul atan2 bilinear cross dot grid_sampler index_put inner scatter_add tensordot vdot"
 
 # A bare name means all the overloads that write to no argument.
 POLICIES = {
@@ -62,12 +66,16 @@ POLICIES = {
         (Policy.FLOAT32, _LOSSES + _CPU_FLOAT32),
         (Policy.PROMOTE, "cat index_copy stack"),
         (Policy.LIKE_STATE, "gru gru_cell lstm_cell"),
+        (Policy.LOWER_IF_MATRIX, "inner tensordot"),
+        (Policy.LOWER_RESULT, "corrcoef cov linalg_pinv"),
     ),
     "cuda": _table(
         (Policy.LOWER, _PRODUCTS + _CUDA_LOWER),
         (Policy.FLOAT32, _LOSSES + _CUDA_FLOAT32),
         (Policy.FLOAT32_BY_ARGUMENT, _CUDA_BY_ARGUMENT),
         (Policy.PROMOTE, _CUDA_PROMOTE),
+        (Policy.LOWER_RESULT, "corrcoef cov"),
+        (Policy.UNCHANGED, "trace"),
         (Policy.BANNED, "binary_cross_entropy"),
     ),
 }
