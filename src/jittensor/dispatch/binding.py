@@ -11,6 +11,7 @@ from jittensor.core.tensor import Tensor
 from jittensor.dispatch import catalog, conversions, keys, table
 from jittensor.dispatch.conversions import INTEGER_TYPES, ConversionError, conversion, default_of, number_class
 from jittensor.dispatch.generated import as_tuple, constant, define
+from jittensor.dispatch.older_orders import older_names
 from jittensor.dispatch.operators import Operator
 from jittensor.dispatch.return_types import return_type
 from jittensor.dispatch.signatures import signature_of
@@ -148,6 +149,10 @@ def _adapter(
     split = len(given) - len(keywords)
     positional = [each for each in given[:split] if each[1] is not _Absent]
     named = dict(zip(keywords, given[split:], strict=True))
+    if variant and candidates and positional and issubclass(positional[-1][1], Tensor):
+        older = older_names(candidates[0].schema.name, len(positional), variant == "method")
+        if older and not named.keys() & set(older):
+            positional, named = [], dict(zip(older, positional, strict=True)) | named
     for lenient in (False, True):
         for operator in candidates:
             match = _Match(operator, lenient)
