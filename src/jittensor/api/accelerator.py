@@ -20,6 +20,12 @@ for _name in ("is_ipu", "is_maia", "is_mkldnn", "is_mtia", "is_vulkan", "is_xla"
 
 
 @method
+def is_inference(self: Tensor) -> bool:
+    """Always False: `inference_mode` makes ordinary tensors."""
+    return False
+
+
+@method
 def record_stream(self: Tensor, s: Any) -> None:
     """Note that a stream uses this tensor, so that its memory is not reused before that stream has caught up."""
     if not self.is_cuda:

@@ -81,6 +81,18 @@ def get_device_module(device: devices.device | str | None = None) -> ModuleType:
     return getattr(package, name)
 
 
+def _assert(condition: Any, message: str) -> None:
+    """Python's `assert`, as a function."""
+    if not condition:
+        raise AssertionError(message)
+
+
+def _check(cond: bool, message: Callable[[], str] | None = None) -> None:
+    """Raise `RuntimeError` with `message()` unless the condition holds."""
+    if not cond:
+        raise RuntimeError(message() if message else "_check: expected the condition to be True")
+
+
 def broadcast_shapes(*sizes: int | Sequence[int]) -> shapes.Size:
     """The shape to which tensors of these shapes broadcast."""
     given = [shapes.Size((size,) if isinstance(size, int) else size) for size in sizes]

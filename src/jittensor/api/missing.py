@@ -20,7 +20,7 @@ FEATURES = {
     "cuda.CUDAGraph cuda.graph cuda.graphs cuda.make_graphed_callables": "launch the operators directly",
     "overrides utils._python_dispatch": _HOOKS,
     "cond while_loop": "use Python's `if` and `while`",
-    "_C futures monitor mtia quasirandom from_file utils.data.datapipes": "",
+    "_C futures monitor mtia quasirandom from_file utils._pytree utils.data.datapipes": "",
 }
 _ADVICE = {path: advice for paths, advice in FEATURES.items() for path in paths.split()}
 
@@ -28,9 +28,8 @@ _ADVICE = {path: advice for paths, advice in FEATURES.items() for path in paths.
 def explanation(path: str) -> str | None:
     """Why a dotted path such as `jittensor.fx` is not there, if it is a feature that PyTorch has."""
     feature = path.partition(".")[2]
-    if feature not in _ADVICE:
-        return None
-    return f"jittensor does not have torch.{feature}" + (f": {_ADVICE[feature]}" if _ADVICE[feature] else "")
+    advice = next((_ADVICE[each] for each in _ADVICE if f"{feature}.".startswith(f"{each}.")), None)
+    return None if advice is None else f"jittensor does not have torch.{feature}" + (advice and f": {advice}")
 
 
 def no_attribute(module: str, name: str) -> AttributeError:

@@ -13,7 +13,8 @@ SUBMODULES = (
     "autograd", "cuda", "fft", "linalg", "masked", "nested", "nn", "ops", "optim", "quantization", "return_types",
     "serialization", "signal", "sparse", "special", "utils",
     "amp", "compiler", "distributed", "distributions", "func", "library", "profiler",
-    "accelerator", "backends", "cpu", "jit", "multiprocessing", "random", "torch_version", "types", "version",
+    "accelerator", "backends", "cpu", "functional", "jit", "multiprocessing", "random", "testing", "torch_version",
+    "types", "version",
 )  # fmt: skip
 # Module -> the names taken from it. These come before operators of the same name.
 EXPORTS = {
@@ -59,6 +60,7 @@ EXPORTS = {
     "jittensor.api.uniques": "unique unique_consecutive",
     "jittensor.api.dlpack": "from_dlpack to_dlpack",
     "jittensor.api.functions": (
+        "_assert _check "
         "atleast_1d atleast_2d atleast_3d broadcast_shapes broadcast_tensors detach_ get_device get_device_module "
         "get_rng_state newaxis "
         "initial_seed is_complex is_floating_point is_tensor manual_seed numel seed set_num_threads set_rng_state split"

@@ -6,7 +6,7 @@ from typing import Any
 
 from jittensor.core import devices, dtypes
 from jittensor.core.extend import method
-from jittensor.core.shapes import memory_order
+from jittensor.core.shapes import format_order, memory_order
 from jittensor.core.spec import Spec
 from jittensor.core.storage import UntypedStorage
 from jittensor.core.tensor import Tensor, on_storage
@@ -87,4 +87,8 @@ def dim_order(self: Tensor) -> tuple[int, ...]:
     """The dimensions from outermost to innermost in memory."""
     if self._spec.prefix:
         raise AttributeError(f"dim_order: a {self.layout.name} tensor has no strides")
+    last = {4: devices.channels_last, 5: devices.channels_last_3d}.get(self.ndim)
+    formats = [each for each in (devices.contiguous_format, last) if each and self.is_contiguous(each)]
+    if len(formats) == 1:
+        return format_order(formats[0], self.ndim)
     return tuple(memory_order(self._spec.shape, self._spec.strides))

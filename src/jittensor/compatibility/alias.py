@@ -6,7 +6,7 @@ import importlib
 import importlib.util
 import os
 import sys
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
@@ -36,12 +36,14 @@ class _Importer:
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         root, _, rest = name.partition(".")
-        if root in ("torch", "jittensor") and (reason := explanation(name)):
+        if name == "torchvision" and PathFinder.find_spec(name):
+            importlib.import_module("jittensor.compatibility.vision").prepare()
+        own = _own_name(name) if root == "torch" else name
+        if root in ("torch", "jittensor") and own not in sys.modules and (reason := explanation(name)):
             # `from torch import fx` asks for `jittensor.fx`, and would swallow an error under that name.
             raise ModuleNotFoundError(reason, name=f"torch.{rest}")
         if root != "torch":
             return None
-        own = _own_name(name)
         if own not in sys.modules and importlib.util.find_spec(own) is None:
             importlib.import_module("jittensor.compatibility.settings")  # which makes modules that have no file
             if own not in sys.modules:

@@ -20,11 +20,11 @@ _DEBUG_MODES = ("default", "warn", "error")
 _values: dict[str, Any] = {"deterministic": False, "warn_only": False, "interop": 1, "warn_always": False}
 
 
-def _ignore(*args: Any, **kwargs: Any) -> None:
+def ignore(*args: Any, **kwargs: Any) -> None:
     """Does nothing here."""
 
 
-def _answer(value: Any) -> Callable[..., Any]:
+def answer(value: Any) -> Callable[..., Any]:
     return lambda *args, **kwargs: value
 
 
@@ -46,7 +46,7 @@ def _patched(module: ModuleType, name: str | dict[str, Any] | None = None, value
         members.update({each: before[each] for each in changes if each in before})
 
 
-def _module(path: str, scope: str = "", /, **members: Any) -> Any:
+def make_module(path: str, scope: str = "", /, **members: Any) -> Any:
     """A module that takes any attribute. The context named `scope` sets some for a block."""
     module = sys.modules[f"jittensor.{path}"] = ModuleType(f"jittensor.{path}", __doc__)
 
@@ -56,8 +56,9 @@ def _module(path: str, scope: str = "", /, **members: Any) -> Any:
     vars(module).update(members, __path__=[], __getattr__=__getattr__)
     if scope:
         setattr(module, scope, partial(_patched, module))
-    if (parent := path.rpartition(".")[0]) and parent != "cuda":
-        setattr(sys.modules[f"jittensor.{parent}"], path.rpartition(".")[2], module)
+    parent, _, name = path.rpartition(".")
+    if package := sys.modules.get(f"jittensor.{parent}"):
+        setattr(package, name, module)
     return module
 
 
@@ -70,59 +71,59 @@ def _forwarded(path: str) -> Callable[..., Any]:
     return lambda *args, **kwargs: getattr(jittensor.compiler, path)(*args, **kwargs)
 
 
-_no = _answer(False)
-backends = _module("backends", "flags", fp32_precision="none")
-_module("backends.cpu", get_cpu_capability=_answer("DEFAULT"))
-_module(
+_no = answer(False)
+backends = make_module("backends", "flags", fp32_precision="none")
+make_module("backends.cpu", get_cpu_capability=answer("DEFAULT"))
+make_module(
     "backends.cuda", is_built=lambda: jittensor.cuda.is_available(), sdp_kernel=_no_effect,
-    is_flash_attention_available=_no, preferred_blas_library=_ignore, preferred_linalg_library=_ignore,
+    is_flash_attention_available=_no, preferred_blas_library=ignore, preferred_linalg_library=ignore,
     **_switch("enable_flash_sdp", "flash_sdp_enabled"), **_switch("enable_math_sdp", "math_sdp_enabled"),
     **_switch("enable_mem_efficient_sdp", "mem_efficient_sdp_enabled"),
     **_switch("enable_cudnn_sdp", "cudnn_sdp_enabled"),
     **_switch("allow_fp16_bf16_reduction_math_sdp", "fp16_bf16_reduction_math_sdp_allowed", False),
 )  # fmt: skip
-_matmul = _module(
+_matmul = make_module(
     "backends.cuda.matmul", allow_tf32=False, fp32_precision="none", allow_fp16_accumulation=False,
     allow_fp16_reduced_precision_reduction=True, allow_bf16_reduced_precision_reduction=True,
 )  # fmt: skip
-_module(
+make_module(
     "backends.cudnn", "flags", enabled=True, benchmark=False, benchmark_limit=None, deterministic=False,
-    allow_tf32=True, fp32_precision="none", is_available=_no, is_acceptable=_no, version=_ignore,
+    allow_tf32=True, fp32_precision="none", is_available=_no, is_acceptable=_no, version=ignore,
 )  # fmt: skip
-_module("backends.mkldnn", "flags", enabled=True, deterministic=False, fp32_precision="none", is_available=_no)
+make_module("backends.mkldnn", "flags", enabled=True, deterministic=False, fp32_precision="none", is_available=_no)
 for _path in ("cudnn.conv", "cudnn.rnn", "mkldnn.conv", "mkldnn.matmul", "mkldnn.rnn"):
-    _module(f"backends.{_path}", fp32_precision="tf32" if _path.startswith("cudnn") else "none")
+    make_module(f"backends.{_path}", fp32_precision="tf32" if _path.startswith("cudnn") else "none")
 for _path in ("cusparselt", "mkl", "nnpack", "openmp"):
-    _module(f"backends.{_path}", is_available=_no)
-_module("backends.mha", **_switch("set_fastpath_enabled", "get_fastpath_enabled"))
-_module("backends.mps", is_available=_no, is_built=_no)
-_module("backends.opt_einsum", "flags", enabled=False, strategy=None, is_available=_no)
-_module("backends.quantized", engine="none", supported_engines=["none"])
+    make_module(f"backends.{_path}", is_available=_no)
+make_module("backends.mha", **_switch("set_fastpath_enabled", "get_fastpath_enabled"))
+make_module("backends.mps", is_available=_no, is_built=_no)
+make_module("backends.opt_einsum", "flags", enabled=False, strategy=None, is_available=_no)
+make_module("backends.quantized", engine="none", supported_engines=["none"])
 
 _NO_DEVICE = {
-    "is_available": _no, "is_initialized": _no, "device_count": _answer(0),
-    **dict.fromkeys(("empty_cache", "manual_seed", "manual_seed_all", "seed"), _ignore),
+    "is_available": _no, "is_initialized": _no, "device_count": answer(0),
+    **dict.fromkeys(("empty_cache", "manual_seed", "manual_seed_all", "seed"), ignore),
 }  # fmt: skip
-mps, xpu = _module("mps", **_NO_DEVICE), _module("xpu", **_NO_DEVICE)
+mps, xpu = make_module("mps", **_NO_DEVICE), make_module("xpu", **_NO_DEVICE)
 # Scripts import it at the top, and export only when asked.
-onnx = _module("onnx", is_in_onnx_export=_no)
-_module("cuda.nvtx", mark=_ignore, range=_no_effect, range_push=_ignore, range_pop=_ignore)
-_module("cuda.profiler", start=_ignore, stop=_ignore, profile=_no_effect)
+onnx = make_module("onnx", is_in_onnx_export=_no)
+make_module("cuda.nvtx", mark=ignore, range=_no_effect, range_push=ignore, range_pop=ignore)
+make_module("cuda.profiler", start=ignore, stop=ignore, profile=_no_effect)
 
-_dynamo = _module(
+_dynamo = make_module(
     "_dynamo",
     **{name: _forwarded(name) for name in ("allow_in_graph", "disable", "is_compiling", "reset")},
     **dict.fromkeys(
-        ("graph_break", "mark_dynamic", "mark_static", "mark_static_address", "maybe_mark_dynamic"), _ignore
+        ("graph_break", "mark_dynamic", "mark_static", "mark_static_address", "maybe_mark_dynamic"), ignore
     ),
 )
-_module("_dynamo.config", "patch", cache_size_limit=8, recompile_limit=8, suppress_errors=False, verbose=False)
-_inductor, _functorch = _module("_inductor"), _module("_functorch")
-_module("_inductor.config", "patch", coordinate_descent_tuning=False, max_autotune=False)
+make_module("_dynamo.config", "patch", cache_size_limit=8, recompile_limit=8, suppress_errors=False, verbose=False)
+_inductor, _functorch = make_module("_inductor"), make_module("_functorch")
+make_module("_inductor.config", "patch", coordinate_descent_tuning=False, max_autotune=False)
 for _path in ("aot_inductor", "cpp", "cuda", "trace", "triton"):
-    _module(f"_inductor.config.{_path}")
-_module("_functorch.config", "patch")
-_logging = _module("_logging", set_logs=_ignore)
+    make_module(f"_inductor.config.{_path}")
+make_module("_functorch.config", "patch")
+_logging = make_module("_logging", set_logs=ignore)
 
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:

@@ -28,7 +28,7 @@ def export(fn: _T) -> _T:
     return fn
 
 
-script_method = script_if_tracing = unused = interface = export
+script_method = script_if_tracing = _script_if_tracing = _overload_method = unused = interface = export
 
 
 def ignore(drop: _typing.Any = False, **kwargs: _typing.Any) -> _typing.Any:

@@ -63,7 +63,8 @@ def nested_tensor(
 ) -> Tensor:
     """A new leaf with a copy of each tensor, or of anything that `tensor` takes."""
     with no_grad():
-        result = _from_list([as_tensor(each, dtype=dtype) for each in tensor_list], dtype, device, layout)
+        tensors = [each.to(dtype=dtype) if isinstance(each, Tensor) else as_tensor(each, dtype) for each in tensor_list]
+        result = _from_list(tensors, dtype, device, layout)
     return (result.pin_memory() if pin_memory else result).detach().requires_grad_(requires_grad)
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from math import pi
 from typing import Any
 
+from jittensor.api import default_device
 from jittensor.core import devices, dtypes
 from jittensor.core.state import get_default_dtype
 from jittensor.core.tensor import Tensor
@@ -34,7 +35,7 @@ def _window(
         raise ValueError(f"{name}: only strided tensors are supported, but the layout is {layout}")
     if dtype not in (dtypes.float32, dtypes.float64):
         raise ValueError(f"{name}: expected dtype float32 or float64, but got {dtype}")
-    place = None if device is None else devices.device(device)
+    place = default_device.chosen() if device is None else devices.device(device)
     return windows.sampled(profile, M, not sym, (dtype, layout, place, None), middle).requires_grad_(requires_grad)
 
 
