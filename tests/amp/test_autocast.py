@@ -47,6 +47,8 @@ def test_every_operator_that_pytorch_casts_has_a_policy(device_type):
         lambda t, x: t.nn.functional.linear(x, x, x[0]),
         lambda t, x: x @ x.bfloat16(),
         lambda t, x: t.einsum("ij,jk->ik", x, x),
+        lambda t, x: t.einsum("...j,...j->...", x, x),
+        lambda t, x: t.einsum("ij,ij->ij", x, x),
         lambda t, x: t.inner(x, x),
         lambda t, x: t.mm(x, x, out=t.empty(2, 2)),
         lambda t, x: t.nn.functional.mse_loss(x.bfloat16(), x.bfloat16()),
@@ -196,6 +198,14 @@ def test_a_checkpoint_runs_again_with_its_autocast(reentrant, forward_is_cast):
     assert seen == [torch.bfloat16 if forward_is_cast else torch.float32] * 2
 
 
+def test_a_compressed_layer_takes_what_autocast_gave():
+    model = torch.nn.Sequential(torch.nn.Linear(64, 4))
+    torch.quantization.quantize_linear_layers(model)
+    x = torch.ones(1, 64)
+    with torch.autocast("cpu"):
+        assert torch.equal(model(x.bfloat16()), model(x))
+
+
 def test_bad_arguments():
     with pytest.warns(UserWarning, match="dtype"), torch.autocast("cpu", torch.float64):
         assert product_dtype() is torch.float32
@@ -223,5 +233,5 @@ def test_cuda_has_policies_of_its_own():
         with pytest.raises(RuntimeError, match="unsafe to autocast"):
             F.binary_cross_entropy(x, x)
         with torch.autocast("cpu"):
-            results += (torch.einsum("ij,jk->ik", matrix(), matrix()),)
+            results += (torch.linalg.multi_dot([matrix(), matrix()]),)
     assert [each.dtype for each in results] == [y.half().dtype, x.dtype, x.dtype, y.dtype, x.dtype, torch.bfloat16]

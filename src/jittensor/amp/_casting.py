@@ -6,7 +6,7 @@ import threading
 from functools import cache
 from typing import Any, NamedTuple
 
-from jittensor.amp._policies import POLICIES, Policy
+from jittensor.amp._policies import IS_PRODUCT, POLICIES, Policy
 from jittensor.autograd.nodes import AccumulateGrad
 from jittensor.core import dtypes
 from jittensor.core.state import thread
@@ -90,13 +90,6 @@ def _position(operator: Operator, name: str) -> int:
     return [argument.name for argument in operator.schema.arguments].index(name)
 
 
-def _is_matrix_product(left: Tensor, right: Tensor, dims: Any = None, *_: Any) -> bool:
-    """Of `tensordot`, or without `dims`, of `inner`."""
-    if dims is None:
-        return min(left.ndim, right.ndim) > 0 and max(left.ndim, right.ndim) > 1
-    return max(left.ndim, right.ndim) > len(dims)
-
-
 def _call(policy: Policy, operator: Operator, arguments: list[Any], device_type: str) -> Any:
     lower, target = getattr(state.settings, device_type), None
     match policy:
@@ -113,8 +106,8 @@ def _call(policy: Policy, operator: Operator, arguments: list[Any], device_type:
         case Policy.LIKE_STATE:
             is_lower = all(each.dtype is lower for each in leaves(arguments[_position(operator, "hx")])[-1:])
             target = lower if is_lower else dtypes.float32
-        case Policy.LOWER_IF_MATRIX:
-            target = lower if _is_matrix_product(*arguments) else None
+        case Policy.LOWER_IF_PRODUCT:
+            target = lower if IS_PRODUCT[operator.entry.name](*arguments) else None
         case Policy.LOWER_RESULT:
             return _cast(operator.call(*arguments), lower, device_type)
         case Policy.BANNED:

@@ -3,6 +3,12 @@
 from __future__ import annotations
 
 import enum
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from jittensor.core.tensor import Tensor
 
 
 class Policy(enum.Enum):
@@ -11,7 +17,7 @@ class Policy(enum.Enum):
     FLOAT32_BY_ARGUMENT = enum.auto()  # its `dtype` is float32, unless the caller gave one
     PROMOTE = enum.auto()  # its tensors are cast to float32, if their dtypes differ
     LIKE_STATE = enum.auto()  # LOWER if its recurrent state has autocast's dtype, or else FLOAT32
-    LOWER_IF_MATRIX = enum.auto()  # LOWER, unless it multiplies by a number or contracts to one
+    LOWER_IF_PRODUCT = enum.auto()  # LOWER, for the shapes at which PyTorch's calls a matrix product
     LOWER_RESULT = enum.auto()  # it runs as it is called, and its result is cast: PyTorch's ends with a product
     UNCHANGED = enum.auto()  # it runs as it is called, although its steps have policies
     BANNED = enum.auto()
@@ -64,18 +70,44 @@ POLICIES = {
     "cpu": _table(
         (Policy.LOWER, _PRODUCTS),
         (Policy.FLOAT32, _LOSSES + _CPU_FLOAT32),
-        (Policy.PROMOTE, "cat index_copy stack"),
+        (Policy.PROMOTE, "cat index_copy stack jittensor::compressed_linear"),
         (Policy.LIKE_STATE, "gru gru_cell lstm_cell"),
-        (Policy.LOWER_IF_MATRIX, "inner tensordot"),
+        (Policy.LOWER_IF_PRODUCT, "einsum inner tensordot"),
         (Policy.LOWER_RESULT, "corrcoef cov linalg_pinv"),
     ),
     "cuda": _table(
         (Policy.LOWER, _PRODUCTS + _CUDA_LOWER),
         (Policy.FLOAT32, _LOSSES + _CUDA_FLOAT32),
         (Policy.FLOAT32_BY_ARGUMENT, _CUDA_BY_ARGUMENT),
-        (Policy.PROMOTE, _CUDA_PROMOTE),
+        (Policy.PROMOTE, f"{_CUDA_PROMOTE} jittensor::compressed_linear"),
         (Policy.LOWER_RESULT, "corrcoef cov"),
         (Policy.UNCHANGED, "trace"),
         (Policy.BANNED, "binary_cross_entropy"),
     ),
+}
+
+
+def _einsum_contracts(equation: str, operands: Sequence[Tensor], path: Any) -> bool:
+    """Whether a label that is summed away is longer than 1 in two operands."""
+    inputs, _, output = equation.replace(" ", "").partition("->")
+    uses: Counter[str] = Counter()
+    for labels, operand in zip(inputs.split(","), operands, strict=False):
+        first, _, last = labels.partition("...")
+        sizes = [*zip(first, operand.shape, strict=False), *zip(last[::-1], operand.shape[::-1], strict=False)]
+        uses.update({label for label, size in sizes if size != 1})
+    return any(count > 1 and label not in output for label, count in uses.items())
+
+
+def _tensordot_leaves_a_matrix(left: Tensor, right: Tensor, *dims: Sequence[int]) -> bool:
+    for operand, summed in zip((left, right), dims, strict=True):
+        kept = [size for dim, size in enumerate(operand.shape) if not {dim, dim - operand.ndim} & set(summed)]
+        if math.prod(kept) != 1:
+            return True
+    return False
+
+
+IS_PRODUCT: dict[str, Callable[..., bool]] = {
+    "einsum": _einsum_contracts,
+    "tensordot": _tensordot_leaves_a_matrix,
+    "inner": lambda left, right: bool(left.ndim and right.ndim) and _tensordot_leaves_a_matrix(left, right, [-1], [-1]),
 }
