@@ -27,6 +27,11 @@ def operator(full_name: str) -> Operator:
     return found
 
 
+def add(defined: Operator) -> None:
+    """Enter an operator that a program defines. It is found by its name, but listed nowhere."""
+    _operators[defined.name] = defined
+
+
 def overloads(name: str) -> list[Operator]:
     return [operator(entry.full_name) for entry in catalog.entries().get(name, {}).values()]
 
