@@ -146,7 +146,7 @@ class _Autocast(Mode):
                 return _call(policies[device_type], operator, list(arguments), device_type)
             if operator.is_implicit and not state.settings.enabled.isdisjoint(policies):
                 # It was taken whole for another device's sake, and its steps may have policies on this one.
-                thread.modes.append(self)
+                thread.modes += [self]
                 try:
                     return operator.below_tape(*arguments)
                 finally:

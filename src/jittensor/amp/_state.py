@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from jittensor.amp._casting import MODE, Settings, state
 from jittensor.amp._policies import POLICIES
 from jittensor.core import devices, dtypes
+from jittensor.core.interrupts import started_surely
 from jittensor.core.state import thread
 
 # Programs may name these, though no tensor can be there.
@@ -52,26 +51,44 @@ def _use(new: Settings) -> None:
         MODE.__enter__()
         state.has_mode = True
     elif state.has_mode and not (new.enabled or state.depth) and MODE in thread.modes:
-        MODE.__exit__()
         state.has_mode = False
+        MODE.__exit__()
 
 
-@contextmanager
-def using(new: Settings) -> Iterator[None]:
-    # Users' code may run inside an operator, such as a custom one, for which the mode has left the stack.
-    lifts = bool(new.enabled) and state.has_mode and MODE not in thread.modes
-    old = state.settings
-    autocast_increment_nesting()
-    try:
-        if lifts:
-            thread.modes.append(MODE)
-        _use(new)
-        yield
-    finally:
-        if lifts:
+class using:
+    """A block with other settings. An interrupt, wherever it falls, leaves the thread as the block found it."""
+
+    def __init__(self, new: Settings) -> None:
+        self.new = new
+
+    def __enter__(self) -> None:
+        # Users' code may run inside an operator, such as a custom one, for which the mode has left the stack.
+        self.lifts = bool(self.new.enabled) and state.has_mode and MODE not in thread.modes
+        self.old, self.depth = state.settings, state.depth
+        try:
+            state.depth += 1
+            if self.lifts:
+                thread.modes.append(MODE)
+            _use(self.new)
+        except BaseException:
+            self._restore()
+            raise
+
+    @started_surely
+    def __exit__(self, *exception: object) -> None:
+        try:
+            self._restore()
+        except KeyboardInterrupt:
+            self._restore()
+            raise
+
+    def _restore(self) -> None:
+        if self.lifts and MODE in thread.modes:
             thread.modes.remove(MODE)
-        autocast_decrement_nesting()
-        _use(old)
+        state.depth = self.depth
+        if not self.depth:
+            clear_autocast_cache()
+        _use(self.old)
 
 
 def is_autocast_enabled(device_type: str = "cuda") -> bool:

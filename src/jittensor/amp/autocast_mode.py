@@ -12,6 +12,7 @@ from typing import Any, Self
 from jittensor.amp import _state
 from jittensor.amp._casting import is_eligible
 from jittensor.core import devices, dtypes
+from jittensor.core.interrupts import started_surely
 from jittensor.runtime.cuda import session
 
 __all__ = ["autocast", "custom_bwd", "custom_fwd", "is_autocast_available"]
@@ -70,11 +71,13 @@ class autocast(ContextDecorator):
         settings = _state.changed(_state.settings(), self.device, self._enabled, self.fast_dtype)
         block = _state.using(settings._replace(caches=self._cache_enabled))
         block.__enter__()
-        _blocks.open.append(block)
+        _blocks.open += [block]  # no call, after which an interrupt could fall
         return self
 
+    @started_surely
     def __exit__(self, *exception: object) -> None:
-        _blocks.open.pop().__exit__(None, None, None)
+        *_blocks.open, block = _blocks.open
+        block.__exit__(None, None, None)
 
 
 def _cast_all(value: Any, device_type: str, dtype: dtypes.dtype) -> Any:
