@@ -100,11 +100,9 @@ make_module("backends.mps", is_available=_no, is_built=_no)
 make_module("backends.opt_einsum", "flags", enabled=False, strategy=None, is_available=_no)
 make_module("backends.quantized", engine="none", supported_engines=["none"])
 
-_NO_DEVICE = {
-    "is_available": _no, "is_initialized": _no, "device_count": answer(0),
-    **dict.fromkeys(("empty_cache", "manual_seed", "manual_seed_all", "seed"), ignore),
-}  # fmt: skip
-mps, xpu = make_module("mps", **_NO_DEVICE), make_module("xpu", **_NO_DEVICE)
+_NO_DEVICE = {"is_available": _no, "device_count": answer(0), "empty_cache": ignore, "manual_seed": ignore}
+mps = make_module("mps", **_NO_DEVICE)
+xpu = make_module("xpu", **_NO_DEVICE, is_initialized=_no, manual_seed_all=ignore)
 # Scripts import it at the top, and export only when asked.
 onnx = make_module("onnx", is_in_onnx_export=_no)
 make_module("cuda.nvtx", mark=ignore, range=_no_effect, range_push=ignore, range_pop=ignore)
