@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from jittensor.core.devices import strided
+from jittensor.core.interrupts import uninterrupted
 from jittensor.core.spec import COMPOSED
 from jittensor.core.state import thread
 from jittensor.dispatch import catalog, forms, keys, layouts, modes, table
@@ -18,6 +19,7 @@ from jittensor.dispatch.plan_cache import PlanCache, key_expression
 from jittensor.schema.signature import FunctionSchema, Type
 
 Kernel = Callable[..., Any]
+_import = uninterrupted(importlib.import_module)
 
 
 class Operator:
@@ -91,7 +93,7 @@ class Operator:
         module_name, _, function = path.rpartition(".")
         module_name = f"jittensor.kernels.{family}.{module_name}"
         try:
-            module = importlib.import_module(module_name)
+            module = _import(module_name)
         except ModuleNotFoundError as error:
             if not module_name.startswith(error.name or "?"):
                 raise
@@ -139,7 +141,7 @@ class Operator:
                     lines.append(f"a{position}._counter.writer = {constant(names, self.schema.name)}")
             lines.append("return result")
         else:
-            names |= {"runners": self.plans.runners, "add": self.plans.add}
+            names |= {"runners": self.plans.runners, "add": uninterrupted(self.plans.add)}
             lines += [f"key = {key_expression(self)}", f"return (runners.get(key) or add(key, {packed}))({arguments})"]
         return define(self.name, self.parameters, lines, names)
 
