@@ -13,11 +13,13 @@ from jittensor.codegen.target import L2_BYTES, VECTOR_REGISTERS
 from jittensor.codegen.vocabulary import (
     Out,
     divide_unsigned,
+    dtype_of,
     each,
     fma,
     lanes,
     like,
     local,
+    prefetch,
     rolled,
     splat,
     unroll,
@@ -113,6 +115,10 @@ def multiply_blocks(
 
 def _dot_step(partial: Out, rows: int, a: Any, b: Any, k: int, count: int) -> None:
     """`a` and `b` are (pointer, stride, last line). Lines past the last repeat it."""
+    if rows == 1 and dtype_of(b[0]).itemsize == 2:
+        # Lines of halves are too short for the processor's own prefetching. The next tile's usually follow these.
+        for j in unroll(2):
+            prefetch(b[0], DOT_COLUMNS * (b[1] + k) + 2 * j * lanes(b[0]))
     for i in unroll(rows):
         factor = load_part(a[0], min(i, a[2]) * a[1] + k, count)
         for j in unroll(DOT_COLUMNS):
