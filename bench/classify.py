@@ -2,7 +2,7 @@
 
     python -m bench.classify [--batches 1 16] [--seconds 1.5]
 
-The images are random, and each figure is the best call. Both layouts are timed; the example uses channels last.
+The images are random, and each figure is the best call. Both layouts are timed; the example is contiguous.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ import numpy as np
 
 from bench.processes import example, results_of
 
-LAYOUTS = ("channels_last", "contiguous_format")
+LAYOUTS = ("contiguous_format", "channels_last")
 TOLERANCE = 1e-3
 
 

@@ -84,7 +84,7 @@ def load_model(folder: Path, device: str = "cpu") -> ResNet18:
         raise ValueError(f"config.json: num_classes is {classes!r}, but the weights have no fc.bias of that length")
     model = ResNet18(classes)
     model.load_state_dict(weights)
-    return model.to(device, memory_format=torch.channels_last).eval()
+    return model.to(device).eval()
 
 
 def read_image(path: Path) -> Image.Image:
@@ -106,7 +106,7 @@ def prepare(image: Image.Image, how: Preparation) -> torch.Tensor:
     scaled = image.resize([how.scaled * side // min(image.size) for side in image.size], how.resampling)
     left, top = [round((side - how.size) / 2) for side in scaled.size]
     pixels = np.asarray(scaled.crop((left, top, left + how.size, top + how.size)), np.float32)
-    return torch.from_numpy((pixels / 255 - how.mean) / how.std).permute(2, 0, 1)
+    return torch.from_numpy((pixels / 255 - how.mean) / how.std).permute(2, 0, 1).contiguous()
 
 
 def read_labels(path: Path | None, config: dict[str, Any]) -> list[str]:

@@ -123,8 +123,8 @@ class Block(nn.Module):
         halves = query_key.view(1, -1, length, 2, self.head_dim // 2)
         rotated = torch.addcmul(halves * cos, halves.flip(3), sin).flatten(3)
         query, key = rotated.split_with_sizes([self.query_heads, self.key_heads], 1)
-        keys = keys.index_copy_(2, positions, key).narrow(2, 0, window)
-        values = values.index_copy_(2, positions, value).narrow(2, 0, window)
+        keys = keys.index_copy_(2, positions, key)[:, :, :window]
+        values = values.index_copy_(2, positions, value)[:, :, :window]
         mixed = F.scaled_dot_product_attention(query, keys, values, mask, enable_gqa=True)
         x = x + self.attention_out(mixed.transpose(1, 2).reshape(length, -1))
         gate, up = self.gate_up(self.mlp_norm(x)).chunk(2, 1)
