@@ -99,6 +99,11 @@ class Scalar(Word):
         """`function(self, *others)`, computed in Python once at each call that uses it."""
         return Scalar(self.plan, dtype or self.dtype, None, function, (self, *others))
 
+    def draw(self, function: Callable[[Any], Any]) -> Scalar:
+        """Like `map`, for a function that gives another value each time, so that `compile` cannot keep one."""
+        self.plan.draws.append(function)
+        return self.map(function)
+
     def check(
         self, holds: Callable[..., Any], problem: str, *others: Scalar, error: type[Exception] = RuntimeError
     ) -> None:
@@ -172,6 +177,7 @@ class Plan:
         self.device = devices.CPU
         self.allocations: list[Spec] = []
         self.guards: list[Scalar] = []
+        self.draws: list[Callable[[Any], Any]] = []
         self.decisions: list[tuple[Scalar, Any]] = []
         self.steps: list[Launch | Call | Deferred] = []
         self.inputs: list[Buffer] = []
@@ -179,6 +185,7 @@ class Plan:
         # Arguments that are written although the signature does not say so. As in PyTorch, no version is counted.
         self.written_unannounced: list[Buffer] = []
         self.results: tuple[Any, ...] = ()
+        self.prepared: set[int] = set()  # the allocations that only some `Work` writes to
 
     @property
     def launches(self) -> list[Launch]:
@@ -228,6 +235,11 @@ class Plan:
             self.steps.append(Deferred(work, self.device))
         else:
             work.lower(self)
+
+    def prepare(self, work: Work) -> None:
+        """Add work, such as packing a weight, whose results the later launches only read. `compile` may keep them."""
+        self.prepared.update([each.origin.position for each in work.writes()])
+        self.add(work)
 
     def transfer(self, target: Buffer, source: Buffer, non_blocking: bool = False) -> Buffer:
         """Copy the bytes of a dense buffer to one with the same layout, on any device."""

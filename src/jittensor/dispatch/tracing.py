@@ -14,6 +14,9 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class Tracer(Protocol):
+    def give_up(self, reason: str) -> None:
+        """End the trace, since a replay would miss something. The call goes on."""
+
     def record(self, operator: Operator, runner: Callable[..., Any], *arguments: Any) -> Any:
         """Run a planned call."""
 

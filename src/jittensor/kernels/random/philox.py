@@ -110,7 +110,7 @@ def _fill_groups(
 def reserve_counters(plan: Plan, generator: Scalar, counters: int) -> tuple[Scalar, Scalar]:
     """At each call, the seed and the first of that many fresh counters."""
     device_index = plan.device.index
-    reserved = generator.map(lambda given: (given or default_of(device_index))._reserve(counters))
+    reserved = generator.draw(lambda given: (given or default_of(device_index))._reserve(counters))
     return reserved.map(itemgetter(0)), reserved.map(itemgetter(1))
 
 
