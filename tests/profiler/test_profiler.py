@@ -8,9 +8,12 @@ import torch as reference
 
 import jittensor as torch
 import jittensor.autograd.profiler as older
+from jittensor.autograd.graph import saved_tensors_hooks
+from jittensor.codegen import loader
 from jittensor.codegen.cache import counters
 from jittensor.core.state import thread
 from jittensor.profiler import ProfilerActivity, profile, record_function, schedule, tensorboard_trace_handler
+from jittensor.runtime import launch
 
 CPU = [ProfilerActivity.CPU]
 
@@ -79,14 +82,23 @@ def test_exports(recorded, tmp_path):
     assert any(frames.endswith(":_recorded;aten::mm") and int(time) > 0 for frames, time in lines)
 
 
-def test_compile_time_is_apart(tmp_path, monkeypatch):
-    x = torch.ones(3, 1, 5, dtype=torch.int16)[..., ::2]
+def test_compile_time_is_apart(tmp_path, monkeypatch, request):
+    if request.config.getoption("--block-numba"):
+        pytest.skip("it compiles")
+    x, weight = torch.ones(2, 3), torch.ones(3, 4, requires_grad=True)
+    torch.mm(x, weight)
     monkeypatch.setenv("JITTENSOR_CACHE_DIR", str(tmp_path))
+
+    def pack(tensor):
+        """Compiles inside the first call, whichever kernels other tests have left in this process."""
+        loader.precompile(launch._WORKER)
+        return tensor
+
     before = counters.compile_seconds
-    with profile(activities=CPU) as recorded, record_function("both"):
-        torch.gcd(x, x.transpose(0, 1))
-        torch.gcd(x, x.transpose(0, 1))
-    first, second = [event for event in recorded.events() if event.name == "aten::gcd"]
+    with profile(activities=CPU) as recorded, record_function("both"), saved_tensors_hooks(pack, lambda x: x):
+        torch.mm(x, weight)
+        torch.mm(x, weight)
+    first, second = [event for event in recorded.events() if event.name == "aten::mm"]
     assert first.self_compile_time_total == pytest.approx((counters.compile_seconds - before) * 1e6)
     assert by_key(recorded)["both"].compile_time_total == first.compile_time_total > second.compile_time_total == 0
     assert first.cpu_time_total == pytest.approx(first.time_range.elapsed_us() - first.compile_time_total, abs=0.1)

@@ -115,8 +115,9 @@ def _call(policy: Policy, operator: Operator, arguments: list[Any], device_type:
                 f"{operator.entry.name}: it is unsafe to autocast, since float16 cannot hold its gradients; use "
                 "binary_cross_entropy_with_logits or BCEWithLogitsLoss, or call it under autocast(enabled=False)"
             )
-    for position in operator.tensor_positions if target else ():
-        arguments[position] = _cast(arguments[position], target, device_type)
+    if target is not None:
+        for position in operator.tensor_positions:
+            arguments[position] = _cast(arguments[position], target, device_type)
     return operator.call(*arguments)
 
 

@@ -9,7 +9,7 @@ from jittensor.amp import _state as autocasting
 from jittensor.core.random import default_generator, device_generators
 
 
-class _RandomState:
+class RandomState:
     """Of the CPU and of every device. Reading it runs no operator and needs no driver."""
 
     def __init__(self) -> None:
@@ -27,12 +27,12 @@ class Conditions:
     """Those of the moment at which it is made."""
 
     def __init__(self, with_random_state: bool) -> None:
-        self.random = _RandomState() if with_random_state else None
+        self.random = RandomState() if with_random_state else None
         self.autocast = autocasting.settings()
 
     @contextmanager
     def restored(self) -> Iterator[None]:
-        present = _RandomState()
+        present = RandomState()
         if self.random:
             self.random.restore()
         try:
