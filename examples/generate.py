@@ -120,7 +120,7 @@ def generate(
             return
         yield number
         if position + 1 < end:
-            logits = step(token, cache.slots[position : position + 1], whole_window(position + 1))
+            logits = step(token, token.new_full((1,), position), whole_window(position + 1))
 
 
 def stream_text(tokenizer: Tokenizer, tokens: Iterable[int], before: list[int]) -> Iterator[str]:
