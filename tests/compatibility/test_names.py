@@ -1,5 +1,6 @@
 """The small names that scripts meet, beside PyTorch's."""
 
+import copy
 import importlib
 import re
 import threading
@@ -119,6 +120,15 @@ def test_the_default_device_leaves_no_mode_behind():
         raise ZeroDivisionError
     with jittensor.device("cpu"):
         assert before == ENTERED
+
+
+def test_a_copy_of_a_compiled_module_uses_its_own_weights():
+    layer = jittensor.nn.PReLU(init=2.0).requires_grad_(False)
+    layer.compile(fullgraph=True)
+    other, x = copy.deepcopy(layer), jittensor.tensor([-1.0])
+    other.weight.fill_(3)
+    assert (layer(x).item(), other(x).item(), list(layer.state_dict())) == (-2, -3, ["weight"])
+    assert "forward" in vars(layer) and "forward" not in vars(other)
 
 
 @pytest.mark.emulator

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from types import MethodType
 from typing import TYPE_CHECKING, Any, Self
 
 from jittensor.autograd.grad_mode import no_grad
@@ -72,6 +73,13 @@ class Module:
 
             return call_with_hooks(self, args, kwargs)
         return self.forward(*args, **kwargs)
+
+    def compile(self, **options: Any) -> None:
+        """Compile `forward` in place, so the state dict keeps its keys. A copy of the module is not compiled."""
+        import jittensor
+
+        replaced = self.__dict__.setdefault("_before_compile", self.__dict__.get("forward"))
+        self.__dict__["forward"] = jittensor.compile(replaced or MethodType(type(self).forward, self), **options)
 
     # Members
 
@@ -371,6 +379,10 @@ class Module:
     def __getstate__(self) -> dict[str, Any]:
         members = {name for registry in _REGISTRIES for name in self.__dict__[registry]}
         state = {name: value for name, value in self.__dict__.items() if name not in members}
+        if "_before_compile" in state:
+            state["forward"] = state.pop("_before_compile")
+            if state["forward"] is None:
+                del state["forward"]
         return state | {registry: dict(state[registry]) for registry in _REGISTRIES}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
