@@ -202,3 +202,19 @@ def test_text_in_a_schema_stays_text():
         return len(text)
 
     assert length(jt.empty(1)) == len(length.__wrapped__.__defaults__[0])
+
+
+def test_transforms_use_the_registered_rules(negate):
+    x, sizes = jt.tensor([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]), []
+    assert jt.vmap(negate)(x).tolist() == (-x).tolist()
+    negate.register_autograd(lambda ctx, grad: -grad)
+
+    @negate.register_vmap
+    def _(info, in_dims, x):
+        sizes.append((info.batch_size, x.shape[in_dims[0]]))
+        return negate(x), in_dims[0]
+
+    assert jt.vmap(jt.func.grad(lambda row: negate(row).sum()), in_dims=1)(x).tolist() == [[-1, -1]] * 3
+    assert sizes == [(3, 3)]
+    with pytest.raises(NotImplementedError, match="negate: it has no forward-mode derivative"):
+        jt.func.jvp(negate, (x,), (x,))

@@ -69,10 +69,9 @@ def test_broadcasts_and_differentiates_twice_with_no_derivative_given():
 
 def test_forward_mode():
     _, (tangent,) = jvp(lambda x: soft(x, doubles([1.6])), [doubles()], [doubles() + 1])
-    point = torch.tensor(POINTS)
-    _, expected = torch.func.jvp(
-        lambda x: soft_in_pytorch(x, torch.tensor([1.6], dtype=x.dtype)), (point,), (point + 1,)
-    )
+    point = torch.tensor(POINTS, requires_grad=True)
+    result = soft_in_pytorch(point, torch.tensor([1.6], dtype=point.dtype))
+    (expected,) = torch.autograd.grad(result, point, point.detach() + 1)
     np.testing.assert_allclose(tangent.numpy(), expected.numpy(), rtol=1e-12)
 
 
@@ -315,7 +314,7 @@ def test_whatever_it_reads_may_change(monkeypatch):
         reads(x.to("meta"))
         assert reads._edition is edition
         edit()
-        assert not any(each.is_current() for each in edition.operators.values())
+        assert not edition.snapshot.is_current()
         reads(x.to("meta"))
         assert evaluated(reads._edition.plain, 1.0) == reads.__wrapped__(1.0)
     before.backward()  # by the values that it was computed with

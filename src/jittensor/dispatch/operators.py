@@ -40,10 +40,6 @@ class Operator:
     def __repr__(self) -> str:
         return f"<operator {self.name}>"
 
-    def is_current(self) -> bool:
-        """False once a global or a helper that a user's kernel read has changed. Whoever replays calls must ask."""
-        return True
-
     @cached_property
     def source(self) -> Operator | None:
         """The form that computes this one, if it declares no kernel."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from jittensor.autograd.function import Function
 from jittensor.core.state import thread
@@ -55,10 +55,9 @@ def _nested(lengths: Lengths, flat: Sequence[Any], kind: Any = list) -> list[Any
 class _Call:
     """What the function needs to know of one call, since it takes and gives tensors only one by one."""
 
-    def __init__(self, operator: Operator, formula: Formula | None, arguments: Sequence[Any]) -> None:
-        self.operator, self.schema, self.formula = operator, operator.schema, formula
-        self.inputs = _lengths(self.schema.arguments, arguments)
-        self.outputs: Lengths = []
+    def __init__(self, function: type[_UserFunction], inputs: Lengths, outputs: Lengths) -> None:
+        self.function, self.inputs, self.outputs = function, inputs, outputs
+        self.operator, self.schema, self.formula = function.operator, function.operator.schema, function.formula
         self.positional = sum([not each.keyword_only for each in self.schema.arguments])
 
     def result(self, flat: Sequence[Any]) -> Any:
@@ -95,6 +94,9 @@ class _Call:
 
 
 class _UserFunction(Function):
+    operator: ClassVar[Operator]
+    formula: ClassVar[Formula | None]
+
     @staticmethod
     def forward(call: _Call, *flat: Any) -> Any:
         result = call.operator.call(*_nested(call.inputs, flat, tuple))
@@ -104,8 +106,9 @@ class _UserFunction(Function):
         return tuple(_flat(call.outputs, results))
 
     @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Any, ...]) -> None:  # type: ignore[override]
-        ctx._call = call = inputs[0]
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Any, ...]) -> None:
+        call = inputs[0]
+        ctx._call = call.function, call.inputs, call.outputs  # plain values, which `compile` can copy
         if call.formula is not None and call.formula.setup_context is not None:
             positional, keywords = as_given(call.schema, _nested(call.inputs, inputs[1:]))
             extras = {"keyword_only_inputs": keywords} if keywords else {}
@@ -114,12 +117,16 @@ class _UserFunction(Function):
 
     @staticmethod
     def backward(ctx: Any, *grad_outputs: Any) -> Any:
-        call = ctx._call
+        call = _Call(*ctx._call)
         if call.formula is None:
             raise RuntimeError(f"{call.schema.name}: no autograd formula was registered; use register_autograd")
         with call.showing(ctx):
             returned = call.formula.backward(ctx, *_nested(call.outputs, grad_outputs))
         return None, *call.gradients(returned)
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Any:
+        raise NotImplementedError(f"{_Call(*ctx._call).schema.name}: it has no forward-mode derivative")
 
 
 def _batched(rule: Callable[..., Any], info: Any, in_dims: Sequence[Any], call: _Call, *flat: Any) -> Any:
@@ -134,15 +141,19 @@ def _batched(rule: Callable[..., Any], info: Any, in_dims: Sequence[Any], call: 
     return tuple(_flat(call.outputs, results)), tuple(_flat(call.outputs, dims))
 
 
-def function_for(name: str, vmap_rule: Callable[..., Any] | None) -> type[Function]:
-    """A class of its own gives an operator's nodes their name."""
+def recorder_for(
+    operator: Operator, formula: Formula | None, vmap_rule: Callable[..., Any] | None
+) -> Callable[..., Any]:
+    """The function that runs an operator and puts it on the tape."""
     batching = {"vmap": staticmethod(partial(_batched, vmap_rule))} if vmap_rule else {"generate_vmap_rule": True}
-    return type(name, (_UserFunction,), batching)
+    schema = operator.schema
+    function: Any = type(schema.name, (_UserFunction,), {"operator": operator, "formula": formula, **batching})
 
+    def record(*arguments: Any) -> Any:
+        written = leaves([arguments[position] for position in operator.written_positions])
+        if thread.grad_enabled and any(each.grad_fn is not None for each in written):
+            raise RuntimeError(f"{schema.name}: it cannot write to a tensor whose history is being recorded")
+        call = _Call(function, _lengths(schema.arguments, arguments), [])
+        return call.result(function.apply(call, *_flat(call.inputs, arguments)))
 
-def record(function: type[Function], operator: Operator, formula: Formula | None, *arguments: Any) -> Any:
-    written = leaves([arguments[position] for position in operator.written_positions])
-    if thread.grad_enabled and any(each.grad_fn is not None for each in written):
-        raise RuntimeError(f"{operator.schema.name}: it cannot write to a tensor whose history is being recorded")
-    call = _Call(operator, formula, arguments)
-    return call.result(function.apply(call, *_flat(call.inputs, arguments)))
+    return record

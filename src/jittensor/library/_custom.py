@@ -14,10 +14,19 @@ from jittensor.dispatch.conversions import number_class
 from jittensor.dispatch.layouts import takes_any_layout
 from jittensor.dispatch.modes import Transform
 from jittensor.dispatch.planning import leaves
-from jittensor.dispatch.tracing import tracer
+from jittensor.dispatch.tracing import TRACERS, tracer
 from jittensor.library import _backward, _schemas
 from jittensor.library._backward import as_given
-from jittensor.library._registry import Binder, Packet, Signature, UserOperator, packet_named, publish, split_name
+from jittensor.library._registry import (
+    Binder,
+    Packet,
+    Signature,
+    UserOperator,
+    packet_named,
+    publish,
+    replays_depend_on,
+    split_name,
+)
 from jittensor.schema.signature import FunctionSchema, Type
 
 Function = Callable[..., Any]
@@ -138,13 +147,15 @@ class CustomOpDef:
     def _retire(self) -> None:
         self._operator = None
 
+    def _is_stale(self) -> bool:
+        return False
+
     def _current(self) -> UserOperator:
         return self._operator or self._install()
 
     def _install(self) -> UserOperator:
         self._operator = operator = self._declare()
-        function = _backward.function_for(self._schema.name, self._vmap_rule)
-        operator.__dict__["record"] = functools.partial(_backward.record, function, operator, self._formula)
+        operator.__dict__["record"] = _backward.recorder_for(operator, self._formula, self._vmap_rule)
         return operator
 
     def _declare(self) -> UserOperator:
@@ -153,17 +164,19 @@ class CustomOpDef:
             found = tracer()
             return found.call_opaque(operator, self._run, arguments) if found else self._run(*arguments)
 
-        operator = UserOperator(self._schema, {keys.EXPLICIT: kernel}, ("opaque",), lambda: self._operator is operator)
+        operator = UserOperator(self._schema, {keys.EXPLICIT: kernel}, ("opaque",))
         return operator
 
     def _tensors(self, arguments: Sequence[Any], positions: Iterable[int]) -> list[Tensor]:
         return leaves([arguments[position] for position in positions])
 
     def _call(self, *arguments: Any) -> Any:
+        operator = self._current()
+        if TRACERS:
+            replays_depend_on(self._qualname, lambda: self._operator is operator and not self._is_stale())
         if keys.IMPLICIT in self._kernels and self._formula is None and self._key(arguments) not in self._kernels:
             positional, keywords = as_given(self._schema, arguments)
             return self._kernels[keys.IMPLICIT](*positional, **keywords)
-        operator = self._current()
         # The derivative and the batching rule are those of an `autograd.Function`, which lies above the modes.
         if self._formula or self._vmap_rule:
             is_taped = any(each.requires_grad for each in self._tensors(arguments, operator.tensor_positions))

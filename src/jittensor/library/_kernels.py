@@ -124,6 +124,7 @@ class KernelOpDef(CustomOpDef):
     """Its kernels are planners, and its fake function is its meta function."""
 
     _changes = 0
+    _snapshot: Snapshot
 
     def register_kernel(self, device_types: DeviceTypes, fn: Function | None = None, /) -> Function:
         """Give the planner for "CPU" or "CUDA", or with None, for both."""
@@ -135,8 +136,11 @@ class KernelOpDef(CustomOpDef):
     def set_kernel_enabled(self, device_type: str, enabled: bool = True) -> Any:
         raise NotImplementedError(f"{self._qualname}: set_kernel_enabled is for the operators of custom_op")
 
+    def _is_stale(self) -> bool:
+        return not self._snapshot.is_current()
+
     def _current(self) -> UserOperator:
-        if self._operator is not None and not self._operator.is_current():
+        if self._operator is not None and self._is_stale():
             self._changes += 1
             note_change(self._qualname, self._changes)
             self._retire()
@@ -153,8 +157,8 @@ class KernelOpDef(CustomOpDef):
                 kernels[key] = functools.partial(_check_and_shape, self._schema, function)
             else:
                 kernels[key] = functools.partial(_plan, self._signature, function, snapshot)
-        declared = UserOperator(self._schema, kernels, (), lambda: self._operator is declared and snapshot.is_current())
-        return declared
+        self._snapshot = snapshot
+        return UserOperator(self._schema, kernels)
 
 
 def kernel(schema: str, meta: Function, backends: str | Sequence[str]) -> Callable[[Function], KernelOpDef]:

@@ -16,9 +16,10 @@ from jittensor.core.tensor import Tensor
 from jittensor.dispatch import Buffer, Plan, keys
 from jittensor.dispatch.conversions import number_class
 from jittensor.dispatch.generated import define
+from jittensor.dispatch.tracing import TRACERS
 from jittensor.kernels.pointwise.engine import FLOATS, Pointwise, floating, map_elements
 from jittensor.library._formulas import Formula, ScalarFunction
-from jittensor.library._registry import Binder, UserOperator, publish, split_name
+from jittensor.library._registry import Binder, UserOperator, publish, replays_depend_on, split_name
 from jittensor.library._snapshot import Copyable, Snapshot
 from jittensor.schema.signature import FunctionSchema
 
@@ -116,7 +117,7 @@ class _Edition:
         name = self.name + "_backward" * is_scaled + ("." + "_".join(kinds)) * ("Scalar" in kinds)
         schema = FunctionSchema.parse(f"{self.namespace}::{name}({', '.join(map(' '.join, arguments))}) -> Tensor")
         kernels: dict[str, Any] = {"CPU": planner, "CUDA": planner, keys.META: engine.meta}
-        operator = UserOperator(schema, kernels, ("pointwise",), self.snapshot.is_current)
+        operator = UserOperator(schema, kernels, ("pointwise",))
         rules.pointwise(operator.name, **self._rules(formula, kinds, is_scaled))
         return operator
 
@@ -163,6 +164,8 @@ class PointwiseOp(Copyable):
             self._changes += edition is not None
             note_change(self._name, self._changes)
             edition = self._edition = _Edition(self)
+        if TRACERS:
+            replays_depend_on(self._name, edition.snapshot.is_current)
         return edition.call(arguments, keywords)
 
     def derivative(self, operand: Any = None, /) -> Any:

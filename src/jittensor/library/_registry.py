@@ -13,6 +13,7 @@ import jittensor.kernels.external  # noqa: F401 (planning looks the family up am
 from jittensor.dispatch import binding, table
 from jittensor.dispatch.catalog import Entry
 from jittensor.dispatch.operators import Kernel, Operator
+from jittensor.dispatch.tracing import TRACERS
 from jittensor.schema.signature import FunctionSchema
 
 RESERVED = ("aten", "jittensor", "prim", "prims")
@@ -31,6 +32,10 @@ def split_name(qualified: str) -> tuple[str, str, str]:
     return match[1], match[2], "" if match[3] in (None, "default") else match[3]
 
 
+def replays_depend_on(name: str, holds: Callable[[], bool]) -> None:
+    """`compile` hears of this call while it traces, and replays that trace only for as long as `holds()`."""
+
+
 class _Entry(Entry):
     @property
     def family(self) -> str:
@@ -40,13 +45,7 @@ class _Entry(Entry):
 class UserOperator(Operator):
     """It never changes. A new definition is a new operator, so tapes and traces keep the one that they ran."""
 
-    def __init__(
-        self,
-        schema: FunctionSchema,
-        kernels: dict[str, Kernel],
-        tags: Iterable[str] = (),
-        is_current: Callable[[], bool] | None = None,
-    ) -> None:
+    def __init__(self, schema: FunctionSchema, kernels: dict[str, Kernel], tags: Iterable[str] = ()) -> None:
         # Derivatives and other tables go by name, so no two operators share one.
         name = f"{schema.namespace}::{schema.name}"
         edition = next(_editions[f"{name}.{schema.overload}"])
@@ -54,8 +53,6 @@ class UserOperator(Operator):
         dispatch = dict.fromkeys(kernels, "user")
         super().__init__(_Entry(name, schema.overload, str(schema), (), dispatch, tuple(tags), None, "", 0, "<user>"))
         self.__dict__["_kernels"] = kernels
-        if is_current is not None:
-            self.__dict__["is_current"] = is_current
         table.add(self)
 
 
@@ -80,7 +77,7 @@ class Binder:
         key = (*map(type, values), *keywords)
         adapter = self.adapters.get(key)
         if adapter is None:
-            classes = key[: len(values)]
+            classes = tuple(map(type, values))
             adapter = binding._adapter(self.candidates, classes, list(keywords), None)
             if adapter is None:
                 raise binding._mismatch(self.candidates, classes, list(keywords))
@@ -106,16 +103,23 @@ class Packet:
         self._definitions = definitions
         self._binder = Binder([each._signature for each in definitions.values()]) if len(definitions) > 1 else None
 
+    def _read(self) -> dict[str, Any]:
+        definitions = self._definitions
+        if TRACERS:
+            replays_depend_on(self._name, lambda: self._definitions is definitions)
+        return definitions
+
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        definitions = self._read()
         if self._binder is not None:
             return self._binder.call(arguments, keywords)
-        (only,) = self._definitions.values()
+        (only,) = definitions.values()
         return only(*arguments, **keywords)
 
     def __getattr__(self, overload: str) -> Any:
         if overload.startswith("__") or overload not in self._definitions:
             raise AttributeError(f"the operator {self._name} has no overload {overload!r}")
-        return self._definitions[overload]
+        return self._read()[overload]
 
     def overloads(self) -> list[str]:
         return list(self._definitions)

@@ -14,7 +14,7 @@ from jittensor.core import devices, dtypes
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch.conversions import default_of
 from jittensor.library._registry import split_name
-from jittensor.schema.signature import FunctionSchema, SchemaError, Type
+from jittensor.schema.signature import Argument, FunctionSchema, Return, SchemaError, Type
 
 _BASES: dict[Any, str] = {
     Tensor: "Tensor", int: "SymInt", float: "float", bool: "bool", str: "str", dtypes.dtype: "ScalarType",
@@ -106,7 +106,8 @@ def parse(text: str) -> FunctionSchema:
         raise TypeError(f"expected a schema as a str, but got {type(text).__name__}")
     schema = FunctionSchema.parse(text)
     _, _, overload = split_name(f"{schema.namespace}::{schema.full_name}" if schema.namespace else schema.full_name)
-    for each in (*schema.arguments, *schema.returns):
+    declared: list[Argument | Return] = [*schema.arguments, *schema.returns]
+    for each in declared:
         if not _is_supported(each.type):
             raise SchemaError(f"{schema.name}: the type {each.type} is not supported")
         if each.alias is not None and not (each.alias.is_write and each.type.base == "Tensor"):

@@ -9,7 +9,7 @@ import builtins
 import dis
 import linecache
 import operator
-import sys
+import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
@@ -25,6 +25,7 @@ _PURE_BUILTINS = (
     sorted, sum, tuple, zip,
 )  # fmt: skip
 _FORBIDDEN = {"IMPORT_NAME": "import", "STORE_GLOBAL": "assign to a global", "DELETE_GLOBAL": "delete a global"}
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _MAX_ITEMS = 10_000
 _MAX_NESTING = 64
 # Attributes that a function takes from a value, and from those attributes in turn.
@@ -62,6 +63,10 @@ def _reads(code: CodeType, free: frozenset[str]) -> Iterator[tuple[str, str, Pat
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             yield from _reads(inner, free.intersection(inner.co_freevars))
+
+
+def _is_ours(function: FunctionType) -> bool:
+    return (function.__module__ or "").partition(".")[0] == "jittensor"
 
 
 def _contents(cell: CellType) -> Any:
@@ -167,7 +172,7 @@ class Snapshot:
         if isinstance(value, FunctionType):
             if "primitive" in value.__dict__:
                 return value
-            if (value.__module__ or "").partition(".")[0] == "jittensor":
+            if _is_ours(value):
                 return self.refuse(f"{name} works on tensors, and a kernel on numbers: use `math`")
             return self.function(value)
         if any(value is each for each in _PURE_BUILTINS) or (isinstance(value, type) and hasattr(value, "_fields")):
@@ -203,8 +208,9 @@ class Watcher(Snapshot):
     """Only watches: for Python that runs once and is not compiled, such as a planner, and so may use anything."""
 
     def function(self, original: FunctionType, key: Any = None) -> FunctionType:
-        is_installed = original.__code__.co_filename.startswith((sys.prefix, sys.base_prefix, "<frozen"))
-        return original if is_installed and self.depth else super().function(original, key)
+        file = original.__code__.co_filename
+        is_installed = file.startswith((_STANDARD_LIBRARY, "<frozen")) or f"-packages{os.sep}" in file
+        return original if _is_ours(original) or (is_installed and self.depth) else super().function(original, key)
 
     def refuse(self, problem: str) -> None:
         pass

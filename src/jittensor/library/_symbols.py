@@ -104,7 +104,7 @@ class Graph:
             results = [self._join(tree, self.choose)]
             with contextlib.suppress(Untraceable, RecursionError):
                 self.visits_left = _MAX_VISITS // 10
-                results.append(self._join(tree, lambda *choice: self._factored(*choice, {})))
+                results.append(self._join(tree, lambda test, a, b: self._factored(test, a, b, {})))
         finally:
             self.visits_left = math.inf
         best = min(results, key=lambda result: len(steps_of(result)))
