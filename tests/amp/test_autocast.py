@@ -206,6 +206,13 @@ def test_a_compressed_layer_takes_what_autocast_gave():
         assert torch.equal(model(x.bfloat16()), model(x))
 
 
+def test_a_block_inside_transforms():
+    loss = torch.autocast("cpu")(lambda x: (x @ matrix()).float().sum())
+    weight = matrix(requires_grad=True)
+    loss(weight).backward()
+    assert_same(torch.vmap(torch.func.grad(loss))(matrix()[None])[0], reference.tensor(weight.grad.tolist()))
+
+
 def test_bad_arguments():
     with pytest.warns(UserWarning, match="dtype"), torch.autocast("cpu", torch.float64):
         assert product_dtype() is torch.float32

@@ -57,9 +57,10 @@ def _conditions(weight: Tensor, cast: Tensor) -> tuple[Any, ...]:
 
 
 def _lowered(tensor: Tensor, dtype: dtypes.dtype) -> Tensor:
-    """Memory that another library holds can change unseen, so its cast is never kept."""
+    """Memory that another library holds can change unseen, so its cast is never kept. Nor is a transform's."""
     is_weight = isinstance(tensor._node, AccumulateGrad) and tensor._base is None and not tensor._spec.prefix
-    if not (is_weight and state.depth and state.settings.caches and tensor._storage.resizable()):
+    may_keep = is_weight and state.depth and state.settings.caches and tensor._level is None
+    if not (may_keep and tensor._storage.resizable()):
         return tensor.to(dtype)
     casts, key = state.casts.setdefault(tensor._storage, {}), (id(tensor), dtype)
     kept = casts.get(key)
@@ -130,8 +131,10 @@ def device_type_of(operator: Operator, arguments: tuple[Any, ...]) -> str:
 class _Autocast(Mode):
     """It is off the stack inside an operator that it handles, so that operator's own steps are not cast again."""
 
+    precedes_tapes = True  # a transform's tape must go under it, to see the casts
+
     def takes_whole(self, operator: Operator) -> bool:
-        if operator.written_positions or operator.name.startswith("_foreach_"):
+        if operator.written_positions or not operator.tensor_positions or operator.name.startswith("_foreach_"):
             return True
         return not state.settings.enabled.isdisjoint(policies_of(operator))
 
