@@ -1,8 +1,12 @@
-"""Train a character-level GPT on a text file, then let it write. The default text is Python's own help topics."""
+"""Train a character-level GPT on a text file, then let it write. The default text is Python's own help topics.
+
+Under `jittensor run --nproc N` or `mpiexec`, the processes divide each batch among them.
+"""
 
 import argparse
 import codecs
 import math
+import os
 from pathlib import Path
 from pydoc_data.topics import topics
 
@@ -99,7 +103,7 @@ def draw_windows(tokens: torch.Tensor, count: int, context: int) -> torch.Tensor
     return tokens[starts + torch.arange(context + 1, device=tokens.device)]
 
 
-def loss_of(model: GPT, windows: torch.Tensor) -> torch.Tensor:
+def loss_of(model: nn.Module, windows: torch.Tensor) -> torch.Tensor:
     return F.cross_entropy(model(windows[:, :-1]).flatten(0, 1), windows[:, 1:].flatten())
 
 
@@ -110,7 +114,9 @@ def make_optimizer(model: GPT) -> torch.optim.Optimizer:
     return torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
 
 
-def train_step(model: GPT, optimizer: torch.optim.Optimizer, windows: torch.Tensor, learning_rate: float) -> float:
+def train_step(
+    model: nn.Module, optimizer: torch.optim.Optimizer, windows: torch.Tensor, learning_rate: float
+) -> float:
     for group in optimizer.param_groups:
         group["lr"] = learning_rate
     optimizer.zero_grad()
@@ -148,6 +154,9 @@ def main() -> None:
     args = parser.parse_args()
     if args.width % args.heads:
         parser.error(f"--width {args.width} must be a multiple of --heads {args.heads}")
+    rank, ranks = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+    if args.batch_size % ranks:
+        parser.error(f"--batch-size {args.batch_size} must be a multiple of the {ranks} processes")
     try:
         # Several topics have the same text, which would leak into the held-out part.
         text = read_text(args.text_file) if args.text_file else "\n".join(dict.fromkeys(topics.values()))
@@ -158,30 +167,39 @@ def main() -> None:
             f"the text is too short: it has {len(text)} characters, and --context {args.context} needs {needed}"
         )
 
-    torch.manual_seed(args.seed)
+    if ranks > 1:
+        torch.distributed.init_process_group()
+        if args.device == "cuda":
+            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
+    torch.manual_seed(args.seed)  # the same in every process, so that all draw the same batches
     alphabet = sorted(set(text))
     token_of = {character: token for token, character in enumerate(alphabet)}
     training, held_out = split(torch.tensor([token_of[c] for c in text], device=args.device), args.context)
     held_out_batches = [draw_windows(held_out, args.batch_size, args.context) for _ in range(16)]
     model = GPT(len(alphabet), args.context, args.width, args.heads, args.layers).to(args.device)
     optimizer = make_optimizer(model)
+    trained = nn.parallel.DistributedDataParallel(model) if ranks > 1 else model
     size = sum(p.numel() for p in model.parameters())
-    print(f"{len(text):,} characters of {len(alphabet)} kinds; {size:,} parameters")
+    if rank == 0:
+        print(f"{len(text):,} characters of {len(alphabet)} kinds; {size:,} parameters")
 
     @torch.no_grad()
     def report(step: int) -> None:
-        losses = [loss_of(model, windows).item() for windows in held_out_batches]
-        tqdm.write(f"step {step:5}: held-out loss {sum(losses) / len(losses):.3f}")
+        if rank == 0:
+            losses = [loss_of(model, windows).item() for windows in held_out_batches]
+            tqdm.write(f"step {step:5}: held-out loss {sum(losses) / len(losses):.3f}")
 
     report(0)
-    with tqdm(range(args.steps), unit="step", disable=None) as progress:
+    with tqdm(range(args.steps), unit="step", disable=rank > 0 or None) as progress:
         for step in progress:
-            windows = draw_windows(training, args.batch_size, args.context)
-            loss = train_step(model, optimizer, windows, args.learning_rate * schedule(step, args.steps))
+            windows = draw_windows(training, args.batch_size, args.context).chunk(ranks)[rank]
+            loss = train_step(trained, optimizer, windows, args.learning_rate * schedule(step, args.steps))
             progress.set_postfix(loss=f"{loss:.3f}", refresh=False)
             if (step + 1) % math.ceil(args.steps / REPORTS) == 0 or step + 1 == args.steps:
                 report(step + 1)
 
+    if rank > 0:
+        return
     written = model.generate(training[None, :1], args.sample)[0].tolist()
     sample = "".join(alphabet[token] for token in written)
     print("\nA sample of its writing:\n")

@@ -23,7 +23,8 @@ def note_switch(context: Context, stream: Stream) -> None:
         _taped.add(context.stream)
     if stream.handle:
         _switched_at[context] = now
-    engine.fences[:] = [_fence]
+    if _fence not in engine.fences:
+        engine.fences.append(_fence)
 
 
 def _fence(is_start: bool) -> None:

@@ -34,6 +34,8 @@ class Collective(Joint):
     """Beside its data, it gathers each rank's description of the call. Those of one group end in order."""
 
     def __init__(self, name: str, group: ProcessGroup, details: str = "") -> None:
+        if group._is_destroyed:
+            raise ValueError(f"{name}: the group has been destroyed")
         if group._unfinished and (error := group._unfinished[0]._error) is not None:
             raise DistBackendError(f"{name}: the group is unusable since an earlier error: {error}")
         super().__init__(name, group)

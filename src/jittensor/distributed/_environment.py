@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import stat
 import sys
 import time
 from typing import Any, NamedTuple, NoReturn
@@ -36,7 +37,9 @@ def _tasks_here(counts: str) -> int:
 
 
 def announced_place() -> Place | None:
-    for names in _LAUNCHERS:
+    # A shell that srun opens, or a single task, is no job of ranks.
+    is_interactive = "SLURM_PTY_PORT" in os.environ or os.environ.get("SLURM_STEP_NUM_TASKS") == "1"
+    for names in _LAUNCHERS[:-1] if is_interactive else _LAUNCHERS:
         if all(name in os.environ for name in names):
             rank, size, local_rank, local_size = [os.environ[name] for name in names]
             return Place(int(rank), int(size), int(local_rank), _tasks_here(local_size))
@@ -62,6 +65,8 @@ def prepare() -> None:
         take_place(place)
     if place is None or place.size > 1:
         _end_job_on_error()
+        if "PMI_FD" in os.environ:
+            os.register_at_fork(after_in_child=_leave_launcher)
         if hasattr(sys.stdout, "reconfigure"):  # it is a pipe, whose buffer would die with the rank
             sys.stdout.reconfigure(line_buffering=True)
 
@@ -83,6 +88,14 @@ def take_place(place: Place) -> None:
 
 def _cores(process: int) -> int:
     return len(os.sched_getaffinity(process)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _leave_launcher() -> None:
+    """MPICH's launcher learns of a rank's death when its connection closes, which a forked child would prevent."""
+    if connection := os.environ.pop("PMI_FD", None):
+        with contextlib.suppress(OSError):
+            if stat.S_ISSOCK(os.fstat(int(connection)).st_mode):
+                os.close(int(connection))
 
 
 def _end_job_on_error() -> None:

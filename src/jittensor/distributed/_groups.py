@@ -30,6 +30,7 @@ class ProcessGroup:
         self._world, self._ranks, self._members = world, tuple(ranks), frozenset(ranks)
         self._rank, self._seconds, self.group_desc = self._ranks.index(world.rank), seconds, description
         self._unfinished: list[Collective] = []
+        self._is_destroyed = False
         self._comm: Any = self._connect() if len(ranks) > 1 else None
 
     def rank(self) -> int:
@@ -184,6 +185,7 @@ def destroy_process_group(group: ProcessGroup | None = None) -> None:
         return
     for each in list(_groups) if chosen is _groups[0] else [chosen]:
         _groups.remove(each)
+        each._is_destroyed = True
         if each._comm is not None:
             each._comm.Free()  # MPI keeps it for the operations that are in flight
 
@@ -255,7 +257,7 @@ def resolve(name: str, group: Any) -> ProcessGroup | None:
         raise ValueError(
             f"{name}: Default process group has not been initialized, please make sure to call init_process_group"
         )
-    if group is not None and group not in _groups:
+    if group is not None and group._is_destroyed:
         raise ValueError(f"{name}: the group has been destroyed")
     return _groups[0] if group is None else group
 

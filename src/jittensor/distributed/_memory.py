@@ -22,6 +22,7 @@ def check(name: str, role: str, tensor: Any, is_written: bool = False, like: Ten
     spec = tensor._spec
     if spec.prefix or spec.device is devices.META:
         raise NotImplementedError(f"{name}: {role} must be a dense tensor with data, not {spec}")
+    tensor.data_ptr()  # refuses what only stands for memory, as in a transform, and ends a trace
     if is_written and spec.is_expanded:
         raise RuntimeError(f"{name}: several elements of {role} share one memory location; clone() it first")
     if like is not None and spec.dtype is not like.dtype:
@@ -48,7 +49,7 @@ def is_cuda_aware(mpi: Any, reduces: bool) -> bool:
     from jittensor.runtime.cuda import session
 
     query = getattr(ctypes.CDLL(mpi.__file__), "MPIX_Query_cuda_support", None)
-    if query is None or not query() or type(session.driver()).__name__ == "EmulatedDriver":
+    if query is None or not query() or session.is_emulated():
         return False
     return not (reduces and mpi.get_vendor()[0] == "Open MPI")
 
@@ -88,7 +89,7 @@ def staged(
             work._last_steps.append(lambda: own.copy_(stage))
     work._held.append(stage)
     work._bytes += stage.nbytes
-    return on_storage(stage._spec.new((spec.numel,)), stage._storage, stage._offset)
+    return on_storage(stage._spec.new((spec.numel,)), stage._storage, stage._offset).data
 
 
 def overlaps(source: Tensor, targets: Sequence[Tensor]) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from jittensor.autograd.grad_mode import no_grad
 from jittensor.core import dtypes
-from jittensor.core.tensor import Tensor, detached, on_storage
+from jittensor.core.tensor import Tensor, detached
 from jittensor.dispatch import aten
 from jittensor.distributed import _memory
 from jittensor.distributed._agreement import Collective
@@ -43,7 +43,7 @@ def _wide(dtype: dtypes.dtype) -> dtypes.dtype:
 def _operand(vector: Tensor, op: ReduceOp) -> Tensor:
     """A staged vector as the real numbers that MPI combines."""
     if vector.is_complex():
-        return on_storage(vector._spec.new((2 * len(vector),), vector.dtype.to_real()), vector._storage, vector._offset)
+        return vector.view(vector.dtype.to_real())
     if op in _EXTREMES and vector.is_floating_point():
         # Whether MPI's MIN and MAX keep a NaN depends on the order, so ranks would differ. A flag goes with each.
         flags = vector.isnan().to(vector.dtype)

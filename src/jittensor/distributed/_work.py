@@ -106,8 +106,10 @@ class Work:
     def _start(self, async_op: bool = True) -> Any:
         """What the call returns, once it has made all its requests."""
         pending = self._group._world.pending
-        while pending and (oldest := next(iter(pending)))._poll() and oldest._is_done:
-            pass  # which also frees what was started and never waited for
+        # This frees what was started and never waited for. Another group may be another thread's.
+        while (oldest := next(iter(pending), None)) and oldest._group is self._group:
+            if not (oldest._poll() and oldest._is_done):
+                break
         if async_op:
             self._poll()
             return self
@@ -125,7 +127,8 @@ class Work:
         except DistBackendError as error:
             self._error = error
         except world.mpi.Exception as error:
-            problem = "the message is longer than the tensor" if error == world.mpi.ERR_TRUNCATE else error
+            is_long = error.Get_error_class() == world.mpi.ERR_TRUNCATE
+            problem = "the message is longer than the tensor" if is_long else error
             self._error = DistBackendError(f"{self._name}: {problem}")
         else:
             self._is_done = True

@@ -82,9 +82,8 @@ def _connect(seconds: float) -> World:
         host.Free()
     world.comm.Barrier()
     _unlink_shared_memory()
-    # Again, so that it comes before a Finalize that the script has registered.
-    atexit.unregister(_at_exit)
-    atexit.register(_at_exit)
+    if not _must_join:
+        atexit.register(_at_exit)
     return world
 
 

@@ -100,6 +100,9 @@ class _BatchNorm(_NormBase):
             self.num_batches_tracked.add_(1)
             if self.momentum is None:
                 momentum = 1 / self.num_batches_tracked.item()
+        return self._normalize(input, mean, var, momentum)
+
+    def _normalize(self, input: Tensor, mean: Tensor | None, var: Tensor | None, momentum: float) -> Tensor:
         from_batch = self.training or (mean is None and var is None)
         return F.batch_norm(input, mean, var, self.weight, self.bias, from_batch, momentum, self.eps)
 
@@ -123,7 +126,7 @@ class BatchNorm3d(_BatchNorm):
 
 
 class SyncBatchNorm(_BatchNorm):
-    """Batch normalisation of (N, C, ...). There is one process, so no statistics are exchanged."""
+    """Batch normalisation of (N, C, ...). In training, the batch is that of all ranks together."""
 
     def __init__(
         self,
@@ -144,6 +147,13 @@ class SyncBatchNorm(_BatchNorm):
     def _check_input_dim(self, input: Tensor) -> None:
         if input.ndim < 2:
             raise ValueError(f"SyncBatchNorm: expected at least 2D input (got {input.ndim}D input)")
+
+    def _normalize(self, input: Tensor, mean: Tensor | None, var: Tensor | None, momentum: float) -> Tensor:
+        from jittensor.nn.parallel import _batch_norm
+
+        if not self.training or (group := _batch_norm.group_to_join(self.process_group)) is None:
+            return super()._normalize(input, mean, var, momentum)
+        return _batch_norm.SyncBatchNorm.apply(input, self.weight, self.bias, mean, var, momentum, self.eps, group)
 
     @classmethod
     def convert_sync_batchnorm(cls, module: Module, process_group: Any = None) -> Module:

@@ -1,4 +1,4 @@
-"""Wrappers that spread a model over devices. Here they use one."""
+"""Wrappers that spread training over devices and processes."""
 
 from jittensor.nn.parallel.data_parallel import DataParallel, data_parallel
 from jittensor.nn.parallel.distributed import DistributedDataParallel

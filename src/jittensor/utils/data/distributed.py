@@ -26,7 +26,11 @@ class DistributedSampler(Sampler[_T_co]):
         drop_last: bool = False,
     ) -> None:
         if num_replicas is None or rank is None:
-            raise ValueError("DistributedSampler: there is no process group to ask, so pass num_replicas and rank")
+            from jittensor.distributed._groups import member_of
+
+            world = member_of("DistributedSampler", None)
+            num_replicas = world.size() if num_replicas is None else num_replicas
+            rank = world.rank() if rank is None else rank
         if not 0 <= rank < num_replicas:
             raise ValueError(f"Invalid rank {rank}, rank should be in the interval [0, {num_replicas - 1}]")
         self.dataset, self.num_replicas, self.rank = dataset, num_replicas, rank
