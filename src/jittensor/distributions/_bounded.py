@@ -105,7 +105,7 @@ class ContinuousBernoulli(Trials, ExponentialFamily):
     variance = property(lambda self: _cumulant(self.logits, 2, lambda t: t**-2 - (-t).exp() / (-t).expm1().square()))
     _natural_params = property(lambda self: (self.logits,))
 
-    def _log_normalizer(self, logits: Tensor) -> Tensor:  # type: ignore[override]
+    def _log_normalizer(self, logits: Tensor) -> Tensor:
         return logits / 2 + _cumulant(logits, 0, lambda t: t / 2 + (-(-t).expm1() / t).log())
 
     def _regimes(self) -> tuple[Tensor, Tensor, Tensor]:

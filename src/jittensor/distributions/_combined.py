@@ -145,7 +145,7 @@ class TransformedDistribution(Distribution):
     """The distribution of the samples of another after a transform, or after a list of them."""
 
     arg_constraints: Any = {}
-    _batched_attributes = ("base_dist",)
+    _batched_attributes: tuple[str, ...] = ("base_dist",)
     _shared_attributes = ("transforms",)
 
     def __init__(

@@ -44,7 +44,7 @@ class Bernoulli(Trials, ExponentialFamily):
     variance = property(lambda self: self.probs * (1 - self.probs))
     _natural_params = property(lambda self: (self.probs.logit(),))
 
-    def _log_normalizer(self, logits: Tensor) -> Tensor:  # type: ignore[override]
+    def _log_normalizer(self, logits: Tensor) -> Tensor:
         return -aten.log_sigmoid(-logits)
 
     def sample(self, sample_shape: Shape = SCALAR) -> Tensor:
@@ -185,7 +185,7 @@ class Poisson(ExponentialFamily):
     mode = property(lambda self: self.rate.floor())
     _natural_params = property(lambda self: (self.rate.log(),))
 
-    def _log_normalizer(self, log_rate: Tensor) -> Tensor:  # type: ignore[override]
+    def _log_normalizer(self, log_rate: Tensor) -> Tensor:
         return log_rate.exp()
 
     def sample(self, sample_shape: Shape = SCALAR) -> Tensor:

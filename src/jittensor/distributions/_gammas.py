@@ -32,7 +32,7 @@ class Exponential(ExponentialFamily):
     variance = property(lambda self: self.rate.pow(-2))
     _natural_params = property(lambda self: (-self.rate,))
 
-    def _log_normalizer(self, slope: Tensor) -> Tensor:  # type: ignore[override]
+    def _log_normalizer(self, slope: Tensor) -> Tensor:
         return -(-slope).log()
 
     def rsample(self, sample_shape: Shape = SCALAR) -> Tensor:
@@ -71,7 +71,7 @@ class Gamma(ExponentialFamily):
     variance = property(lambda self: self.concentration / self.rate.square())
     _natural_params = property(lambda self: (self.concentration - 1, -self.rate))
 
-    def _log_normalizer(self, power: Tensor, slope: Tensor) -> Tensor:  # type: ignore[override]
+    def _log_normalizer(self, power: Tensor, slope: Tensor) -> Tensor:
         return (power + 1).lgamma() - (power + 1) * (-slope).log()
 
     def rsample(self, sample_shape: Shape = SCALAR) -> Tensor:
@@ -189,7 +189,7 @@ class Dirichlet(ExponentialFamily):
         total = self.concentration.sum(-1, keepdim=True)
         return self.concentration * (total - self.concentration) / (total.square() * (total + 1))
 
-    def _log_normalizer(self, concentration: Tensor) -> Tensor:  # type: ignore[override]
+    def _log_normalizer(self, concentration: Tensor) -> Tensor:
         return concentration.lgamma().sum(-1) - concentration.sum(-1).lgamma()
 
     def _mean_log(self) -> Tensor:
@@ -227,7 +227,7 @@ class Beta(ExponentialFamily):
     variance = property(lambda self: self._dirichlet.variance[..., 0])
     _natural_params = property(lambda self: (self.concentration1, self.concentration0))
 
-    def _log_normalizer(self, a: Tensor, b: Tensor) -> Tensor:  # type: ignore[override]
+    def _log_normalizer(self, a: Tensor, b: Tensor) -> Tensor:
         return log_beta(a, b)
 
     def rsample(self, sample_shape: Shape = SCALAR) -> Tensor:

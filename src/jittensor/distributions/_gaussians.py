@@ -146,6 +146,8 @@ class MultivariateNormal(Covariant, GaussianVectors):
         if loc.ndim < 1:
             raise ValueError("MultivariateNormal: loc must be at least one-dimensional.")
         name, matrix = self._one_form(covariance_matrix, precision_matrix, scale_tril)
+        if matrix.shape[-2:] != (loc.shape[-1],) * 2:
+            raise ValueError(f"MultivariateNormal: {name} {tuple(matrix.shape)} does not fit loc {tuple(loc.shape)}")
         batch = jt.broadcast_shapes(loc.shape[:-1], matrix.shape[:-2])
         self.loc = loc.expand(*batch, -1)
         self._set_form(name, matrix, batch, loc.shape[-1:], validate_args)
@@ -286,7 +288,7 @@ class Wishart(Covariant, ExponentialFamily):
         own = diagonal(self.covariance_matrix)
         return self.df[..., None, None] * (self.covariance_matrix.square() + own.unsqueeze(-1) * own.unsqueeze(-2))
 
-    def _log_normalizer(self, slope: Tensor, power: Tensor) -> Tensor:  # type: ignore[override]
+    def _log_normalizer(self, slope: Tensor, power: Tensor) -> Tensor:
         half = power + 0.5 * (self._size + 1)
         return half.mvlgamma(self._size) - half * jt.linalg.slogdet(-slope)[1]
 

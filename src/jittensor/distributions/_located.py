@@ -42,7 +42,7 @@ class Normal(Located, ExponentialFamily):
     variance = property(lambda self: self.scale.square())
     _natural_params = property(lambda self: (self.loc / self.variance, -0.5 / self.variance))
 
-    def _log_normalizer(self, linear: Tensor, quadratic: Tensor) -> Tensor:  # type: ignore[override]
+    def _log_normalizer(self, linear: Tensor, quadratic: Tensor) -> Tensor:
         return 0.5 * (-math.pi / quadratic).log() - linear.square() / (4 * quadratic)
 
     def sample(self, sample_shape: Shape = SCALAR) -> Tensor:

@@ -22,6 +22,7 @@ from jittensor.distributions.transforms import (
     ExpTransform,
     PowerTransform,
     StickBreakingTransform,
+    Transform,
 )
 from jittensor.distributions.utils import broadcast_all, euler_constant
 
@@ -155,7 +156,7 @@ class Gumbel(TransformedDistribution):
     def __init__(self, loc: Value, scale: Value, validate_args: bool | None = None) -> None:
         self.loc, self.scale = broadcast_all(loc, scale)
         log = ExpTransform().inv
-        steps = [log, AffineTransform(0, -1), log, AffineTransform(self.loc, -self.scale)]
+        steps: list[Transform] = [log, AffineTransform(0, -1), log, AffineTransform(self.loc, -self.scale)]
         super().__init__(_open_unit_interval(self.loc), steps, validate_args)
 
     mean = property(lambda self: self.loc + euler_constant * self.scale)
@@ -183,7 +184,7 @@ class Pareto(TransformedDistribution):
 
     def __init__(self, scale: Value, alpha: Value, validate_args: bool | None = None) -> None:
         self.scale, self.alpha = broadcast_all(scale, alpha)
-        steps = [ExpTransform(), AffineTransform(0, self.scale)]
+        steps: list[Transform] = [ExpTransform(), AffineTransform(0, self.scale)]
         super().__init__(Exponential(self.alpha, validate_args=False), steps, validate_args)
 
     @constraints.dependent_property(is_discrete=False, event_dim=0)
@@ -216,7 +217,7 @@ class Weibull(TransformedDistribution):
     def __init__(self, scale: Value, concentration: Value, validate_args: bool | None = None) -> None:
         self.scale, self.concentration = broadcast_all(scale, concentration)
         self.concentration_reciprocal = self.concentration.reciprocal()
-        steps = [PowerTransform(self.concentration_reciprocal), AffineTransform(0, self.scale)]
+        steps: list[Transform] = [PowerTransform(self.concentration_reciprocal), AffineTransform(0, self.scale)]
         super().__init__(Exponential(jt.ones_like(self.scale), validate_args=False), steps, validate_args)
 
     def _standard_moment(self, order: int) -> Tensor:
@@ -244,7 +245,7 @@ class Kumaraswamy(TransformedDistribution):
 
     def __init__(self, concentration1: Value, concentration0: Value, validate_args: bool | None = None) -> None:
         self.concentration1, self.concentration0 = a, b = broadcast_all(concentration1, concentration0)
-        steps = [PowerTransform(1 / b), AffineTransform(1.0, -1.0), PowerTransform(1 / a)]
+        steps: list[Transform] = [PowerTransform(1 / b), AffineTransform(1.0, -1.0), PowerTransform(1 / a)]
         super().__init__(Uniform(jt.zeros_like(a), jt.ones_like(a), validate_args=False), steps, validate_args)
 
     def _moment(self, order: int) -> Tensor:

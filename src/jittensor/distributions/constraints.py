@@ -231,6 +231,9 @@ class _Multinomial(_BoundedAbove):
     def check(self, value: Tensor) -> Tensor:
         return (value >= 0).all(-1) & (value.sum(-1) <= self.upper_bound)
 
+    def __repr__(self) -> str:
+        return "Multinomial()"
+
 
 class _Matrices(Constraint):
     event_dim = 2

@@ -49,4 +49,5 @@ def _rule_for(type_p: type, type_q: type) -> Callable[[Any, Any], Tensor]:
 
 def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
     """The mean of `log p(x) - log q(x)` over samples of `p`, for each member of the batch."""
-    return _rule_for(type(p), type(q))(p, q)
+    kinds: tuple[type, type] = type(p), type(q)
+    return _rule_for(*kinds)(p, q)
