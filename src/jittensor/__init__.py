@@ -5,7 +5,8 @@ import typing as _typing
 
 from jittensor.api import public as _public
 
-__all__ = _public.names()
+# As in PyTorch, `import *` brings no submodule: `random` or `signal` would replace the standard library's.
+__all__ = [name for name in _public.names() if name[0] != "_" and name not in _public.SUBMODULES]
 
 
 def __getattr__(name: str) -> _typing.Any:

@@ -112,6 +112,13 @@ def test_as_pytorch(case):
     assert repr(case(jittensor)) == repr(case(torch))
 
 
+def test_importing_everything_keeps_the_standard_modules():
+    names = {}
+    exec("import random, signal, types\nfrom jittensor import *", names)
+    assert names["zeros"] is jittensor.zeros and "__version__" not in names
+    assert all(names[each].__name__ == each for each in ("random", "signal", "types"))
+
+
 def test_the_default_device_leaves_no_mode_behind():
     from jittensor.dispatch.modes import ENTERED
 

@@ -90,7 +90,7 @@ def assert_close(
         if not (all(kinds) or (are_related and (allow_subclasses or type(pair[0]) is type(pair[1])))):
             raise TypeError(f"assert_close: cannot compare {type(pair[0]).__name__} with {type(pair[1]).__name__}")
         left, right = [
-            each if isinstance(each, Tensor) else as_tensor(each, kind and NUMBER_TYPES[kind], devices.CPU)
+            each if isinstance(each, Tensor) else as_tensor(each, NUMBER_TYPES[kind] if kind else None, devices.CPU)
             for each, kind in zip(pair, kinds, strict=True)
         ]
         problem = _differing_attribute(left, right, checks | {"dtype": check_dtype})

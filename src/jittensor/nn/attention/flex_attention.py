@@ -143,7 +143,7 @@ def flex_attention(
 ) -> Any:
     """Attention on the scores `score_mod(score, batch, head, query, key)`. A query that sees no key gives zeros."""
     _check(query, key, value, block_mask, enable_gqa)
-    shape = (*query.shape[:3], key.shape[2])
+    shape = query.shape[0], query.shape[1], query.shape[2], key.shape[2]
     mask = None if block_mask is None else create_mask(block_mask.mask_mod, *shape, query.device)
     if score_mod is None and not return_lse and return_aux is None:
         return aten.scaled_dot_product_attention(query, key, value, mask, scale=scale, enable_gqa=enable_gqa)
