@@ -20,9 +20,15 @@ def gram(lower):
 
 
 def named(name, *fixed, keyword=None):
-    if keyword:
-        return lambda d, *given: getattr(d, name)(*fixed, *given[:-1], **{keyword: given[-1]})
-    return lambda d, *given: getattr(d, name)(*fixed, *given)
+    """Builds that class from the fixed and then the given parameters, of which the last may go by a keyword."""
+
+    def make(d, *given):
+        if keyword:
+            return getattr(d, name)(*fixed, *given[:-1], **{keyword: given[-1]})
+        return getattr(d, name)(*fixed, *given)
+
+    make.name = name
+    return make
 
 
 PLAIN = {

@@ -123,7 +123,7 @@ EDGES = [
 ]
 
 
-@pytest.mark.parametrize(("make", "parameters", "values"), EDGES)
+@pytest.mark.parametrize(("make", "parameters", "values"), EDGES, ids=[edge[0].name for edge in EDGES])
 def test_edges(make, parameters, values):
     (a, _), (b, _) = both((make, *parameters))
     assert a.support.check(a.sample((20,))).all()
