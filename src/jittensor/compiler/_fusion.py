@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections.abc import Callable
 from typing import Any
 
-from jittensor.compiler._formulas import substituted, terms_of
+from jittensor.compiler._formulas import formula, substituted, terms_of
 from jittensor.compiler._graph import Graph, Step, is_drawn
 from jittensor.compiler._pruning import fills_block
 from jittensor.compiler._recording import Callback, block_of, view_key
-from jittensor.core import dtypes
+from jittensor.core import devices, dtypes
 from jittensor.core.shapes import broadcast_strides
 from jittensor.core.spec import Spec
 from jittensor.dispatch.plan import Buffer, Scalar
 from jittensor.kernels.copy.portable import same
 from jittensor.kernels.pointwise.engine import Map
 from jittensor.kernels.pointwise.layout import distinct, merged_layout
+from jittensor.kernels.reduce.planners import Reduce
+from jittensor.kernels.reduce.sources import Source
 
 MOST_TERMS = 64
 MOST_BUFFERS = 12
@@ -112,17 +115,18 @@ class Order:
         self.position = {step: position for position, step in enumerate(graph.steps)}
         self.writes: dict[int | None, list[int]] = {}
         for position, step in enumerate(graph.steps):
-            for key in {self._key(each) for each in step.writes} | (
-                {None} if isinstance(step.work, Callback) else set()
-            ):
+            for key in self.keys(step.writes) | ({None} if isinstance(step.work, Callback) else set()):
                 self.writes.setdefault(key, []).append(position)
 
     def _key(self, buffer: Buffer) -> int | None:
         return None if block_of(buffer) in self.graph.inputs else block_of(buffer)  # two inputs may be one NumPy array
 
+    def keys(self, buffers: list[Buffer]) -> set[int | None]:
+        return set(map(self._key, buffers))
+
     def is_unchanged(self, buffers: list[Buffer], earlier: Step, later: Step) -> bool:
         """Whether no step between the two writes to these."""
-        for key in {self._key(each) for each in buffers}:
+        for key in self.keys(buffers):
             writes = self.writes.get(key, [])
             following = bisect_right(writes, self.position[earlier])
             if following < len(writes) and writes[following] < self.position[later]:
@@ -135,7 +139,23 @@ class Order:
         return any(self._key(each) == self._key(work.out) and view_key(each) not in safe for each in work.reads())
 
 
-def fuse_maps(graph: Graph) -> None:
+def _fused_reduction(inner: Map, outer: Reduce) -> Reduce | None:
+    """None unless the reduction walks every operand of the map as it would have walked the map's result."""
+    x, *others = outer.source.operands
+    if others or outer.source.function or block_of(x) != block_of(inner.out) or x.dtype is not inner.out.dtype:
+        return None
+    is_real = not any(each.dtype.is_complex for each in (x, *inner.reads()))
+    if not (inner.vectorised and is_real and x.numel <= inner.out.numel and (seen := seen_through(inner, x))):
+        return None
+    # A thread of a GPU reads at most 16 bytes of an operand at once.
+    is_narrow = x.spec.device is devices.CPU or all(each.dtype.itemsize == x.dtype.itemsize for each in seen.reads())
+    if not is_narrow or any(view_key(each)[3:] != view_key(x)[3:] for each in seen.reads()):
+        return None
+    function = formula(terms_of(seen))
+    return outer._replace(source=Source(function, seen.operands), cost=outer.cost + inner.cost)
+
+
+def _fuse(graph: Graph, merge: Callable[[Order, Step, Step], Any]) -> None:
     """From the last step back, so that a value with several readers is taken in once they have become one."""
     order, (readers, writers) = Order(graph), graph.users()
     gone = set()
@@ -146,13 +166,12 @@ def fuse_maps(graph: Graph) -> None:
         if not (graph.is_temporary(block) and writers[block] == [step] and fills_block(graph, step.work.out)):
             continue
         users = readers.get(block, [])
-        if len(users) != 1 or order.position[users[0]] <= order.position[step]:
+        if len(users) != 1 or order.position[user := users[0]] <= order.position[step]:
             continue
-        user = users[0]
-        if not (is_fusible(user) and user.device is step.device and order.is_unchanged(step.reads, step, user)):
+        if user.device is not step.device or not order.is_unchanged(step.reads, step, user):
             continue
-        merged = fused_maps(step.work, user.work)
-        if merged is None or order.overwrites_operand(merged, user.work):
+        merged = merge(order, step, user)
+        if merged is None or block in map(block_of, merged.reads()):
             continue
         for source in set(map(block_of, step.reads)):
             readers[source] = [each for each in readers[source] if each not in (step, user)] + [user]
@@ -160,3 +179,19 @@ def fuse_maps(graph: Graph) -> None:
         user.name = f"{step.name}, {user.name}"
         gone.add(step)
     graph.steps = [step for step in graph.steps if step not in gone]
+
+
+def fuse_maps(graph: Graph) -> None:
+    def merge(order: Order, step: Step, user: Step) -> Map | None:
+        merged = fused_maps(step.work, user.work) if is_fusible(user) else None
+        return None if merged is None or order.overwrites_operand(merged, user.work) else merged
+
+    _fuse(graph, merge)
+
+
+def fuse_into_reductions(graph: Graph) -> None:
+    def merge(order: Order, step: Step, user: Step) -> Reduce | None:
+        is_apart = order.keys(user.writes).isdisjoint(order.keys(step.reads))
+        return _fused_reduction(step.work, user.work) if isinstance(user.work, Reduce) and is_apart else None
+
+    _fuse(graph, merge)

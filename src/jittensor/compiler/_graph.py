@@ -87,16 +87,28 @@ def in_block(block: int, buffer: Buffer) -> Buffer:
 class Plans:
     """A model repeats its layers, so most calls share a plan with an earlier one."""
 
-    def __init__(self) -> None:
+    def __init__(self, recording: Recording) -> None:
         self._known: dict[Any, Plan] = {}
+        # The weights, and what is computed from them alone.
+        calls = [each for each in recording.calls if isinstance(each, OperatorCall)]
+        written = {
+            block_of(x)
+            for call in calls
+            for x in leaves([call.arguments[at] for at in call.operator.written_positions])
+        }
+        self._steady = recording.weights - written
+        for call in calls if self._steady else ():
+            if (operands := _operands(call)) and self._steady.issuperset(map(block_of, operands.values())):
+                self._steady |= set(map(block_of, call.results)) - written - recording.outputs
 
     def of(self, call: OperatorCall) -> Plan:
         arguments = list(call.arguments)
         for position in call.operator.tensor_positions:
             arguments[position] = map_leaves(lambda buffer: buffer.spec, arguments[position])
-        key = call.operator, call_key(tuple(arguments))
+        weights = frozenset([origin for origin, each in _operands(call).items() if block_of(each) in self._steady])
+        key = call.operator, call_key(tuple(arguments)), weights
         if key not in self._known:
-            self._known[key] = make_plan(call.operator, tuple(arguments), defers=True)
+            self._known[key] = make_plan(call.operator, tuple(arguments), weights)
         return self._known[key]
 
     def written_by(self, call: OperatorCall | Callback) -> list[Buffer]:
@@ -104,6 +116,16 @@ class Plans:
             return list(call.buffers)
         plan = self.of(call)
         return [argument_of(call, each.origin) for each in plan.written + plan.written_unannounced]
+
+
+def _operands(call: OperatorCall) -> dict[Origin, Buffer]:
+    found = {}
+    for position in call.operator.tensor_positions:
+        value = call.arguments[position]
+        for item, each in enumerate(value) if isinstance(value, tuple) else [(None, value)]:
+            if each is not None:
+                found[Origin(True, position, item)] = each
+    return found
 
 
 def argument_of(call: OperatorCall, origin: Origin) -> Any:

@@ -6,6 +6,7 @@ while any thread is traced that attribute is a property, and a read from outside
 
 from __future__ import annotations
 
+import array
 import contextlib
 import copy
 import os
@@ -192,7 +193,7 @@ class Recorder:
         return block
 
     def _start_from_constant(self, block: int, storage: UntypedStorage) -> None:
-        if not (storage.resizable() or is_array(storage.owner)):
+        if not (storage.resizable() or is_array(storage.owner) or isinstance(storage.owner, array.array)):
             self.give_up("it makes a tensor on memory that another library holds")
         recording = self.recording
         constant = recording.add_block(storage.length, storage.device)

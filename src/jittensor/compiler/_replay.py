@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from jittensor.compiler._fusion import fuse_maps
+from jittensor.compiler._epilogues import fuse_epilogues
+from jittensor.compiler._fusion import fuse_into_reductions, fuse_maps
 from jittensor.compiler._graph import Graph, Plans, Step
 from jittensor.compiler._hoisting import take_constant_steps
 from jittensor.compiler._program import Frame, Program
@@ -24,12 +25,14 @@ _bin_of = attrgetter("bin")
 
 def optimised(recording: Recording) -> tuple[Graph, list[Step]]:
     """The graph, and the constant steps that were taken from it."""
-    plans = Plans()
+    plans = Plans(recording)
     graph = Graph(without_repeats(recording, plans), plans)
     separate_values(graph)
     remove_dead_work(graph)
     constant = take_constant_steps(graph)
     fuse_maps(graph)
+    fuse_into_reductions(graph)
+    fuse_epilogues(graph)
     return graph, constant
 
 

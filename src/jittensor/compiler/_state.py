@@ -194,7 +194,7 @@ class State:
             return []
         own = None if isinstance(value, type) else _instance_dict(value)
         if name == "__dict__":
-            return [self.link(seen, ".__dict__", own)]
+            return [] if seen.tensor else [self.link(seen, ".__dict__", own)]
         found = []
         if isinstance(value, threading.local):
             found.append(self.slot(seen, f".{name}", functools.partial(getattr, value), name))

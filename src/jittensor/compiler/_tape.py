@@ -8,10 +8,10 @@ from operator import attrgetter
 from types import MemberDescriptorType
 from typing import Any, NamedTuple
 
+from jittensor.autograd import packing
 from jittensor.autograd.function import FunctionCtx
 from jittensor.autograd.nodes import AccumulateGrad, Node, next_order
-from jittensor.autograd.packing import Packed
-from jittensor.autograd.views import node_of
+from jittensor.autograd.views import Region, node_of
 from jittensor.compiler._errors import UntraceableError
 from jittensor.compiler._trees import PLAIN, is_number_of_numpy
 from jittensor.core.random import Generator
@@ -112,14 +112,14 @@ class Tape:
             return lambda copying: cls([item(copying) for item in items])
         if (
             cls in PLAIN
-            or isinstance(value, type | Spec | Generator | slice)
+            or isinstance(value, type | Spec | Region | Generator | slice)
             or is_number_of_numpy(value)
             or self._is_older(value)
         ):
             return lambda copying: value
         kept = (
             "what hooks on saved tensors made, as checkpoint does"
-            if isinstance(value, Packed)
+            if cls.__module__ == packing.__name__
             else f"a new {cls.__name__}"
         )
         raise UntraceableError(f"the tape of its result keeps {kept}")

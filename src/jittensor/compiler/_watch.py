@@ -18,6 +18,7 @@ from jittensor.compiler._state import State
 from jittensor.core.random import Generator
 from jittensor.core.tensor import Tensor
 from jittensor.kernels.views.direct import restride
+from jittensor.library._registry import replays_depend_on
 from jittensor.optim.optimizer import Optimizer
 
 
@@ -123,6 +124,10 @@ class Watch:
             self.pinned.add(id(frame.f_locals["self"]._storage))
         elif code is tensor_methods._hooks_of.__code__ and not self.recorder.is_new(frame.f_locals["tensor"]):
             self.recorder.give_up("it registers a hook on a tensor from outside")
+        elif code is replays_depend_on.__code__:
+            name, holds = frame.f_locals["name"], frame.f_locals["holds"]
+            if owner := self.state.add_root(f"whether {name} is current", holds):
+                self.state.slot(owner, "", lambda test, _: test(), holds)
         elif code in _SEEDING:
             self.recorder.give_up("it reads or sets the state of a generator")
         elif code is Optimizer.zero_grad.__code__:

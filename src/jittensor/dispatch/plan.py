@@ -165,14 +165,33 @@ class Work(Protocol):
         """Plan its launches."""
 
 
+class Job(NamedTuple):
+    """A launch that says what it reads and writes. `compile` takes any other to use all that its operator does."""
+
+    launch: Launch
+    sources: tuple[Buffer | None, ...]
+    targets: tuple[Buffer | None, ...]
+
+    def reads(self) -> list[Buffer]:
+        return list(filter(None, self.sources))
+
+    def writes(self) -> list[Buffer]:
+        return list(filter(None, self.targets))
+
+    def lower(self, plan: Plan) -> None:
+        if self.launch.items:
+            plan.steps.append(self.launch)
+
+
 class Deferred(NamedTuple):
     work: Work
     device: devices.device
 
 
 class Plan:
-    def __init__(self, arguments: tuple[Any, ...], defers: bool = False) -> None:
-        self.defers = defers  # whether `Work` is left as it is
+    def __init__(self, arguments: tuple[Any, ...], weights: frozenset[Origin] | None = None) -> None:
+        """`compile` names the arguments that seldom change, and then `Work` is left as it is, for it to merge."""
+        self.defers, self.weights = weights is not None, weights or frozenset()
         self.arguments = arguments  # of the call being planned; dropped afterwards
         self.device = devices.CPU
         self.allocations: list[Spec] = []
@@ -216,6 +235,13 @@ class Plan:
         if items:
             self.steps.append(Launch(kernel, items, cost, arguments, device=self.device))
 
+    def launch_with_epilogue(
+        self, result: Buffer, kernel: Callable[..., Any], items: int, cost: float, *arguments: Any
+    ) -> None:
+        """Like `launch`, for a kernel that takes one more argument: see kernels/pointwise/epilogues.py."""
+        if items:
+            self.steps.append(Launch(kernel, items, cost, (*arguments, None), finishes=result))
+
     def for_each(self, kernel: Callable[..., Any], items: int, cost: float, *arguments: Any) -> None:
         """Run `kernel(index, *arguments)` for each index in `range(items)`: the form that every device can run."""
         if items:
@@ -236,9 +262,13 @@ class Plan:
         else:
             work.lower(self)
 
+    def is_weight(self, buffer: Buffer) -> bool:
+        """Whether what is prepared from this buffer will be kept for many calls."""
+        return buffer.origin in self.weights
+
     def prepare(self, work: Work) -> None:
         """Add work, such as packing a weight, whose results the later launches only read. `compile` may keep them."""
-        self.prepared.update([each.origin.position for each in work.writes()])
+        self.prepared.update([each.origin.position for each in work.writes() if not each.origin.is_argument])
         self.add(work)
 
     def transfer(self, target: Buffer, source: Buffer, non_blocking: bool = False) -> Buffer:

@@ -67,9 +67,9 @@ def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
     return None if value is None else function(value)
 
 
-def make_plan(operator: Operator, arguments: tuple[Any, ...], defers: bool = False) -> Plan:
+def make_plan(operator: Operator, arguments: tuple[Any, ...], weights: frozenset[Origin] | None = None) -> Plan:
     """Plan a call on dense tensors. A `Spec` may stand in for each of them."""
-    plan = Plan(arguments, defers)
+    plan = Plan(arguments, weights)
     placeholders = []
     for position, (argument, value) in enumerate(zip(operator.schema.arguments, arguments, strict=True)):
         type = argument.type

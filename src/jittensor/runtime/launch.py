@@ -42,6 +42,7 @@ class Launch(NamedTuple):
     per_item: bool = False
     threads: int = 0
     device: devices.device = devices.CPU
+    finishes: Address | None = None  # the result, if the last argument is a place for an epilogue
 
 
 class _MethodDefinition(ctypes.Structure):

@@ -30,6 +30,7 @@ from jittensor.codegen.vocabulary import (
 )
 from jittensor.core import dtypes
 from jittensor.dispatch import Buffer
+from jittensor.kernels.pointwise.epilogues import finish
 
 # One number each for the batch, depth, height and width.
 Four = tuple[int, ...]
@@ -178,6 +179,25 @@ def write_box(packed: In, pitch: int, tensor: Out, channels: int, box: Box, plac
                 offsets, mask = iota(width) * box.channel_stride, first_lanes(left, width)
                 for pixel in rolled(end - first):
                     scatter(target + pixel * stride, offsets, vload(line, pixel * pitch), mask)
+
+
+def finish_box(epilogue: Any, start: int, channels: int, box: Box, place: Four) -> None:
+    """Pass what `write_box` wrote to an epilogue, in as few stretches of memory as its order allows."""
+    stride, begin, end = box.step * box.strides[3], 0, 0
+    is_planar = box.channel_stride != 1
+    for channel in rolled(channels if is_planar else 1):
+        for run in rolled(box.runs):
+            first, last, offset = _locate_run(box, place, run)
+            pieces, length = last - first, 1 if is_planar else channels
+            if stride == length:
+                pieces, length = min(pieces, 1), pieces * length
+            for piece in rolled(pieces):
+                at = start + offset + channel * box.channel_stride + piece * stride
+                if at != end:
+                    finish(epilogue, begin, end)
+                    begin = at
+                end = at + length
+    finish(epilogue, begin, end)
 
 
 _FOUR = (0, 0, 0, 0)

@@ -14,6 +14,7 @@ from jittensor.codegen.target import L2_BYTES
 from jittensor.codegen.vocabulary import In, Out, memset, rolled
 from jittensor.core.shapes import dense_strides
 from jittensor.dispatch import Buffer, Plan
+from jittensor.dispatch.plan import Job
 from jittensor.kernels.conv import panels
 from jittensor.kernels.conv.layout import Axis, Grid, Patch, locate, quotient_and_remainder, sums
 from jittensor.kernels.conv.panels import (
@@ -33,6 +34,7 @@ from jittensor.kernels.conv.panels import (
     write_panel,
 )
 from jittensor.kernels.conv.tile import Products, Tile
+from jittensor.runtime.launch import Launch
 
 _MOST_ANCHORS, _FEWEST_ANCHORS = 256, 48
 _PATCH_BYTES, _BLOCK_BYTES = L2_BYTES // 4, L2_BYTES // 6
@@ -67,6 +69,7 @@ def _convolve(
     bands: Bands,
     phases: Phases,
     products: Products,
+    epilogue: Any,
 ) -> None:
     held = -1
     for item in rolled(start, stop if needed[0] else start):
@@ -90,7 +93,7 @@ def _convolve(
                     steps = (products.steps + 2 * entry[1], entry[3] if chunk + 1 == channels.chunks else entry[2])
                     result = out.packed + entry[0]
                     products.multiply(result, source, block, bias.packed, chunk, products.rows, anchors, steps)
-            write_panel(out, channels, group, panel, place)
+            write_panel(out, channels, group, panel, place, epilogue)
 
 
 def _cut(weight: Buffer) -> tuple[Tile, Channels]:
@@ -146,11 +149,17 @@ def convolve(
         ]
 
     filters = Filters.of(weight, channels, tile, is_written=False)
-    shared = panels.shared_blocks(plan, grid, channels, filters.rows * tile.width, tile)
-    plan.launch(_pack_blocks, shared.shape[0], shared.shape[1] * MOVE_NANOSECONDS, needed, shared, filters, channels)
+    shared = panels.shared_blocks(
+        plan, grid, channels, filters.rows * tile.width, tile, plan.is_weight(weight) and needed is ALWAYS
+    )
+    packing = Launch(
+        _pack_blocks, shared.shape[0], shared.shape[1] * MOVE_NANOSECONDS, (needed, shared, filters, channels)
+    )
+    plan.prepare(Job(packing, (weight, None if needed is ALWAYS else needed), (shared,)))
     cost = tile.nanoseconds(len(rows) * len(steps) * channels.chunks) + prod(shape) * tile.width * MOVE_NANOSECONDS
     bands = Bands.of(grid, channels, cost)
-    plan.launch(
+    plan.launch_with_epilogue(
+        out,
         _convolve,
         grid.boxes * channels.groups * bands.total,
         cost * bands.panels + patch.pixels * pitch * MOVE_NANOSECONDS,

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from jittensor.codegen.arguments import Scratch
 from jittensor.codegen.vocabulary import Out, divide_unsigned, lanes, memset, rolled
 from jittensor.dispatch import Buffer, Plan
-from jittensor.kernels.conv.boxes import Box, Four, reader, writer
+from jittensor.kernels.conv.boxes import Box, Four, finish_box, reader, writer
 from jittensor.kernels.conv.layout import Grid, Patch, even_part, quotient_and_remainder
 from jittensor.kernels.conv.tile import Tile
 
@@ -146,9 +146,9 @@ def pitch_for(channels: int, tile: Tile) -> int:
     return pitch + count if pitch * tile.dtype.itemsize % 512 == 0 else pitch
 
 
-def shared_blocks(plan: Plan, grid: Grid, channels: Channels, size: int, tile: Tile) -> Buffer:
+def shared_blocks(plan: Plan, grid: Grid, channels: Channels, size: int, tile: Tile, is_kept: bool) -> Buffer:
     """Room for every packed block of the weight; or none, if so few boxes use it that each had better pack its own."""
-    return plan.empty((channels.blocks if grid.boxes > 2 else 0, size), tile.dtype)
+    return plan.empty((channels.blocks if grid.boxes > 2 or is_kept else 0, size), tile.dtype)
 
 
 def partial_sums(plan: Plan, out: Buffer, grid: Grid, channels: Channels, nanoseconds: float, tile: Tile) -> Buffer:
@@ -206,9 +206,11 @@ def read_panel(grad: Operand, channels: Channels, group: int, panel: int, place:
     grad.move(grad.packed, grad.pitch, grad.pitch, grad.tensor + first * grad.stride, count, grad.box, place)
 
 
-def write_panel(out: Operand, channels: Channels, group: int, panel: int, place: Four) -> None:
+def write_panel(out: Operand, channels: Channels, group: int, panel: int, place: Four, epilogue: Any) -> None:
     first, count = _panel_channels(channels, group, panel)
     out.move(out.packed, out.pitch, out.tensor + first * out.stride, count, out.box, place)
+    if epilogue is not None:
+        finish_box(epilogue, first * out.stride, count, out.box, place)
 
 
 def read_bias(bias: Bias, channels: Channels, group: int, panel: int) -> None:

@@ -33,6 +33,7 @@ from jittensor.codegen.vocabulary import (
 from jittensor.core import dtypes
 from jittensor.core.shapes import dense_strides
 from jittensor.dispatch import Buffer, Plan
+from jittensor.dispatch.plan import Job
 from jittensor.kernels.conv import direct, panels
 from jittensor.kernels.conv.layout import Axis, Grid, Patch, locate, quotient_and_remainder, sums
 from jittensor.kernels.conv.panels import (
@@ -52,6 +53,7 @@ from jittensor.kernels.conv.panels import (
     write_panel,
 )
 from jittensor.kernels.conv.tile import Products, Tile
+from jittensor.runtime.launch import Launch
 
 _TERMS, _TAPS = 16, 9
 _LINES = (0, 1, 2, 3)
@@ -217,6 +219,7 @@ def _convolve(
     channels: Channels,
     bands: Bands,
     products: Products,
+    epilogue: Any,
 ) -> None:
     memset(zeros, 0, channels.width)
     held = -1
@@ -247,7 +250,7 @@ def _convolve(
             read_bias(bias, channels, group, panel)
             if _collect(out.pixels, out.squares, out.terms, anchors, bias.packed):
                 failed[0] = 1
-            write_panel(out.pixels, channels, group, panel, place)
+            write_panel(out.pixels, channels, group, panel, place, epilogue)
 
 
 class _Cut(NamedTuple):
@@ -295,12 +298,14 @@ def convolve(plan: Plan, out: Buffer, input: Buffer, weight: Buffer, bias: Buffe
     channels, failed = Channels.of(weight, tile, _LONGEST_CHUNK), _flag(plan)
     cut = _Cut.of(input, out, axes, tile, channels, channels.taken, is_written=True)
     terms = Terms.of(channels.chunk * tile.width, tile)
-    shared = panels.shared_blocks(plan, cut.grid, channels, _TERMS * terms.stride, tile)
+    shared = panels.shared_blocks(plan, cut.grid, channels, _TERMS * terms.stride, tile, plan.is_weight(weight))
     order = ((_TAPS - 1) * tile.width, -tile.width) if axes[3].offsets[0] > axes[3].offsets[1] else (0, tile.width)
     filters = Weight(Filters.of(weight, channels, tile, is_written=False), *order, terms, shared, int(shared.numel > 0))
-    plan.launch(_spread_blocks, shared.shape[0], 2 * shared.shape[1] * MOVE_NANOSECONDS, filters, channels)
+    spreading = Launch(_spread_blocks, shared.shape[0], 2 * shared.shape[1] * MOVE_NANOSECONDS, (filters, channels))
+    plan.prepare(Job(spreading, (weight,), (shared,)))
     bands = Bands.of(cut.grid, channels, cut.cost * channels.chunks)
-    plan.launch(
+    plan.launch_with_epilogue(
+        out,
         _convolve,
         cut.grid.boxes * channels.groups * bands.total,
         cut.cost * channels.chunks * bands.panels,

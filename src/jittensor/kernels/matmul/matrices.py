@@ -38,10 +38,13 @@ class Product(NamedTuple):
     planes: Planes
 
 
+def offset_of(operand: Any, planes: Planes, plane: int, row: int, column: int) -> int:
+    strides = operand[1]
+    return plane_offset(plane, planes.rank, planes.sizes, strides.planes) + row * strides.row + column * strides.column
+
+
 def corner(operand: Any, planes: Planes, plane: int, row: int, column: int) -> Any:
-    pointer, strides = operand
-    offset = plane_offset(plane, planes.rank, planes.sizes, strides.planes)
-    return pointer + (offset + row * strides.row + column * strides.column)
+    return operand[0] + offset_of(operand, planes, plane, row, column)
 
 
 def describe(matrices: Sequence[Buffer]) -> tuple[Planes, list[tuple[Buffer, Strides]]]:

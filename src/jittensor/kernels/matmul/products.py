@@ -28,6 +28,7 @@ from jittensor.codegen.vocabulary import (
 from jittensor.core import dtypes
 from jittensor.dispatch import Buffer, Plan
 from jittensor.dispatch import Scalar as Number
+from jittensor.dispatch.plan import Job
 from jittensor.kernels.matmul.complex_products import DOT_RUN, launch_complex_dots, real_operands
 from jittensor.kernels.matmul.matrices import (
     Product,
@@ -35,6 +36,7 @@ from jittensor.kernels.matmul.matrices import (
     folded,
     has_adjacent_columns,
     in_dtype,
+    offset_of,
     product_of,
     transposed,
     with_adjacent_columns,
@@ -49,7 +51,9 @@ from jittensor.kernels.matmul.tile import (
     pack_routine,
     panel_width,
 )
+from jittensor.kernels.pointwise.epilogues import finish_rows
 from jittensor.runtime import threads
+from jittensor.runtime.launch import Launch
 
 # A packed panel of this depth stays in the second-level cache while the left operand's rows stream past it.
 DEPTH_BLOCK = 512
@@ -63,6 +67,8 @@ DOT_COLUMNS = 4
 # The rows of a tile of dot products, and the most for which that beats packing.
 DOT_ROWS, MOST_DOT_ROWS = (4, 32) if VECTOR_REGISTERS == 32 else (2, 8)
 _BYTE_NANOSECONDS = 0.015
+# The right operand is packed a panel at a time, read where it lies, or packed already.
+_TO_PACK, _IN_PLACE, _PACKED = range(3)
 
 
 class Axis(NamedTuple):
@@ -78,10 +84,11 @@ def multiply_blocks(
     rows: Axis,
     columns: Axis,
     depth: Axis,
-    reads_in_place: int,
+    reading: int,
     panel: Out,
     multiply: Any,
     pack: Any,
+    epilogue: Any,
 ) -> None:
     """An item is a block of the result. It takes the right operand one packed panel at a time.
 
@@ -102,15 +109,26 @@ def multiply_blocks(
             lhs = (a + k * of_a.column, of_a.row, of_a.column)
             beta = product.beta if k == 0 else like(1, panel)
             earlier, earlier_row = (addend, product.addend[1].row) if k == 0 else (out, of_out.row)
-            in_place = span & -lanes(panel) if reads_in_place else 0
+            in_place = span & -lanes(panel) if reading == _IN_PLACE else 0
             if in_place:
                 rhs = (b + k * of_b.row, of_b.row)
                 multiply(height, in_place, length, out, of_out.row, lhs, rhs, product.alpha, beta, earlier, earlier_row)
             for column in rolled(in_place, span, pitch):
-                width = min(pitch, span - column)
+                width, scaling = min(pitch, span - column), (product.alpha, beta, earlier + column, earlier_row)
+                if reading == _PACKED:
+                    packed = product.b[0] + ((left + column) * depth.size + k * pitch)
+                    multiply(height, width, length, out + column, of_out.row, lhs, packed, pitch, scaling)
+                    continue
                 pack(length, width, panel, pitch, b + (k * of_b.row + column * of_b.column), of_b.row, of_b.column)
-                scaling = (product.alpha, beta, earlier + column, earlier_row)
                 multiply(height, width, length, out + column, of_out.row, lhs, panel, pitch, scaling)
+        finish_rows(epilogue, offset_of(product.out, planes, plane, top, left), height, of_out.row, span)
+
+
+def pack_panels(start: int, stop: int, packed: Out, b: Any, of_b: Any, depth: int, columns: int, pack: Any) -> None:
+    pitch = panel_width(packed)
+    for panel in rolled(start, stop):
+        left = panel * pitch
+        pack(depth, min(pitch, columns - left), packed + left * depth, pitch, b + left * of_b[1], of_b[0], of_b[1])
 
 
 def _dot_step(partial: Out, rows: int, a: Any, b: Any, k: int, count: int) -> None:
@@ -155,7 +173,9 @@ def _dot_tile(
             out[row * of_out.row + column * of_out.column] = value
 
 
-def dot_products(start: int, stop: int, product: Product, rows: int, columns: Axis, depth: int, tile_rows: int) -> None:
+def dot_products(
+    start: int, stop: int, product: Product, rows: int, columns: Axis, depth: int, tile_rows: int, epilogue: Any
+) -> None:
     """An item is a few columns of the result. Both operands are contiguous along the sum."""
     total, item = 0 if product.alpha == 0 else depth, start
     while item < stop:
@@ -169,6 +189,10 @@ def dot_products(start: int, stop: int, product: Product, rows: int, columns: Ax
                 top += tile_rows
             for row in rolled(top, rows):
                 _dot_tile(1, product, corners, row, 1, left, span, total)
+        left, right = first * DOT_COLUMNS, min(end * DOT_COLUMNS, columns.size)
+        finish_rows(
+            epilogue, offset_of(product.out, product.planes, plane, 0, left), rows, product.out[1].row, right - left
+        )
         item += end - first
 
 
@@ -188,7 +212,11 @@ def _launch_dots(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer, 
     arithmetic = rows * (2 + VECTOR_NANOSECONDS * depth / lanes(a.dtype))
     cost = DOT_COLUMNS * (arithmetic + _BYTE_NANOSECONDS * depth * b.dtype.itemsize)
     product, tile_rows = product_of((out, a, b, addend), alpha, beta), Const(DOT_ROWS if rows > DOT_ROWS // 2 else 1)
-    plan.launch(dot_products, prod(out.shape[:-2]) * columns.blocks, cost, product, rows, columns, depth, tile_rows)
+    arguments = dot_products, prod(out.shape[:-2]) * columns.blocks, cost, product, rows, columns, depth, tile_rows
+    if has_adjacent_columns(out):
+        plan.launch_with_epilogue(out, *arguments)
+    else:
+        plan.launch(*arguments, None)
 
 
 def _blocks(planes: int, rows: int, columns: int, depth: int, dtype: dtypes.dtype) -> tuple[Axis, Axis]:
@@ -206,6 +234,15 @@ def _blocks(planes: int, rows: int, columns: int, depth: int, dtype: dtypes.dtyp
     return _split(rows, bands, TILE_ROWS), _split(columns, -(-8 * workers // (planes * bands)), width)
 
 
+def _packed(plan: Plan, b: Buffer, dtype: dtypes.dtype) -> Buffer:
+    """All the panels of a matrix, one after another. The result has the shape of `b`, but its strides mean nothing."""
+    (depth, columns), pitch = b.shape[-2:], panel_width(dtype)
+    packed = plan.empty((-(-columns // pitch), depth, pitch), dtype)
+    arguments = packed, b, b.strides[-2:], depth, columns, pack_routine(b.dtype)
+    plan.prepare(Job(Launch(pack_panels, packed.shape[0], 0.2 * depth * pitch, arguments), (b,), (packed,)))
+    return packed.as_strided(b.shape, [0] * b.ndim)
+
+
 def _launch_blocks(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer, alpha: Number, beta: Number) -> None:
     dtype = dtypes.compute_type(out.dtype)
     result = out if out.dtype is dtype and has_adjacent_columns(out) else plan.empty(out.shape, dtype)
@@ -220,9 +257,12 @@ def _launch_blocks(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer
     rows, columns = _blocks(planes, height, width, depth.block, dtype)
     items = planes * rows.blocks * columns.blocks
     cost = 20 + VECTOR_NANOSECONDS * planes * (height + 3) * -(-width // lanes(dtype)) * (size + 2) / items
+    reading = _IN_PLACE if reads_in_place else _TO_PACK
+    if plan.is_weight(b) and not reads_in_place and not any(b.strides[:-2]) and size:
+        b, reading = _packed(plan, b, dtype), _PACKED
     product = product_of((result, a, b, addend), alpha, beta)
     tools = (Scratch(dtype, depth.block * panel_width(dtype)), block_routine(dtype), pack_routine(b.dtype))
-    plan.launch(multiply_blocks, items, cost, product, rows, columns, depth, int(reads_in_place), *tools)
+    plan.launch_with_epilogue(result, multiply_blocks, items, cost, product, rows, columns, depth, reading, *tools)
     if result is not out:
         plan.copy(out, result)
 

@@ -24,11 +24,14 @@ from jittensor.codegen.vocabulary import (
 from jittensor.core import dtypes
 from jittensor.core.dtypes import float64
 from jittensor.dispatch import Buffer, Plan, Scalar
+from jittensor.dispatch.plan import Job
 from jittensor.kernels.norm.groups import CENTRE, GAIN, SHIFT, SLOPE, slope_and_shift
 from jittensor.kernels.norm.meta import in_same_format
 from jittensor.kernels.norm.moments import add_products, mean_and_variance, sum_products
 from jittensor.kernels.norm.operands import batch_sizes, laid_out, move_towards, running_statistics
+from jittensor.kernels.pointwise.engine import map_elements
 from jittensor.kernels.sweeps import filled, moved, read, span, sweep, write
+from jittensor.runtime.launch import Launch
 
 # The most rows in a block, with planes and without; and the elements of one channel that a block of planes aims for.
 _PLANE_ROWS, _FLAT_ROWS, _BLOCK_ELEMENTS = 16, 128, 4096
@@ -213,8 +216,22 @@ def result_launch(sizes: Sizes) -> tuple[Any, int, float]:
 
 def _plan_sums(plan: Plan, x: Buffer, grad: Buffer | None, means: Buffer | None, sizes: Sizes) -> Buffer:
     sums = plan.empty((sizes.blocks, 2, sizes.channels), float64)
-    plan.launch(*sums_launch(sizes, x.dtype), sums, x, grad, means, sizes)
+    plan.add(Job(Launch(*sums_launch(sizes, x.dtype), (sums, x, grad, means, sizes)), (x, grad, means), (sums,)))
     return sums
+
+
+def _normalised(x: Any, centre: Any, slope: Any, shift: Any) -> Any:
+    return fma(x - centre, slope, shift)
+
+
+def _plan_result(plan: Plan, out: Buffer, x: Buffer, factors: Buffer, sizes: Sizes) -> None:
+    if not plan.defers:
+        plan.launch(*result_launch(sizes), out, x, None, factors, sizes)
+        return
+    # The same numbers, in a form that `compile` can fuse.
+    shape = (sizes.channels, *[1] * (x.ndim - 2))
+    rows = [factors.as_strided(shape, [1] * len(shape), row * sizes.channels) for row in (CENTRE, SLOPE, SHIFT)]
+    map_elements(plan, _normalised, out, x, *rows)
 
 
 def batch_norm(
@@ -236,11 +253,16 @@ def batch_norm(
         sums = _plan_sums(plan, x, None, None, sizes)
         running = running_statistics(plan, running_mean, running_var)
         arguments = factors, out[1:], running, sums, affine, sizes, momentum, eps
-        plan.for_each(_training_factors, sizes.channels, 10 + 2 * sizes.blocks, *arguments)
+        launch = Launch(_training_factors, sizes.channels, 10 + 2 * sizes.blocks, arguments, per_item=True)
+        statistics = running_mean, running_var
+        plan.add(Job(launch, (sums, *affine, *statistics), (factors, *out[1:], *statistics)))
     else:
         statistics = plan.contiguous(running_mean), plan.contiguous(running_var)
-        plan.for_each(_evaluation_factors, sizes.channels, 3, factors, *statistics, affine, sizes, eps)
-    plan.launch(*result_launch(sizes), out[0], x, None, factors, sizes)
+        launch = Launch(
+            _evaluation_factors, sizes.channels, 3, (factors, *statistics, affine, sizes, eps), per_item=True
+        )
+        plan.add(Job(launch, (*statistics, *affine), (factors,)))
+    _plan_result(plan, out[0], x, factors, sizes)
 
 
 def batch_norm_backward(

@@ -218,20 +218,20 @@ def launch_map(
             launch_map(plan, function, part, _replaced(operands, part_sources), cost, vectorised)
         if parts:
             return
-    width = _width([out, *sources], cost) if vectorised else 1
-    _launch_rows(plan, function, out, operands, sizes, strides, cost, width)
+    plan.launch(map_rows, out.numel, *row_arguments(function, out, operands, cost, vectorised, sizes, strides))
 
 
-def _launch_rows(
-    plan: Plan,
+def row_arguments(
     function: Callable[..., Any],
     out: Buffer,
     operands: Sequence[Any],
+    cost: float,
+    vectorised: bool,
     sizes: list[int],
     strides: list[list[int]],
-    cost: float,
-    width: int,
-) -> None:
+) -> tuple[Any, ...]:
+    """The cost of an element, and then what `map_rows` takes."""
+    width = _width([out, *[each for each in operands if isinstance(each, Buffer)]], cost) if vectorised else 1
     missing = max(0, 3 - len(sizes))
     columns, rows, *outer = sizes[::-1] + [1] * missing
     steps = iter([each[::-1] + [0] * missing for each in strides])
@@ -249,4 +249,4 @@ def _launch_rows(
                 operand = Walk(operand, row_stride, plane_strides, mask, Scratch(operand.dtype, width))
         arguments.append(operand)
     cost += _ROW_NANOSECONDS / columns
-    plan.launch(map_rows, out.numel, cost, function, Const(width), len(outer), outer, rows, columns, *arguments)
+    return cost, function, Const(width), len(outer), outer, rows, columns, *arguments

@@ -23,6 +23,7 @@ from jittensor.codegen.vocabulary import (
     even_lanes,
     first_lanes,
     iota,
+    is_pointer,
     load,
     local,
     odd_lanes,
@@ -44,6 +45,7 @@ from jittensor.core.spec import Spec
 from jittensor.dispatch.plan import Buffer, Plan, Scalar
 from jittensor.kernels.pointwise.layout import plane_offset
 from jittensor.kernels.reduce.definitions import MOST_MEMBERS, Reduction, State, widened
+from jittensor.kernels.reduce.sources import Source, elements
 
 # The elements in a leaf of a column, and the vectors in a leaf of a row, which has four states.
 _COLUMN_LEAF, _ROW_LEAF = 16, 128
@@ -133,13 +135,26 @@ def _spaced(pointer: Any, index: int, count: int, step: int, width: int) -> Any:
     return spaced
 
 
+def _get_or_one(pointer: Any, index: int, count: int, width: int) -> Any:
+    return vload_first(pointer, index, count, 1, width)
+
+
+def _read(types: Any, source: Any, read: Any, *where: Any) -> Any:
+    return cast(elements(source, types.width, read, *where, types.width), types.element)
+
+
+def _fetch_ahead(operand: Any, index: int) -> None:
+    if is_pointer(operand):
+        prefetch(operand, index + _AHEAD, 2)
+
+
 def column_leaf(reduction: Any, types: Any, operands: Any, lanes: Any, step: int, first: int, stop: int) -> State:
-    """`lanes` has the first output's run, the distance to the next one's, the same of their centres, and a count."""
+    """`lanes` has an output's offset, the distance to the next one's, the same of their centres, and a count."""
     run, _, centre, _, count = lanes
     given = each(_get, operands.centres, centre, count, types.width) + operands.scalars
     state = _initial(reduction, types)
     for position in rolled(first, stop):
-        x = cast(vload_first(run, position * step, count, 1, types.width), types.element)
+        x = _read(types, operands.source, _get_or_one, run + position * step, count)
         state = reduction.take(state, x, convert(position, types.position), given)
     return state
 
@@ -149,7 +164,8 @@ def _positions(types: Any, first: int) -> Any:
 
 
 def _take_vector(reduction: Any, types: Any, state: State, row: Any, index: int, given: State) -> State:
-    return reduction.take(state, cast(vload(row, index, types.width), types.element), _positions(types, index), given)
+    source, offset = row
+    return reduction.take(state, _read(types, source, vload, offset + index), _positions(types, index), given)
 
 
 def _whole_vectors(reduction: Any, types: Any, row: Any, first: int, stop: int, given: State) -> State:
@@ -157,7 +173,7 @@ def _whole_vectors(reduction: Any, types: Any, row: Any, first: int, stop: int, 
     width = types.width
     a = b = c = d = _initial(reduction, types)
     for index in rolled(first, stop, 4 * width):
-        prefetch(row, index + _AHEAD, 2)
+        each(_fetch_ahead, row[0].operands, row[1] + index)
         a = _take_vector(reduction, types, a, row, index, given)
         b = _take_vector(reduction, types, b, row, index + width, given)
         c = _take_vector(reduction, types, c, row, index + 2 * width, given)
@@ -185,7 +201,12 @@ def row_leaf(reduction: Any, types: Any, operands: Any, lanes: Any, step: int, f
     if rest > first:
         for row in rolled(count):
             given = each(load, operands.centres, centre + row * centre_stride) + operands.scalars
-            each(_keep, _whole_vectors(reduction, types, run + row * stride, first, rest, given), states, row)
+            each(
+                _keep,
+                _whole_vectors(reduction, types, (operands.source, run + row * stride), first, rest, given),
+                states,
+                row,
+            )
     else:
         for row in unroll(width):
             each(_keep, initial, states, row)
@@ -193,7 +214,7 @@ def row_leaf(reduction: Any, types: Any, operands: Any, lanes: Any, step: int, f
         is_inside, positions = first_lanes(stop - index, width), _positions(types, index)
         for row in rolled(count):
             given = each(load, operands.centres, centre + row * centre_stride) + operands.scalars
-            x = cast(_spaced(run, row * stride + index * step, stop - index, step, width), types.element)
+            x = _read(types, operands.source, _spaced, run + row * stride + index * step, stop - index, step)
             state = each(load, states, row)
             each(_keep, each(where, is_inside, reduction.take(state, x, positions, given), state), states, row)
     return _fold(reduction, states, count, width) if width > 1 else each(load, states, 0)
@@ -251,7 +272,7 @@ def reduce_strips(
         run = divide_unsigned(before, runs.length) if block else 0
         first, left = before - run * runs.length, 0 if merges else min(blocks.span, runs.total - before)
         while left > 0:
-            corner = operands.source + (source + plane_offset(run, runs.rank, runs.sizes, runs.strides))
+            corner = source + plane_offset(run, runs.rank, runs.sizes, runs.strides)
             end = min(runs.length, first + min(left, runs.leaf))
             for vector in rolled(vectors):
                 at = vector * width
@@ -294,11 +315,11 @@ def _round_up(size: int, unit: int) -> int:
     return -(-size // unit) * unit
 
 
-def _cut(plan: Plan, x: Buffer, outputs: Outputs, count: int, items: int) -> Blocks:
+def _cut(plan: Plan, result: Buffer, outputs: Outputs, count: int, items: int) -> Blocks:
     elements = count * min(outputs.strip, outputs.columns)
     wanted = min(-(-_ENOUGH_ITEMS // items), elements // _BLOCK_ELEMENTS, count // _BLOCK_POSITIONS)
     if wanted < 2:
-        return Blocks(1, count, Buffer(Spec.of((0,), _SLOT), x.origin))
+        return Blocks(1, count, Buffer(Spec.of((0,), _SLOT), result.origin))
     span = _round_up(-(-count // wanted), _COLUMN_LEAF)
     blocks = -(-count // span)
     return Blocks(blocks, span, plan.empty((MOST_MEMBERS, blocks, outputs.total), _SLOT))
@@ -308,14 +329,15 @@ def launch_reduction(
     plan: Plan,
     reduction: Reduction,
     results: tuple[Buffer, ...],
-    x: Buffer,
+    x: Spec,
     dims: Shape,
     element: dtypes.dtype,
     centres: tuple[Buffer, ...],
     scalars: tuple[Scalar, ...],
     cost: float,
+    source: Source,
 ) -> None:
-    """The results and centres have the rank of `x`. The results are dense, with the same strides."""
+    """`x` is the layout of `source`. The results and centres have its rank, and the results share dense strides."""
     result, count = results[0], prod([x.shape[dim] for dim in dims])
     # Outermost first. An expanded dimension is the worst to vectorise.
     order = sorted(range(x.ndim), key=lambda dim: (not x.strides[dim], x.strides[dim]), reverse=True)
@@ -326,7 +348,7 @@ def launch_reduction(
     if by_columns and result.strides[kept[-1]] != 1:
         arranged = result.spec.restrided(result.shape, dense_strides(result.shape, order))
         spares = tuple([plan.allocate(arranged.like(each.dtype)) for each in results])
-        launch_reduction(plan, reduction, spares, x, dims, element, centres, scalars, cost)
+        launch_reduction(plan, reduction, spares, x, dims, element, centres, scalars, cost, source)
         for target, spare in zip(results, spares, strict=True):
             plan.copy(target, spare)
         return
@@ -350,8 +372,8 @@ def launch_reduction(
     outputs = Outputs(result.numel, columns, strip, len(sizes), sizes, *strides)
     runs = Runs(count, lengths[0], steps[0], leaf_length, len(lengths) - 1, lengths[1:], steps[1:])
     items = prod(sizes) * -(-columns // strip)
-    blocks = _cut(plan, x, outputs, count, items)
-    arguments = (leaf, reduction, types, Operands(x, results, centres, scalars), outputs, runs, blocks)
+    blocks = _cut(plan, result, outputs, count, items)
+    arguments = (leaf, reduction, types, Operands(source, results, centres, scalars), outputs, runs, blocks)
     plan.launch(reduce_strips, items * blocks.per_output, 10 + cost * blocks.span, 0, *arguments)
     if blocks.per_output > 1:
         plan.launch(reduce_strips, items, blocks.per_output * (2 + min(strip, columns) / 8), 1, *arguments)

@@ -21,6 +21,7 @@ from jittensor.codegen.vocabulary import (
     each,
     gather,
     iota,
+    is_pointer,
     lane,
     load,
     rolled,
@@ -31,9 +32,11 @@ from jittensor.codegen.vocabulary import (
 )
 from jittensor.core import dtypes
 from jittensor.core.shapes import Shape, merge_dims
+from jittensor.core.spec import Spec
 from jittensor.dispatch.plan import Buffer, Plan, Scalar
 from jittensor.kernels.pointwise.layout import plane_offset
 from jittensor.kernels.reduce.definitions import MOST_MEMBERS, Reduction, State
+from jittensor.kernels.reduce.sources import Source, elements
 from jittensor.kernels.reduce.teams import (
     ENOUGH_BLOCKS,
     THREAD_BITS,
@@ -139,24 +142,38 @@ def _finish(reduction: Any, state: State, given: State, outputs: Any, output: in
     each(_put, values[: len(outputs.results)], outputs.results, output, outputs.rank, outputs.sizes)
 
 
-def _places(x: Any, chunks: Any, chunk: int, distance: int, count: int) -> Any:
+def _places(start: int, chunks: Any, chunk: int, distance: int, count: int) -> Any:
     if count == 0:
         return ()
     if chunks.sizes is None:
         offset = chunk * chunks.stride
     else:
         offset = plane_offset(chunk, chunks.rank, chunks.sizes, chunks.strides)
-    return (x + offset,) + _places(x, chunks, chunk + distance, distance, count - 1)
+    return (start + offset,) + _places(start, chunks, chunk + distance, distance, count - 1)
 
 
-def _read(places: Any, width: int, is_wide: bool) -> Any:
+def _gathered(pointer: Any, place: int, width: int) -> Any:
+    # LLVM would take `vload` for the same access as `load_wide`, and keep only the narrow one.
+    return gather(pointer + place, iota(width))
+
+
+def _is_wide(operand: Any, start: int, width: int) -> int:
+    return int(is_aligned(operand + start, width)) if is_pointer(operand) else 1
+
+
+def _read_each(source: Any, places: Any, width: int, read: Any, *more: Any) -> Any:
+    if len(places) == 0:
+        return ()
+    return (elements(source, width, read, places[0], *more),) + _read_each(source, places[1:], width, read, *more)
+
+
+def _read(source: Any, start: int, places: Any, width: int) -> Any:
     """One branch for all, so that the loads are in flight together."""
     if width == 1:
-        return each(load, places)
-    if is_wide:
-        return each(load_wide, places, 0, width)
-    # LLVM would take `vload` for the same access as `load_wide`, and keep only the narrow one.
-    return each(gather, places, iota(width))
+        return _read_each(source, places, width, load)
+    if sum(each(_is_wide, source.operands, start, width)) == len(source.operands):
+        return _read_each(source, places, width, load_wide, width)
+    return _read_each(source, places, width, _gathered, width)
 
 
 def _chunk_state(x: Any, chunk: int, reduction: Any, form: Any, given: State) -> State:
@@ -177,7 +194,8 @@ def _tree(reduction: Any, form: Any, read: Any, first: int, distance: int, given
 
 
 def _step(reduction: Any, form: Any, x: Any, chunks: Any, first: int, distance: int, count: int, given: State) -> State:
-    read = _read(_places(x, chunks, first, distance, count), form.width, is_aligned(x, form.width))
+    source, start = x
+    read = _read(source, start, _places(start, chunks, first, distance, count), form.width)
     return _tree(reduction, form, read, first, distance, given)
 
 
@@ -196,7 +214,7 @@ def reduce_chunks(
     split = divide_unsigned(block_index(), splits.blocks) if splits.per_output > 1 else 0
     own = team_index(team, block_index() - split * splits.blocks)
     output, size = min(own, outputs.teams - 1), 1 << (team.bits & 15)
-    x = _start(source, output, outputs.rank, outputs.sizes)
+    x = source.pointer, plane_offset(output, outputs.rank, outputs.sizes, source.strides)
     given, state = _given(outputs, output, form.lanes), _initial(reduction, form)
     if own < outputs.teams:
         chunk, stop = split * splits.span + place_in(team), min(chunks.total, (split + 1) * splits.span)
@@ -209,7 +227,8 @@ def reduce_chunks(
         # The end of a row may not fill a chunk.
         if form.width > form.lanes and chunk == chunks.total and split + 1 == splits.per_output:
             for position in rolled(chunk * form.width, outputs.elements):
-                state = reduction.take(state, cast(x[position], form.element), convert(position, form.position), given)
+                last = cast(elements(x[0], 1, load, x[1] + position), form.element)
+                state = reduction.take(state, last, convert(position, form.position), given)
     state = combine_team(state, reduction.combine, team, shared, spacing)
     if (own < outputs.teams) & (place_in(team) == 0):
         if splits.per_output == 1:
@@ -265,14 +284,16 @@ def launch_reduction(
     plan: Plan,
     reduction: Reduction,
     results: tuple[Buffer, ...],
-    x: Buffer,
+    x: Spec,
     dims: Shape,
     element: dtypes.dtype,
     centres: tuple[Buffer, ...],
     scalars: tuple[Scalar, ...],
+    source: Source,
 ) -> None:
-    """The results and centres have the rank of `x`, and any strides."""
-    count, operands = prod([x.shape[dim] for dim in dims]), (x, *results, *centres)
+    """`x` gives the layout of `source`. The results and centres have its rank, and any strides."""
+    count = prod([x.shape[dim] for dim in dims])
+    operands: tuple[Any, ...] = (x, *results, *centres)
     order = sorted(range(x.ndim), key=lambda dim: (not x.strides[dim], x.strides[dim]), reverse=True)
     lengths, steps = _walk([dim for dim in order if dim in dims and count], x.shape, x.strides)
     sizes, *strides = _walk([dim for dim in order if dim not in dims], x.shape, *[each.strides for each in operands])
@@ -291,7 +312,7 @@ def launch_reduction(
     sizes[0], lengths[0], steps[0] = sizes[0] // lanes, lengths[0] // (width // lanes), steps[0] * (width // lanes)
     teams, total = prod(sizes), prod(lengths) if count else 0
     chunks = Chunks(total, steps[0], len(lengths), *((lengths, steps) if len(lengths) > 1 else (None, None)))
-    source, *walks = [Walk(of, by[0], [by[0] * lanes, *by[1:]]) for of, by in zip(operands, strides, strict=True)]
+    walk, *walks = [Walk(of, by[0], [by[0] * lanes, *by[1:]]) for of, by in zip(operands, strides, strict=True)]
     outputs = Outputs(teams, len(sizes), sizes, (*walks[: len(results)],), (*walks[len(results) :],), scalars, count)
 
     if by_columns:
@@ -309,10 +330,10 @@ def launch_reduction(
     # States are kept in words that have room for any of their members.
     words = lanes * max(1, dtypes.compute_type(element).itemsize // 8)
     spacing = words * teams * per_output + 1 & ~1
-    slots = plan.empty((MOST_MEMBERS, spacing), dtypes.int64) if per_output > 1 else no_slots(x)
+    slots = plan.empty((MOST_MEMBERS, spacing), dtypes.int64) if per_output > 1 else no_slots(results[0])
     splits = Splits(per_output, span, blocks, slots, spacing)
     shared = Scratch(dtypes.int64, MOST_MEMBERS * words * THREADS), words * THREADS
-    arguments = (reduction, form, team, source, chunks, outputs, splits, *shared)
+    arguments = (reduction, form, team, walk._replace(pointer=source), chunks, outputs, splits, *shared)
     plan.launch_blocks(reduce_chunks, blocks * per_output, THREADS, *arguments)
     if per_output > 1:
         bits = _team_bits(teams, per_output, 1, 0, THREAD_BITS - min(2, ceiling_bits(teams)))

@@ -5,29 +5,53 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from jittensor.core import dtypes
 from jittensor.core.dtypes import dtype
 from jittensor.core.shapes import dense_strides
+from jittensor.core.spec import Spec
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.reduce import cpu, definitions
 from jittensor.kernels.reduce.definitions import Reduction
 from jittensor.kernels.reduce.meta import Dims, kept_shape, reduced_count, reduced_dims
+from jittensor.kernels.reduce.sources import Source
 
 Planner = Callable[..., None]
 # The nanoseconds that an element takes in a reduction as simple as a sum.
 CHEAP = 0.05
 
 
-def _launch(plan: Plan, *arguments: Any) -> None:
-    """The arguments end with the cost, which only the CPU needs."""
-    if plan.device.type == "cuda":
-        from jittensor.kernels.reduce import cuda
+class Reduce(NamedTuple):
+    """`x` gives the layout of `source`, which `compile` may replace."""
 
-        cuda.launch_reduction(plan, *arguments[:-1])
-    else:
-        cpu.launch_reduction(plan, *arguments)
+    reduction: Reduction
+    results: tuple[Buffer, ...]
+    x: Spec
+    dims: tuple[int, ...]
+    element: dtype
+    centres: tuple[Buffer, ...]
+    scalars: tuple[Scalar, ...]
+    cost: float
+    source: Source
+
+    def reads(self) -> list[Buffer]:
+        return [each for each in (*self.source.operands, *self.centres) if isinstance(each, Buffer)]
+
+    def writes(self) -> list[Buffer]:
+        return list(self.results)
+
+    def lower(self, plan: Plan) -> None:
+        if plan.device.type == "cuda":
+            from jittensor.kernels.reduce import cuda
+
+            cuda.launch_reduction(plan, *self[:-2], self.source)
+        else:
+            cpu.launch_reduction(plan, *self)
+
+
+def _launch(plan: Plan, reduction: Reduction, results: tuple[Buffer, ...], x: Buffer, *options: Any) -> None:
+    plan.add(Reduce._make((reduction, results, x.spec, *options, Source.of(x))))
 
 
 def reduce_elements(

@@ -69,14 +69,14 @@ def _multiply_groups(
         if may_take_dots:  # noqa: SIM102 (a constant test leaves the branch out)
             if height <= min(MOST_DOT_ROWS, 1 + depth // (2 * lanes(panel))):
                 tiles = divide_unsigned(span + DOT_COLUMNS - 1, DOT_COLUMNS)
-                dot_products(0, tiles, piece, height, Axis(span, DOT_COLUMNS, tiles), depth, DOT_ROWS)
+                dot_products(0, tiles, piece, height, Axis(span, DOT_COLUMNS, tiles), depth, DOT_ROWS, None)
                 continue
         is_narrow = product.b[1].row <= 2 * panel_width(panel)
         is_streamed = (may_read_in_place != 0) & (height <= STREAMED_ROWS) & ~is_narrow
         terms = Axis(depth, STREAMED_DEPTH_BLOCK if is_streamed else DEPTH_BLOCK, 0)
         in_place = may_read_in_place if is_streamed | is_narrow else 0
         multiply_blocks(
-            0, 1, piece, Axis(height, height, 1), Axis(span, span, 1), terms, in_place, panel, multiply, pack
+            0, 1, piece, Axis(height, height, 1), Axis(span, span, 1), terms, in_place, panel, multiply, pack, None
         )
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from jittensor.autograd.grad_mode import no_grad
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
+from jittensor.dispatch.tracing import tracer
 
 Tensors = Tensor | Iterable[Tensor]
 
@@ -45,7 +46,8 @@ def clip_grads_with_norm_(
 ) -> None:
     """Scale gradients whose norm is `total_norm` down to `max_norm`, if they pass it."""
     factor = (float(max_norm) / (total_norm + 1e-6)).clamp(max=1.0)
-    if factor.is_cpu and factor.item() == 1:  # reading it from another device would stall that device's queue
+    # Reading it would stall another device's queue, or end a trace.
+    if factor.is_cpu and not tracer() and factor.item() == 1:
         return
     for gradient in _gradients(parameters):
         gradient.mul_(factor if factor.device == gradient.device else factor.to(gradient.device))
