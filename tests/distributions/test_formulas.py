@@ -32,16 +32,6 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("dtype", ["float64", "float32"] if metafunc.config.getoption("--full") else ["float64"])
 
 
-@pytest.fixture(autouse=True)
-def pytorchs_default_dtype(request):
-    """Its GeneralizedPareto works in the default dtype alone."""
-    torch.set_default_dtype(
-        getattr(torch, request.getfixturevalue("dtype") if "dtype" in request.fixturenames else "float64")
-    )
-    yield
-    torch.set_default_dtype(torch.float32)
-
-
 @pytest.mark.parametrize("name", CASES)
 def test_formulas(name, dtype):
     (a, our_parameters), (b, their_parameters) = both(CASES[name], dtype)
