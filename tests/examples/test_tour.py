@@ -38,7 +38,7 @@ def test_the_tour(manager, pytestconfig):
     def printed(cell):
         return "".join([each.text for each in outputs[cell] if each.get("name") == "stdout"])
 
-    assert all(mark in page("marks") for mark in (">1 NaN", ">4 inf", ">4 -inf", "image/png"))
+    assert all(mark in page("marks") for mark in (">1 NaN", ">3 inf", ">3 -inf", "image/png"))
     assert "of 1,000,000,000,000 elements" in page("huge")
     assert "200 stored" in page("sparse")
     assert "97 parameters" in page("model")

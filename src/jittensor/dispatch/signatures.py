@@ -13,7 +13,7 @@ from jittensor.schema.signature import Argument, FunctionSchema, Type
 from jittensor.schema.variants import TENSOR_OPTIONS
 
 _PYTHON_TYPES = {
-    **dict.fromkeys(INTEGER_TYPES, "int"), "SymBool": "bool", "Scalar": "Number", "ScalarType": "dtype",
+    "SymBool": "bool", "Scalar": "Number", "ScalarType": "dtype",
     "Layout": "layout", "Device": "device", "MemoryFormat": "memory_format", "Storage": "UntypedStorage",
 }  # fmt: skip
 
@@ -52,7 +52,9 @@ def signature_of(entries: Sequence[catalog.Entry], is_method: bool) -> Signature
 
 def _spelled(type: Type) -> list[str]:
     if type.element is None:
-        return [_PYTHON_TYPES.get(type.base, type.base)] + ["None"] * type.optional
+        return ["int" if type.base in INTEGER_TYPES else _PYTHON_TYPES.get(type.base, type.base)] + [
+            "None"
+        ] * type.optional
     item = _spelled(type.element)
     # A list of a fixed size may be given as one number.
     alone = item if type.size and type.base != "Tensor" else []
@@ -64,7 +66,9 @@ def _union(types: Sequence[str]) -> _Text:
 
 
 def _results(schemas: Sequence[FunctionSchema]) -> _Text:
-    kinds = [[_union(_spelled(result.type)) for result in schema.returns] or ["None"] for schema in schemas]
+    kinds: list[Sequence[str]] = [
+        [_union(_spelled(result.type)) for result in schema.returns] or ["None"] for schema in schemas
+    ]
     return _union([each[0] if len(each) == 1 else f"tuple[{', '.join(each)}]" for each in kinds])
 
 

@@ -81,7 +81,8 @@ def _boxes(root: Node, names: dict[Node, str]) -> list[_Box]:
             results.setdefault(owner, {})[edge] = None
             inputs[node].append(owner)
     numbers = {node: number for number, node in enumerate(sorted(results))}
-    boxes, rests = [], []
+    boxes: list[_Box] = []
+    rests: list[_Box] = []
     for node in numbers:
         detail = ", ".join([str(each.spec) for each in sorted(results[node], reverse=True)])
         if isinstance(node, AccumulateGrad):
