@@ -7,6 +7,7 @@ from typing import Any
 
 from jittensor.autograd.nodes import Node
 from jittensor.autograd.views import node_of
+from jittensor.core.interrupts import started_surely
 from jittensor.core.state import thread
 from jittensor.core.tensor import Tensor, detached
 
@@ -24,11 +25,13 @@ class saved_tensors_hooks:
         self.pack_hook, self.unpack_hook = pack_hook, unpack_hook
 
     def __enter__(self) -> None:
-        PACKING.append(self)
-        thread.packers.append(self)
+        # Operators, since an interrupt can fall after any call.
+        PACKING[:0] = [self]
+        thread.packers += [self]
 
+    @started_surely
     def __exit__(self, *exception: object) -> None:
-        thread.packers.pop()
+        del thread.packers[-1]
         PACKING.remove(self)
 
 
