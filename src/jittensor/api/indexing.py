@@ -36,7 +36,9 @@ def _normalised(item: Any) -> Any:
     if isinstance(item, Tensor):
         if item.dtype.category > dtypes.INTEGER:
             raise IndexError(f"index: tensors used as indices must be long, int, byte or bool, not {item.dtype.name}")
-        return item if item.ndim else bool(item) if item.dtype in _MASKS else item.item()
+        if item.ndim or (item._is_batched and item.dtype not in _MASKS):
+            return item
+        return bool(item) if item.dtype in _MASKS else item.item()
     if number_class(item.__class__) is bool:
         return bool(item)
     if not hasattr(item, "__index__"):

@@ -91,6 +91,8 @@ def numpy(self: Tensor, *, force: bool = False) -> NDArray[Any]:
         raise TypeError(f"numpy: the tensor is on {self.device}; use tensor.cpu() first")
     if self.dtype is dtypes.bfloat16 or self.dtype.name not in dtypes.ORDINARY:
         raise TypeError(f"numpy: NumPy has no {self.dtype.name}; convert the tensor to a wider type first")
+    if thread.modes:  # `vmap` may know that this memory no longer holds the tensor's values
+        self = self.detach()
     return np.asarray(_Lent(self, np.dtype(self.dtype.name).str))
 
 

@@ -66,7 +66,10 @@ def grad(
 ) -> Any:
     """The gradient of `outputs` for each of `inputs`. No leaf's `grad` changes."""
     if is_grads_batched:
-        raise NotImplementedError("grad: is_grads_batched is not supported")
+        single = partial(grad, outputs, inputs, retain_graph=retain_graph, create_graph=create_graph)
+        return _batched_grad(
+            partial(single, allow_unused=allow_unused, materialize_grads=materialize_grads), grad_outputs
+        )
     if materialize_grads and allow_unused is False:
         raise ValueError("grad: materialize_grads needs allow_unused to be True or None")
     pending, tensors = _roots("grad", outputs, grad_outputs), _as_tuple(inputs)
@@ -93,6 +96,16 @@ def grad(
         elif gradients[position] is not None and tensor._spec.flips:
             gradients[position] = gradients[position].clone()
     return dict(zip(inputs, gradients, strict=True)) if isinstance(inputs, Mapping) else tuple(gradients)
+
+
+def _batched_grad(single: Callable[..., Any], gradients: OptionalTensors) -> Any:
+    """One pass for all the rows of `gradients`."""
+    from jittensor.autograd.batching import over_rows
+
+    gradients = () if gradients is None else _as_tuple(gradients)
+    if not gradients or not all(isinstance(each, Tensor) and each.ndim for each in gradients):
+        raise RuntimeError("grad: with is_grads_batched, each output needs a gradient with a leading batch dimension")
+    return over_rows("grad", lambda *rows: single(rows), gradients)
 
 
 def _as_tuple(tensors: Any) -> tuple[Any, ...]:

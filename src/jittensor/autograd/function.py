@@ -17,6 +17,7 @@ from jittensor.core.dtypes import FLOATING
 from jittensor.core.spec import Spec
 from jittensor.core.state import thread
 from jittensor.core.tensor import Tensor, allocate, detached, make_view
+from jittensor.dispatch.modes import ENTERED, Transform
 
 
 class FunctionCtx:
@@ -25,6 +26,8 @@ class FunctionCtx:
     def __init__(self, needs_input_grad: tuple[bool, ...]) -> None:
         self.needs_input_grad = needs_input_grad
         self._to_save: tuple[Tensor | None, ...] = ()
+        self._for_forward: tuple[Tensor | None, ...] = ()
+        self._is_in_jvp = False
         self._dirty: tuple[Tensor, ...] = ()
         self._constants: tuple[Tensor, ...] = ()
         self._materializes = True
@@ -36,8 +39,16 @@ class FunctionCtx:
             raise TypeError(f"save_for_backward: can only save tensors, not {type(wrong[0]).__name__}")
         self._to_save = tensors
 
+    def save_for_forward(self, *tensors: Tensor | None) -> None:
+        """Name the tensors that are `saved_tensors` in `jvp`."""
+        if wrong := [each for each in tensors if not isinstance(each, Tensor | None)]:
+            raise TypeError(f"save_for_forward: can only save tensors, not {type(wrong[0]).__name__}")
+        self._for_forward = tensors
+
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
+        if self._is_in_jvp:
+            return self._for_forward
         node = self._node()
         return self._to_save if node is None else node.unpack()
 
@@ -54,10 +65,11 @@ class FunctionCtx:
 
 
 class _FunctionNode(Node):
-    __slots__ = ("__weakref__", "ctx", "function", "output_specs", "tensor_positions")
+    __slots__ = ("__weakref__", "ctx", "function", "level", "output_specs", "tensor_positions")
     holds_tensors = True
     ctx: FunctionCtx
     function: type[Function]
+    level: Transform | None  # whose tape it is on
     output_specs: list[Spec | None]
     tensor_positions: list[int]
 
@@ -80,8 +92,8 @@ class _FunctionNode(Node):
                 tensor = tensor.unpack()
             elif tensor is not None and tensor._counter.version != version:
                 raise modified_error(self.name(), tensor, version)
-            if output_position is not None:
-                tensor = detached(tensor)
+            if output_position is not None and (self.level is None or tensor._level is self.level):
+                tensor = _alias(tensor)
                 tensor._node = Port(self, output_position, tensor._spec)
             tensors.append(tensor)
         return tuple(tensors)
@@ -105,10 +117,13 @@ class _FunctionNode(Node):
 class Function:
     """Subclass it with static methods `forward(ctx, ...)` and `backward(ctx, ...)`, and call `apply`.
 
-    If `setup_context(ctx, inputs, output)` is defined, `forward` takes no `ctx`.
+    If `setup_context(ctx, inputs, output)` is defined, `forward` takes no `ctx`. Forward mode needs
+    `jvp(ctx, *tangents)`. `vmap` loops, unless there is `vmap(info, in_dims, *args)` or `generate_vmap_rule` is true.
     """
 
     setup_context: ClassVar[Any] = None
+    vmap: ClassVar[Any] = None
+    generate_vmap_rule: ClassVar[bool] = False
     vjp: ClassVar[Any] = None  # another name for `backward`
 
     @staticmethod
@@ -119,6 +134,10 @@ class Function:
     def backward(ctx: Any, *grad_outputs: Any) -> Any:
         raise NotImplementedError("a subclass of autograd.Function must define backward to be differentiated")
 
+    @staticmethod
+    def jvp(ctx: Any, *grad_inputs: Any) -> Any:
+        raise NotImplementedError("a subclass of autograd.Function must define jvp to be used in forward mode")
+
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         if cls.setup_context is not None or kwargs:
@@ -127,26 +146,56 @@ class Function:
             if cls.setup_context is not None:
                 bound.apply_defaults()
             args, kwargs = bound.args[len(leading) :], bound.kwargs
-        nodes = [node_of(each) if isinstance(each, Tensor) else None for each in args]
-        ctx = FunctionCtx(tuple([node is not None for node in nodes]))
-        with no_grad():
-            if cls.setup_context is None:
-                result = cls.forward(ctx, *args, **kwargs)
-            else:
-                result = cls.forward(*args, **kwargs)
-                cls.setup_context(ctx, args, result)
-        if not (thread.grad_enabled and any(nodes)):
-            kept = [_off_tape(each, ctx) for each in (result if isinstance(result, tuple) else (result,))]
-            return tuple(kept) if isinstance(result, tuple) else kept[0]
-        positions = [position for position, each in enumerate(args) if isinstance(each, Tensor)]
-        node = _FunctionNode(tuple([nodes[position] for position in positions]), None)
-        node.ctx, node.function, node.tensor_positions = ctx, cls, positions
-        ctx._node = weakref.ref(node)
-        dirty = ctx._dirty
-        outputs = _attach(node, args, result if isinstance(result, tuple) else (result,))
-        if thread.detects_anomalies:
-            note_call(node.order + 1, outputs, dirty)
-        return outputs if isinstance(result, tuple) else outputs[0]
+        return call_function(cls, args, kwargs)[0]
+
+
+def call_function(function: type[Function], args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+    """Give a call to the innermost transform, or else to the tape. Returns what `Transform.apply_function` does."""
+    stack = thread.modes
+    for position in reversed(range(len(stack))) if stack else ():
+        if isinstance(stack[position], Transform):
+            level = stack.pop(position)
+            try:
+                return level.apply_function(function, args, kwargs)
+            finally:
+                stack.insert(position, level)
+    nodes = [node_of(each) if isinstance(each, Tensor) else None for each in args]
+    ctx = FunctionCtx(tuple([node is not None for node in nodes]))
+    with no_grad():
+        if function.setup_context is None:
+            result = function.forward(ctx, *args, **kwargs)
+        else:
+            result = function.forward(*args, **kwargs)
+            function.setup_context(ctx, args, result)
+    if thread.grad_enabled and any(nodes):
+        return record_function(function, ctx, args, nodes, result), ctx
+    kept = [_off_tape(each, ctx) for each in (result if isinstance(result, tuple) else (result,))]
+    return tuple(kept) if isinstance(result, tuple) else kept[0], ctx
+
+
+def record_function(
+    function: type[Function],
+    ctx: FunctionCtx,
+    args: tuple[Any, ...],
+    nodes: list[Node | None],
+    result: Any,
+    level: Transform | None = None,
+) -> Any:
+    """The result of `forward`, on the tape."""
+    positions = [position for position, each in enumerate(args) if isinstance(each, Tensor)]
+    node = _FunctionNode(tuple([nodes[position] for position in positions]), None)
+    node.ctx, node.function, node.tensor_positions, node.level = ctx, function, positions, level
+    ctx._node = weakref.ref(node)
+    dirty = ctx._dirty
+    outputs = _attach(node, args, result if isinstance(result, tuple) else (result,))
+    if thread.detects_anomalies:
+        note_call(node.order + 1, outputs, dirty)
+    return outputs if isinstance(result, tuple) else outputs[0]
+
+
+def _alias(tensor: Tensor) -> Tensor:
+    """The same elements, off the tape that the tensor is on: the plain one, or that of a transform."""
+    return detached(tensor) if tensor._level is None else tensor._level.alias(tensor)
 
 
 def _among(tensor: Any, others: Sequence[Any]) -> bool:
@@ -172,9 +221,12 @@ def _output(node: _FunctionNode, position: int, result: Tensor, inputs: tuple[An
             result._node = None
         return result
     if not is_differentiable:
-        return detached(result)
+        return _alias(result)
     viewed = [each for each in inputs if isinstance(each, Tensor) and each._storage is result._storage]
-    output = make_view(viewed[0], result._spec, result._offset) if viewed else detached(result)
+    output = _alias(result)
+    if viewed:
+        view = make_view(viewed[0], result._spec, result._offset)
+        output._counter, output._base, output._base_node = view._counter, view._base, view._base_node
     output._node = (SealedPort if viewed else Port)(node, position, result._spec)
     return output
 
@@ -193,19 +245,46 @@ def _attach(node: _FunctionNode, inputs: tuple[Any, ...], results: tuple[Any, ..
     node.saved = []
     for tensor in ctx._to_save:
         output_position = differentiable.get(id(tensor))
-        kept: Any = tensor if tensor is None or output_position is None else detached(tensor)
-        if thread.packers and kept is not None:
+        kept: Any = tensor if tensor is None or output_position is None else _alias(tensor)
+        if thread.packers and kept is not None and node.level is None:
             kept = Packed(kept)
         node.saved.append((kept, None if tensor is None else tensor._counter.version, output_position))
     ctx._to_save = ctx._dirty = ctx._constants = ()
+    if not any(mode.is_forward for mode in ENTERED if isinstance(mode, Transform)):
+        ctx._for_forward = ()  # an output that was marked dirty would form a cycle
     return tuple(outputs)
+
+
+_TWICE = "trying to differentiate twice a function that was marked with @once_differentiable"
 
 
 class _SecondDerivative(Node):
     __slots__ = ()
 
     def apply(self, gradient: Any, edges: Edges) -> Sequence[Any]:
-        raise RuntimeError("trying to differentiate twice a function that was marked with @once_differentiable")
+        raise RuntimeError(_TWICE)
+
+
+class _Undifferentiable(Function):
+    """Puts that error on the tapes of transforms too, for a result that depends on `sources`."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(result: Tensor, *sources: Tensor | None) -> Tensor:
+        return result.clone()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        pass
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Any) -> Any:
+        raise RuntimeError(_TWICE)
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Any:
+        return tangents[0]
 
 
 def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
@@ -217,13 +296,16 @@ def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
             results = backward(ctx, *gradients)
         if not thread.grad_enabled:
             return results
-        sources = [node_of(each) for each in gradients if each is not None] + list(ctx._node().edges)  # type: ignore[union-attr]
-        outputs = [
-            None if each is None else detached(each) for each in (results if isinstance(results, tuple) else (results,))
-        ]
+        results, node = results if isinstance(results, tuple) else (results,), ctx._node()
+        assert node is not None
+        if node.level is not None or any(isinstance(mode, Transform) for mode in thread.modes):
+            used = (*gradients, *ctx.saved_tensors)
+            return tuple([None if each is None else _Undifferentiable.apply(each, *used) for each in results])
+        sources = (*[node_of(each) for each in gradients if each is not None], *node.edges)
+        outputs = [None if each is None else detached(each) for each in results]
         for output in outputs:
             if output is not None:
-                output._node = _SecondDerivative(tuple(sources), output._spec)
+                output._node = _SecondDerivative(sources, output._spec)
         return tuple(outputs)
 
     return wrapper

@@ -92,7 +92,7 @@ _SHARED_NAMES = {
 
 
 class _RecorderWriter:
-    def __init__(self, op: Operator) -> None:
+    def __init__(self, op: Operator, replacements: dict[str, Any]) -> None:
         self.op, self.schema = op, op.schema
         self.derivative = rules.derivative_of(op)
         positions = {argument.name: position for position, argument in enumerate(self.schema.arguments)}
@@ -108,14 +108,15 @@ class _RecorderWriter:
         )
         self.names: dict[str, Any] = dict(_SHARED_NAMES)
         self.saver = Saver(op, self.names)
+        self.names |= replacements
 
     def write(self) -> Callable[..., Any]:
         op, schema = self.op, self.schema
         if schema.is_inplace and schema.arguments[0].type != _TENSOR:
             message = f"{schema.name}: it is not differentiable, so call it under no_grad()"
             return define(op.name, op.parameters, ["raise RuntimeError(message)"], {"message": message})
-        run = op.below_tape
-        if keys.EXPLICIT in op.backends and not schema.is_view:
+        run = self.names.get("run") or op.below_tape
+        if keys.EXPLICIT in op.backends and not schema.is_view and "run" not in self.names:
             run = _off_tape(run, not any(result.alias for result in schema.returns))
         if not self.inputs:
             return run
@@ -201,8 +202,9 @@ class _RecorderWriter:
         return f"None if {tensor} is None else {found}" if self.schema.arguments[position].type.optional else found
 
 
-def make_recorder(op: Operator) -> Callable[..., Any]:
-    return _RecorderWriter(op).write()
+def make_recorder(op: Operator, **replacements: Any) -> Callable[..., Any]:
+    """A transform's tape has `replacements` for some of the names in the generated code."""
+    return _RecorderWriter(op, replacements).write()
 
 
 Operator.make_recorder = make_recorder

@@ -120,7 +120,7 @@ class Saver:
             kept = f"detached({value})"
             checks.append(f"if thread.grad_enabled: {variable} = back_on_tape({variable}, node, {result})")
         elif value == "a0" and self.op.schema.is_inplace:  # it is about to be overwritten
-            kept = f"{constant(self.names, operator('clone').call)}(a0, None)"
+            kept = f"{constant(self.names, self.names.get('clone') or operator('clone').call)}(a0, None)"
         self._checks += [f"if {variable} is not None:", *indent(checks)]
         return [
             f"if ({is_needed}) and {value} is not None: {variable} = {kept}; {version} = {variable}._counter.version",

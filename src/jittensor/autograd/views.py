@@ -114,6 +114,7 @@ class Region:
         start, in_parts = min(view_offset, base_offset), view.dtype is not base.dtype
         if in_parts:  # keeps both windows' complex elements aligned
             start -= start % max(view.dtype.itemsize, base.dtype.itemsize)
+        self.start = start
         self.view = _Window(view, view_offset - start, in_parts)
         self.base = _Window(base, base_offset - start, in_parts)
 
@@ -121,17 +122,20 @@ class Region:
     def of(view: Tensor, base: Tensor) -> Region:
         return Region(view._spec, view._offset, base._spec, base._offset)
 
-    def zeros(self, *, under_base: bool = True) -> Tensor:
-        """A flat tensor that holds both windows. Without `under_base`, the base's window may be left unset."""
+    def zeros(self, like: Tensor, *, under_base: bool = True) -> Tensor:
+        """A flat tensor that holds both windows, and is batched if `like` is.
+
+        Without `under_base`, the base's window may be left unset.
+        """
         base, length = self.base.spec, max([window.offset + window.spec.extent for window in (self.view, self.base)])
         is_covered = not under_base and base.is_dense and base.numel == length
-        return (aten.empty if is_covered else aten.zeros)(length, dtype=base.dtype, device=base.device)
+        return (like.new_empty if is_covered else like.new_zeros)(length, dtype=base.dtype, device=base.device)
 
     def gradient_of_base(self, gradient: Tensor) -> Tensor:
-        flat = self.zeros()
+        flat = self.zeros(gradient)
         self.view.add(flat, gradient)
         if self.base.spec.may_overlap:  # elements that share memory share its gradient
-            counts = self.zeros()
+            counts = self.zeros(gradient)
             self.base.add(counts, aten.ones_like(self.base.of(flat)))
             flat = flat / aten.where(counts == 0, aten.ones_like(counts), counts)
         return self.base.of(flat)
@@ -150,7 +154,7 @@ class CopySlices(Node):
     __slots__ = ()
 
     def apply(self, gradient: Tensor, edges: Edges) -> Sequence[Any]:
-        region, flat = self.saved, self.saved.zeros(under_base=False)
+        region, flat = self.saved, self.saved.zeros(gradient, under_base=False)
         region.base.add(flat, gradient)
         written = region.view.of(flat).clone()
         region.view.of(flat).zero_()

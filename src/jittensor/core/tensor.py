@@ -28,6 +28,8 @@ class Tensor(TensorMethods):
     _base: Tensor | None  # the tensor that this one views, never itself a view
     _base_node: Any  # in a view, the base's node when `_node` was set: if that changes, `_node` is stale
     _grad: Tensor | None = None
+    _level: Any = None  # the transform for which it stands in for another tensor; see `autograd/wrappers.py`
+    _is_batched = False  # whether it stands for each sample of a `vmap`, and so has no one value
 
     if TYPE_CHECKING:
 

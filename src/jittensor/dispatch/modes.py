@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
 from jittensor.core.state import thread
@@ -32,6 +33,26 @@ class Mode:
     def __exit__(self, *exception: object) -> None:
         thread.modes.remove(self)
         ENTERED.remove(self)
+
+
+class Transform(Mode):
+    """One level of a function transform. It also takes the calls of `autograd.Function`, which are not operators."""
+
+    is_forward = False
+    # Whether some tensor may be on an outer tape although its `requires_grad` is false.
+    hides_gradients = False
+
+    def apply_function(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+        """The result, and the `ctx` that `forward` was given if it ran just once. This mode is off the stack."""
+        raise NotImplementedError
+
+    def resumed(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """From within `handle`, call a function whose operators this mode sees again."""
+        thread.modes.append(self)
+        try:
+            return function(*arguments)
+        finally:
+            thread.modes.pop()
 
 
 def enter_mode(operator: Operator, arguments: tuple[Any, ...]) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from jittensor.autograd.rules import derivative, joint
+from jittensor.autograd.wrappers import across_batches
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, private
 from jittensor.kernels.linalg import grad_orthogonal, grad_spectral  # noqa: F401
@@ -171,7 +172,7 @@ def _cofactors(A: Tensor, LU: Tensor, pivots: Tensor) -> Tensor:
         is_kept = pivots == aten.arange(1, size + 1, dtype=pivots.dtype, device=A.device)
         det = aten.where(is_kept, diagonals(LU), -diagonals(LU)).prod(-1)
         return aten.linalg_lu_solve(LU, pivots, eye, adjoint=True) * per_matrix(det.conj())
-    if A.is_meta or not shift.any():
+    if A.is_meta or not across_batches(shift).any():
         return _scaled_inverse(A).mH
     # Higher derivatives do cancel, so the shift is large. The cofactors are polynomials in it, whose value at no shift
     # is interpolated from two on each side: exactly, for up to three zero pivots.

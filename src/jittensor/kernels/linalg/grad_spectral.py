@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 
 from jittensor.autograd.rules import derivative
+from jittensor.autograd.wrappers import across_batches
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
 from jittensor.kernels.linalg.solvers import Gradients, Tensors, diagonals, identity
@@ -41,7 +42,7 @@ def _check_phases(*products: Tensor) -> None:
     turns = aten.stack([diagonals(each).imag for each in products])
     # Rounding grows with the gradient.
     sizes = aten.stack([each.abs().sum(-2) for each in products])
-    if (turns.sum(0).abs() > _PHASE_TOLERANCE * (1 + _PHASE_TOLERANCE * sizes.sum(0))).any():
+    if across_batches(turns.sum(0).abs() > _PHASE_TOLERANCE * (1 + _PHASE_TOLERANCE * sizes.sum(0))).any():
         raise RuntimeError(
             "the loss depends on the phase of a complex eigenvector or singular vector, which is not set"
         )

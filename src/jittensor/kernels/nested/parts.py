@@ -114,6 +114,8 @@ class NestedGetValuesBackward0(Node):
 
 def nest(values: Tensor, runs: Runs, axis: int) -> Tensor:
     """The nested tensor that views `values`."""
+    if values._level is not None:
+        raise NotImplementedError("only dense tensors can be used inside func.grad, vjp or vmap, not nested ones")
     parts = NestedParts(detached(values), runs, axis)
     tensor = composed(_spec_for(values, runs, axis), parts)
     node = node_of(values)

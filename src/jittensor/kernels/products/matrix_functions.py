@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from math import factorial
 
+from jittensor.autograd.wrappers import across_batches
 from jittensor.core import dtypes
 from jittensor.core.devices import contiguous_format
 from jittensor.core.tensor import Tensor
@@ -65,7 +66,7 @@ def matrix_exp(self: Tensor) -> Tensor:
     norms = aten.linalg_matrix_norm(x.detach(), 1, (-2, -1), True)
     halvings = (norms / _LARGEST_NORM).log2_().ceil_().clamp_(0, _MOST_HALVINGS[real]).nan_to_num_(0.0)
     result = _series(x * (-halvings).exp2_(), _DEGREES[real])
-    least, most = (0, 0) if x.is_meta else [int(each.item()) for each in aten.aminmax(halvings)]
+    least, most = (0, 0) if x.is_meta else [int(each.item()) for each in aten.aminmax(across_batches(halvings))]
     for done in range(most):
         result = result @ result if done < least else aten.where(halvings > done, result @ result, result)
     return result.view(self.shape).to(self.dtype)
