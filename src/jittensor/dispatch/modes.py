@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
+from jittensor.core.interrupts import started_surely
 from jittensor.core.state import thread
 
 if TYPE_CHECKING:
@@ -26,13 +27,17 @@ class Mode:
         return False
 
     def __enter__(self) -> Self:
-        ENTERED.append(self)
-        thread.modes.append(self)
+        # Here and below, operators stand for `append` and `pop`, since an interrupt can fall after any call.
+        ENTERED[:0] = [self]
+        thread.modes += [self]
         return self
 
+    @started_surely
     def __exit__(self, *exception: object) -> None:
-        thread.modes.remove(self)
-        ENTERED.remove(self)
+        try:
+            thread.modes.remove(self)
+        finally:
+            ENTERED.remove(self)
 
 
 class Transform(Mode):
@@ -48,7 +53,7 @@ class Transform(Mode):
 
     def resumed(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """From within `handle`, call a function whose operators this mode sees again."""
-        thread.modes.append(self)
+        thread.modes += [self]
         try:
             return function(*arguments)
         finally:
@@ -59,7 +64,8 @@ def enter_mode(operator: Operator, arguments: tuple[Any, ...]) -> Any:
     stack = thread.modes
     if operator.is_implicit and not stack[-1].takes_whole(operator):
         return operator.below_tape(*arguments)
-    mode = stack.pop()
+    mode = stack[-1]
+    del stack[-1]
     try:
         return mode.handle(operator, arguments)
     finally:
