@@ -155,8 +155,10 @@ def test_timeout_and_a_dropped_iterator_end_stuck_workers():
 
 
 PROGRAM = """
-import ctypes, multiprocessing, os, sys
+import ctypes, multiprocessing, os, signal, sys
 import jittensor as torch
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell has its background jobs ignore it
 
 class Samples(torch.utils.data.Dataset):
     def __init__(self, context):
