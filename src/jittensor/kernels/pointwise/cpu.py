@@ -41,6 +41,8 @@ _LEAST_REUSE = 8
 _LARGEST_WRITTEN_OUT = 1 << 16
 # A function that costs this much is a long chain of steps, which two registers take side by side.
 _LONG_CHAIN_NANOSECONDS = 0.3
+# Several such functions that `compile` has fused take four.
+_LONG_FORMULA_NANOSECONDS = 1.0
 # From this many elements on, a cheap function of scalars is compiled again for its pattern of broadcasts.
 _CHEAP_SCALAR_NANOSECONDS = 2.0
 _MANY_SCALARS = 4096
@@ -129,13 +131,14 @@ def map_rows(
         row, plane = 0, plane + 1
 
 
-def _width(buffers: Sequence[Buffer], cost: float) -> int:
+def _width(function: Callable[..., Any], buffers: Sequence[Buffer], cost: float) -> int:
     widest = 2
     for buffer in buffers:
         if buffer.dtype.is_complex:
             return 1
         widest = max(widest, buffer.dtype.itemsize, 4 if buffer.dtype.category == dtypes.FLOATING else 1)
-    return VECTOR_BYTES // widest * (2 if cost >= _LONG_CHAIN_NANOSECONDS else 1)
+    is_long_formula = hasattr(function, "terms") and cost >= _LONG_FORMULA_NANOSECONDS
+    return VECTOR_BYTES // widest * (4 if is_long_formula else 2 if cost >= _LONG_CHAIN_NANOSECONDS else 1)
 
 
 def _temporary_like(plan: Plan, source: Buffer, model: Buffer, dtype: dtypes.dtype) -> Buffer:
@@ -231,7 +234,7 @@ def row_arguments(
     strides: list[list[int]],
 ) -> tuple[Any, ...]:
     """The cost of an element, and then what `map_rows` takes."""
-    width = _width([out, *[each for each in operands if isinstance(each, Buffer)]], cost) if vectorised else 1
+    width = _width(function, [out, *[each for each in operands if isinstance(each, Buffer)]], cost) if vectorised else 1
     missing = max(0, 3 - len(sizes))
     columns, rows, *outer = sizes[::-1] + [1] * missing
     steps = iter([each[::-1] + [0] * missing for each in strides])
