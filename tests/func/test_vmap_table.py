@@ -1,6 +1,7 @@
 """Every case in the table of operators under `vmap`, beside a plain loop: values, writes and derivatives."""
 
 import re
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -27,7 +28,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 def pytest_generate_tests(metafunc):
     full = metafunc.config.getoption("--full")
     chosen = [case for case in CASES if case.inputs and (full or case.seed % SLICE == 0)]
-    if metafunc.function is test_values:
+    if metafunc.function in (test_values, test_two_levels_with_the_batch_innermost):
         pairs = [(case, "float64" if "float64" in case.dtypes else case.dtypes[0]) for case in chosen]
     else:
         dtypes = ("float64", "complex128") if full else ("float64",)
@@ -71,6 +72,16 @@ def assert_stacked(got, columns, case, dtype):
         np.testing.assert_allclose(to_numpy(found), to_numpy(wanted), rtol=allowed, atol=allowed)
 
 
+@contextmanager
+def skipping_refusals(case):
+    try:
+        yield
+    except RuntimeError as error:
+        if not REFUSED.search(str(error)):
+            raise
+        pytest.skip(f"{case.name}: {error}")
+
+
 def compare(function, reference, case, dtype, device):
     """Under each pattern that `vmap` does not refuse."""
     whole, refusals = batches(case, dtype, device), []
@@ -91,6 +102,22 @@ def compare(function, reference, case, dtype, device):
 
 def test_values(case, dtype, device):
     compare(partial(results_of, case), partial(results_of, case), case, dtype, device)
+
+
+def test_two_levels_with_the_batch_innermost(case, dtype, device):
+    """The outer level maps the first input, and the inner one maps them all."""
+    whole = batches(case, dtype, device)
+    wanted = looped(partial(results_of, case), whole, (0,) * len(whole))
+
+    def function(*inputs):
+        return [each for each in (*leaves(case.function(jt, *inputs)), *inputs) if isinstance(each, jt.Tensor)]
+
+    def inner(*inputs):
+        return vmap(function, -1)(*[each.movedim(0, -1).clone(memory_format=jt.contiguous_format) for each in inputs])
+
+    with skipping_refusals(case):
+        got = vmap(inner, (0, *[None] * len(whole[1:])))(jt.stack([whole[0]] * 2), *whole[1:])
+    assert_stacked([each[1] for each in got], wanted, case, dtype)
 
 
 def split(case, inputs):
@@ -143,12 +170,8 @@ def test_gradient_of_the_batch(case, dtype, device):
         function, given = split(case, inputs)
         return weighted_sum(function(*given))
 
-    try:
+    with skipping_refusals(case):
         got = jt.autograd.grad(vmap(total)(*whole).sum(), variables)
-    except RuntimeError as error:
-        if not REFUSED.search(str(error)):
-            raise
-        pytest.skip(f"{case.name}: {error}")
     assert_stacked(got, wanted, case, dtype)
 
 
@@ -164,10 +187,6 @@ def test_batches_of_cotangents_and_tangents(case, dtype, device):
     for product, like in products:
         rows = [jt.stack([weight_for(x) * 2, weight_for(x).square(), -jt.ones_like(x)]) for x in like]
         wanted = looped(product, rows, (0,) * len(rows))
-        try:
+        with skipping_refusals(case):
             got = vmap(product)(*rows)
-        except RuntimeError as error:
-            if not REFUSED.search(str(error)):
-                raise
-            pytest.skip(f"{case.name}: {error}")
         assert_stacked(got, wanted, case, dtype)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 from jittensor.autograd.views import node_of
 from jittensor.core.tensor import Tensor
@@ -42,10 +42,10 @@ class Wrapper(Tensor):
         raise RuntimeError("data: it cannot be assigned to inside a function transform; use copy_()")
 
     def _become(self, view: Any) -> None:
-        super()._become(view)  # type: ignore[misc]
+        super()._become(view)
         self._inner = view._inner
 
-    def detach_(self) -> Tensor:
+    def detach_(self) -> Self:
         super().detach_()
         self._inner = self._inner.detach()
         return self

@@ -55,8 +55,8 @@ def vmap(
             parts = [value if column is None else column[index] for value, column in zip(values, columns, strict=True)]
             with at_first.restored() if randomness == "same" and index else contextlib.nullcontext():
                 chunks.append(run(min(chunk_size, size - start), parts))
-        outputs = zip(zip(*[chunk[0] for chunk in chunks], strict=True), chunks[0][1], strict=True)
-        return chunks[0][2].fill([parts[0] if dim is None else aten.cat(parts, dim) for parts, dim in outputs])
+        joined = zip(zip(*[chunk[0] for chunk in chunks], strict=True), chunks[0][1], strict=True)
+        return chunks[0][2].fill([parts[0] if dim is None else aten.cat(parts, dim) for parts, dim in joined])
 
     return mapped
 

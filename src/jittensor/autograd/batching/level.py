@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 from weakref import WeakValueDictionary
 
 from jittensor.autograd.batching import functions, randomness
 from jittensor.autograd.batching.rules import Batch
 from jittensor.autograd.grad_mode import enable_grad
 from jittensor.autograd.wrappers import UNLINKED_VIEWS, Wrapper, is_view, map_operands, map_tensors, rebinds, tensors_of
-from jittensor.core.spec import Spec
+from jittensor.core.spec import CONJUGATE, NEGATIVE, Spec
 from jittensor.core.tensor import Tensor, detached
 from jittensor.dispatch import aten, private
 from jittensor.dispatch.modes import Transform
@@ -20,7 +20,8 @@ from jittensor.dispatch.operators import Operator
 class _NoMemory:
     """In place of a storage, so that nothing can take one sample's data for all of them."""
 
-    __slots__ = ()
+    __slots__ = ("length",)
+    length: int  # of a widened tensor, whose views are checked against it
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("__"):
@@ -31,14 +32,14 @@ class _NoMemory:
         )
 
     def __reduce__(self) -> NoReturn:
-        self.address  # noqa: B018
+        self.__getattr__("address")
 
 
 class BatchedTensor(Wrapper):
     __slots__ = ()
     _is_batched = True
 
-    def requires_grad_(self, requires_grad: bool = True) -> Tensor:
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
         if requires_grad != self.requires_grad:
             raise RuntimeError("requires_grad_: it cannot be changed inside vmap; use func.grad, or detach()")
         return self
@@ -49,6 +50,22 @@ def _sample_spec(spec: Spec) -> Spec:
     if spec.prefix:
         raise NotImplementedError(f"vmap: only dense tensors can be batched, not {spec}")
     return spec.restrided(spec.shape[1:], spec.strides[1:])
+
+
+def _window(batch: Tensor, spec: Spec, skipped_bytes: int) -> Tensor:
+    """The view with a spec of each sample's memory."""
+    shape, strides = spec.shape, spec.strides
+    is_paired = spec.dtype.is_complex and not batch.is_complex()
+    if is_paired:
+        shape, strides = (*shape, 2), (*[2 * step for step in strides], 1)
+    elif batch.is_complex() and not spec.dtype.is_complex:
+        batch = aten.view_as_real(batch)
+    if batch.dtype is not (spec.dtype.to_real() if is_paired else spec.dtype):
+        raise NotImplementedError(f"vmap: batched values of {batch.dtype} were written under a view of them as {spec}")
+    view = private.restride(batch, (len(batch), *shape), (batch.stride(0), *strides), skipped_bytes // batch.itemsize)
+    view = aten.view_as_complex(view) if is_paired else view
+    view = aten._conj(view) if spec.flips & CONJUGATE else view
+    return aten._neg_view(view) if spec.flips & NEGATIVE else view
 
 
 class BatchLevel(Transform):
@@ -80,14 +97,8 @@ class BatchLevel(Transform):
         if found is None:
             return tensor
         (whole, offset, inner), spec = found, tensor._spec
-        if spec.dtype is not whole.dtype or spec.flips:
-            raise NotImplementedError(
-                "vmap: a batched value was written to an unbatched tensor that has a real, imaginary or conjugate "
-                "view; make that tensor from a batched one, as with new_zeros"
-            )
         if spec is not _sample_spec(inner._spec) or tensor._offset != offset:
-            skip = (tensor._offset - offset) // spec.dtype.itemsize
-            inner = private.restride(inner, (self.size, *spec.shape), (inner.stride(0), *spec.strides), skip)
+            inner = _window(inner, spec, tensor._offset - offset)
         return self.wrap(inner if base is whole else inner.detach())
 
     def owns(self, value: Any) -> bool:
@@ -112,7 +123,9 @@ class BatchLevel(Transform):
             shape, strides = (self.size, *base.shape), (base.numel(), *base.stride())
             entry = base, base._offset, aten.new_empty_strided(base, shape, strides).copy_(base)
         self.widened[id(base)] = self.widened[base._storage] = entry
-        base._storage = _NoMemory()  # type: ignore[assignment]
+        retired = _NoMemory()
+        retired.length = base._offset + base.nbytes
+        base._storage = retired  # type: ignore[assignment]
         self.widened[base._storage], self.hides_gradients = entry, True
         return self.current(tensor)
 

@@ -82,7 +82,7 @@ def _sample_results(operator: Operator, key: tuple[Any, ...]) -> Any:
     modes, thread.modes = thread.modes, []
     try:
         return map_tensors(lambda result: result._spec, operator.below_tape(*arguments))
-    except (*USER_ERRORS, NotImplementedError):
+    except USER_ERRORS:
         return NotImplemented
     finally:
         thread.modes = modes
@@ -216,7 +216,7 @@ class Batch:
             return self._empty()
         for observer in loop_observers:
             observer(operator)
-        samples = {id(each): each._inner.unbind(0) for each in self.operands() if each._level is self.level}
+        samples = {id(each): self.of(each).unbind(0) for each in self.operands() if self.has(each)}
         results = [self.call(partial(_sample, samples, index)) for index in range(self.size)]
         return results[0] if operator.schema.is_inplace else _stack(results)
 
