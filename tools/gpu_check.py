@@ -174,9 +174,30 @@ def tensor_cores() -> str:
     return "attention in float16 is right"
 
 
+def graphs() -> str:
+    import warnings
+
+    import jittensor as jt
+    from jittensor import nn
+    from jittensor.runtime.cuda import session
+
+    warnings.filterwarnings("error", "compile: ")
+    driver, launches = session.driver(), []
+    launch_graph = driver.launch_graph
+    vars(driver)["launch_graph"] = lambda *given: launches.append(launch_graph(*given))
+    model = nn.Sequential(nn.Embedding(9, 32), nn.Linear(32, 32), nn.ReLU(), nn.Dropout(), nn.Linear(32, 8, False))
+    model.cuda().requires_grad_(False)
+    compiled = jt.compile(model, fullgraph=True)
+    for seed, tokens in enumerate(jt.randint(9, (10, 64)).cuda()):
+        results = [(jt.manual_seed(seed), each(tokens).cpu())[1] for each in (model, compiled)]
+        assert jt.allclose(*results, atol=1e-5), f"call {seed} differs from the eager one"
+    assert launches, "no graph was launched"
+    return "a CUDA graph replays kernels and products, with new addresses and random numbers"
+
+
 STAGES = {
     stage.__name__: stage
-    for stage in (versions, cpu, driver, memory, compile, load, launch, blocks, failure, cublas, tensor_cores)
+    for stage in (versions, cpu, driver, memory, compile, load, launch, blocks, failure, cublas, tensor_cores, graphs)
 }
 
 
@@ -195,13 +216,18 @@ def _race(suite: str, rehearses: bool, sample: str, *options: str) -> Command:
 
 
 def smoke(rehearses: bool) -> Iterator[Command]:
-    """Versions, and then one step at a time from the driver to cuBLAS. It stops at the first that fails."""
+    """Versions, and then one step at a time from the driver to CUDA graphs. It stops at the first that fails."""
     return ([__file__, "--stage", name] for name in STAGES)
 
 
 def tests(rehearses: bool) -> Iterator[Command]:
     """The tests of the CUDA runtime and of each family's kernels."""
     yield _pytest("tests/cuda/test_streams.py" if rehearses else "tests/cuda")
+
+
+def compiled(rehearses: bool) -> Iterator[Command]:
+    """Compiled functions beside eager ones: fused kernels and CUDA graphs."""
+    yield _pytest("tests/compiler", "--device=cuda", *["-k", "turned_off"] * rehearses)
 
 
 def operators(rehearses: bool) -> Iterator[Command]:
@@ -248,7 +274,8 @@ def models(rehearses: bool) -> Iterator[Command]:
 
 
 PARTS = {
-    part.__name__: part for part in (smoke, tests, operators, gradients, opinfo, examples, kernels, overhead, models)
+    part.__name__: part
+    for part in (smoke, tests, compiled, operators, gradients, opinfo, examples, kernels, overhead, models)
 }
 
 

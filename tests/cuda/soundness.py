@@ -68,7 +68,12 @@ def name_of(function):
 
 def functions_of(unit):
     constants = [node[1] for node in abi.leaves(unit.signature) if node[0] == "constant"]
-    return [unit.function, *filter(callable, constants)]
+    return [unit.function, *[part for each in filter(callable, constants) for part in parts_of(each)]]
+
+
+def parts_of(function):
+    """Of a fused function, those of its operators."""
+    return [term.function for term in function.terms] if hasattr(function, "terms") else [function]
 
 
 def names(unit):

@@ -57,12 +57,19 @@ def loaded(view, kind):
     return values.astype(complex if kind in (C32, C64) else float)
 
 
-def multiply(transposes, sizes, alpha, a, b, beta, c, count, compute, bias=0):
-    """Each operand is an address, a type, a leading dimension and a step."""
-    m, n, k = sizes
+def multiply(stream, room, transposes, sizes, alpha, a, b, beta, c, count, compute, bias=None):
+    """Each operand is an address, a type, a leading dimension and a step. The factors are read at once."""
     assert a[1] == b[1] and set(transposes) <= {0, 1}
     scale = np.dtype(STORED[SUPPORTED[a[1], c[1], compute]])
     alpha, beta = [np.frombuffer(ctypes.string_at(each, scale.itemsize), scale)[0] for each in (alpha, beta)]
+    work = functools.partial(multiply_now, room, transposes, sizes, alpha, a, b, beta, c, count, bias)
+    session.driver().enqueue(stream or 0, work)
+
+
+def multiply_now(room, transposes, sizes, alpha, a, b, beta, c, count, bias):
+    m, n, k = sizes
+    ctypes.memset(session.driver().host_address(*room), 0xFF, 16 << 10)
+    bias = 0 if bias is None else loaded(matrices(bias, c[1], m, 1, m), c[1])
     left, right = [
         matrices(*x[:2], *shape[::-1], *x[2:], count).swapaxes(1, 2) if op else matrices(*x[:2], *shape, *x[2:], count)
         for x, shape, op in zip((a, b), ((m, k), (k, n)), transposes, strict=True)
@@ -110,8 +117,6 @@ class StandIn:
         driver = session.driver()
         assert self.objects[handle]["device"] == driver._device == driver.device_at(workspace)
         assert workspace % 256 == 0 and size >= 16 << 10
-        driver.synchronize_stream(stream or 0)
-        ctypes.memset(driver.host_address(workspace, size), 0xFF, 16 << 10)
         self.uses.append((handle, stream or 0, workspace))
 
     @entry("p")
@@ -134,7 +139,8 @@ class StandIn:
         state, (*_, count, compute, algorithm) = self.objects[handle], given
         assert state["mode"] == 16 and algorithm == -1
         self.use(handle, state["stream"], *state["workspace"])
-        multiply(given[:2], given[2:5], given[5], given[6:10], given[10:14], given[14], given[15:19], count, compute)
+        operands = (given[:2], given[2:5], given[5], given[6:10], given[10:14], given[14], given[15:19])
+        multiply(state["stream"], state["workspace"], *operands, count, compute)
 
     def single(self, *given):
         self.batched(*given[:10], 0, *given[10:13], 0, *given[13:17], 0, 1, *given[17:])
@@ -190,8 +196,7 @@ class StandIn:
         n, kind = right[1], layouts[2]["kind"]
         assert (right, result) == ((k, n), (m, n)) and described["scale"] == SUPPORTED[kind, kind, described["compute"]]
         a, b, c = [(x, each["kind"], each["leading"], 0) for x, each in zip((a, b, c), layouts, strict=True)]
-        bias = loaded(matrices(values[8], kind, m, 1, m), kind)
-        multiply(transposes[:2], (m, n, k), alpha, a, b, beta, c, 1, described["compute"], bias)
+        multiply(stream, room[:2], transposes[:2], (m, n, k), alpha, a, b, beta, c, 1, described["compute"], values[8])
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """The real driver layer and NVIDIA's bindings, on a stand-in for libcuda. Each scenario has a process of its own."""
 
 import ctypes
+import gc
 import os
 import shutil
 import struct
@@ -149,6 +150,33 @@ def streams(cuda):
         start.elapsed_time(end)
 
 
+def graphs(cuda):
+    inputs = jt.empty(5, 8, device="cuda:1").unbind()
+    compiled = jt.compile(lambda x: x.flip(0).roll(1).cumsum(0).flip(0).cumsum(0))
+    for x in inputs[:2]:  # traced, and then launched one by one
+        compiled(x)
+    cuda.calls()
+    compiled(inputs[2])
+    _, begin, *launches, end, instantiate, launched = cuda.calls()
+    stream = begin.split()[1]
+    assert (begin, end) == (f"cuStreamBeginCapture {stream} 1", f"cuStreamEndCapture {stream}")
+    assert (instantiate, launched) == ("cuGraphInstantiateWithFlags 0", "cuGraphLaunch 0")
+    assert len(launches) >= 4 and all(x.startswith("cuLaunchKernel") and x.endswith(stream) for x in launches)
+    compiled(inputs[2])
+    assert cuda.calls() == ["cuGraphLaunch 0"]
+    compiled(inputs[3])
+    assert cuda.calls() == [" ".join(["cuGraphExecKernelNodeSetParams", *launches[0].split()[1:-1]]), launched]
+    assert inputs[3].data_ptr() // 32 in [word // 32 for word in struct.unpack_from("=8q", cuda["parameters"])]
+    if not (child := os.fork()):
+        del compiled
+        gc.collect()
+        os._exit(len(cuda.calls()))
+    assert os.waitpid(child, 0)[1] == 0
+    del compiled
+    gc.collect()
+    assert sorted(cuda.names()) == ["cuGraphDestroy", "cuGraphExecDestroy"]
+
+
 def forks(cuda):
     x, event = jt.empty(4, device="cuda"), jt.cuda.default_stream().record_event()
     x + x
@@ -194,7 +222,7 @@ def folder(tmp_path_factory):
 
 
 CASES = [
-    *[(scenario, {}) for scenario in (devices, launches, operators, memory, pinned, streams, forks, exits)],
+    *[(scenario, {}) for scenario in (devices, launches, operators, memory, pinned, streams, graphs, forks, exits)],
     *[(scenario, {"STANDIN_DEVICES": "1"}) for scenario in (operators, forks)],
     (unusable, {"STANDIN_DEVICES": "0", "EXPECTED": "CUDA_ERROR_NO_DEVICE"}),
     (unusable, {"STANDIN_VERSION": "12040", "EXPECTED": "supports CUDA 12.4"}),

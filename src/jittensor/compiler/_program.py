@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from operator import add, attrgetter
@@ -107,30 +108,45 @@ class Segment:
     """What lies between two callbacks. Its values are a zero, each slot's address, and the words of its draws."""
 
     def __init__(self, program: Program) -> None:
-        self.program = program
+        # A cycle would keep the program, with its CUDA graphs, until the next collection.
+        self.program = weakref.proxy(program)
         self.drawn: list[Scalar] = []
         self.words: list[Scalar] = []
         self.parts: list[Callable[[Frame, list[int], dict[Any, Any]], None]] = []
         self.open: Any = None
+        # For each operator call, how many of its CUDA launches so far can fail.
+        self.fallible: dict[int, int] = {}
 
     def add(self, step: Step, action: Launch | Call | Draw) -> None:
         if isinstance(action, Draw):
             self.drawn += action.scalars
+        elif action.device is not devices.CPU and self._add_on_device(step, action):
+            return
         elif isinstance(action, Call):
             self.open = None
             self.parts.append(partial(_call, action.function, list(map(self.reader, action.arguments))))
-        elif action.device is devices.CPU:
+        else:
             if not isinstance(self.open, Series):
                 self.open = series = Series()
                 self.parts.append(lambda frame, values, draws: series(values))
             self.open.add(action, self.terms_of, error_of(step, action))
-        else:
-            from jittensor.compiler._cuda import Queue
 
-            if not (isinstance(self.open, Queue) and self.open.device is action.device):
-                self.open = Queue(action.device)
-                self.parts.append(self.open)
-            self.open.add(step, action, self.reader, error_of(step, action))
+    def _add_on_device(self, step: Step, action: Launch | Call) -> bool:
+        """False for a call that has no place in a CUDA graph."""
+        from jittensor.compiler._cuda import Queue, is_product
+
+        if isinstance(action, Call) and not is_product(action):
+            return False
+        if not (isinstance(self.open, Queue) and self.open.device is action.device):
+            self.open = Queue(action.device)
+            self.parts.append(self.open)
+        if isinstance(action, Call):
+            self.open.add_product(self, action)
+        else:
+            error, earlier = error_of(step, action), self.fallible.get(id(step.call), 0)
+            self.open.add_launch(self, action, error, earlier)
+            self.fallible[id(step.call)] = earlier + (error is not None)
+        return True
 
     def terms_of(self, placeholder: Any) -> tuple[Term, Term]:
         if isinstance(placeholder, Buffer):

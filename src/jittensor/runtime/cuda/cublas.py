@@ -5,12 +5,13 @@ Matrices are column-major here, as in the library. The names and numbers are tho
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import threading
 import weakref
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from ctypes import addressof, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p, sizeof
 from typing import Any, NamedTuple
 
@@ -155,9 +156,28 @@ class _Handles(dict[devices.device, _Handle]):
 class _Thread(threading.local):
     def __init__(self) -> None:
         self.handles = _Handles()
+        self.workspace = 0
 
 
 _thread = _Thread()
+
+
+@contextlib.contextmanager
+def using_workspace(address: int) -> Iterator[None]:
+    """Have this thread's products borrow none. Those in a graph run later, so whoever launches it must lend one."""
+    try:
+        _thread.workspace = address
+        yield
+    finally:
+        _thread.workspace = 0
+
+
+def _workspaces(stream: session.Stream, size: int) -> tuple[Callable[[], int], Callable[[int], Any]]:
+    """How to take one and give it back. That can be at once: whoever takes it next queues behind this product."""
+    if lent := _thread.workspace:
+        return lambda: lent, lambda address: None
+    bin = memory.cache_of(stream.device)[stream][size]
+    return bin.take, bin.append
 
 
 @functools.lru_cache(maxsize=64)
@@ -192,15 +212,14 @@ class Gemm:
     def run(self, a: int, b: int, c: int, alpha: complex, beta: complex) -> None:
         stream = session.enter(self.device).stream
         handle, (of_a, of_b, of_c), kind = _thread.handles[self.device], self._layouts, self.compute_type
-        # A block from the stream's own bin can go back at once: whoever takes it next queues behind this product.
-        bin = memory.cache_of(self.device)[stream][self.workspace_bytes]
-        workspace = bin.take()
+        take, give_back = _workspaces(stream, self.workspace_bytes)
+        workspace = take()
         try:
             handle.direct(stream, workspace, self.workspace_bytes)
             operands = (_factor(alpha, kind), a, *of_a, b, *of_b, _factor(beta, kind), c, *of_c)
             _call(self.name, handle.pointer, *self._operation, *operands, *self._method)
         finally:
-            bin.append(workspace)
+            give_back(workspace)
 
 
 def _set(kind: str, descriptor: int, attribute: int, value: Any) -> None:
@@ -257,6 +276,7 @@ class BiasedGemm:
         self.gemm, self._repeat_bias = gemm, functools.cache(lambda: launch.bind(repeat_bias)[0])
         self._one, self._zero = _factor(1, gemm.compute_type), _factor(0, gemm.compute_type)
         self.fallbacks = [repeat_bias]  # for the warm-up command to compile
+        self.workspace_bytes = gemm.workspace_bytes
         self._recipe: _Recipe | None = None
         # The bias's address is part of the recipe, which threads share.
         self._lock = threading.Lock()
@@ -279,13 +299,13 @@ class BiasedGemm:
             recipe.use_bias(bias)
             of_a, of_b, of_c = recipe.layouts
             operands = (self._one, a, of_a, b, of_b, self._zero, c, of_c, c, of_c)
-            bin = memory.cache_of(device)[stream][size]
-            workspace = bin.take()
+            take, give_back = _workspaces(stream, size)
+            workspace = take()
             try:
                 method = (addressof(recipe.choice), workspace, size, stream.handle)
                 status = _function("cublasLtMatmul")(handle, recipe.operation, *operands, *method)
             finally:
-                bin.append(workspace)
+                give_back(workspace)
             if status not in (0, STATUS_NOT_SUPPORTED):
                 raise _error("cublasLtMatmul", status)
             recipe.is_usable = not status

@@ -130,6 +130,40 @@ class NvidiaDriver:
     def wait_for_event(self, stream: int, event: int) -> None:
         _call(cu.cuStreamWaitEvent, stream, event, 0)
 
+    def begin_capture(self, stream: int) -> None:
+        # In the global mode, an allocation by any other thread would spoil the capture.
+        _call(cu.cuStreamBeginCapture, stream, cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)
+
+    def last_captured(self, stream: int) -> Any:
+        status, _, _, nodes, _, _ = _call(cu.cuStreamGetCaptureInfo, stream)
+        if status != cu.CUstreamCaptureStatus.CU_STREAM_CAPTURE_STATUS_ACTIVE or len(nodes) != 1:
+            raise AcceleratorError(f"CUDA error in cuStreamGetCaptureInfo: {status.name}")
+        return nodes[0]
+
+    def end_capture(self, stream: int) -> Any:
+        return _call(cu.cuStreamEndCapture, stream)
+
+    def instantiate(self, graph: Any) -> Any:
+        return _call(cu.cuGraphInstantiate, graph, 0)
+
+    def update_kernel(
+        self, executable: Any, node: Any, kernel: Any, blocks: int, threads: int, shared_bytes: int, parameters: int
+    ) -> None:
+        given = cu.CUDA_KERNEL_NODE_PARAMS()
+        given.func, given.sharedMemBytes, given.kernelParams = kernel, shared_bytes, parameters
+        given.gridDimX, given.gridDimY, given.gridDimZ = blocks, 1, 1
+        given.blockDimX, given.blockDimY, given.blockDimZ = threads, 1, 1
+        _call(cu.cuGraphExecKernelNodeSetParams, executable, node, given)
+
+    def launch_graph(self, executable: Any, stream: int) -> None:
+        _call(cu.cuGraphLaunch, executable, stream)
+
+    def destroy_graph(self, graph: Any) -> None:
+        _call(cu.cuGraphDestroy, graph)
+
+    def destroy_executable(self, executable: Any) -> None:
+        _call(cu.cuGraphExecDestroy, executable)
+
     def create_event(self, is_timed: bool, blocks_host: bool) -> int:
         flags = 0 if is_timed else cu.CUevent_flags.CU_EVENT_DISABLE_TIMING.value
         return int(_call(cu.cuEventCreate, flags | cu.CUevent_flags.CU_EVENT_BLOCKING_SYNC.value * blocks_host))

@@ -10,6 +10,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 from jittensor.codegen import loader
@@ -39,7 +40,7 @@ _FAULTS = {
 class _Kernel:
     def __init__(self, unit: Unit, device: int) -> None:
         self.unit, self.device, self.shared_limit = unit, device, DEFAULT_SHARED_BYTES
-        self.step = loader.address(unit)
+        self.step, self.parameter_words = loader.address(unit), abi.parameter_words(unit)
         frame = ctypes.create_string_buffer(_LARGEST_FRAME)
         thread = (ctypes.c_int64 * abi.THREAD_WORDS)()
         thread[abi.STATE], thread[abi.FRAME] = abi.MEASURING, ctypes.addressof(frame) + 63 & -64
@@ -68,6 +69,15 @@ def _require(holds: bool, problem: str) -> None:
         raise AcceleratorError(f"CUDA error in the emulator: {problem}")
 
 
+@dataclass
+class _Graph:
+    device: int
+    thread: int  # that captured it
+    nodes: dict[int, Callable[[], None]] = field(default_factory=dict)
+    is_spoilt: bool = False
+    source: int = 0  # of an executable
+
+
 class EmulatedDriver:
     """Work is done as soon as it is queued, so streams and events only check that they are used as they may be."""
 
@@ -86,6 +96,9 @@ class EmulatedDriver:
         self._stream_devices: dict[int, int] = {}
         # For each event: its device, whether it is timed, and when it was recorded.
         self._events: dict[int, tuple[int, bool, float | None]] = {}
+        self._captures: dict[int, _Graph] = {}
+        self.graphs: dict[int, _Graph] = {}
+        self.executables: dict[int, _Graph] = {}
 
     @property
     def _device(self) -> int:
@@ -110,10 +123,12 @@ class EmulatedDriver:
         self._thread.device = index
 
     def synchronize(self) -> None:
-        self._check_stream(0)
+        device = self._device
+        self._forbid_in_captures(lambda graph: graph.device == device)
 
     def allocate(self, size: int) -> int:
         _require(size > 0, "an allocation cannot be empty")
+        self._forbid_in_captures()
         block = ctypes.c_void_p()
         with self._lock:
             if size > self.memory_info()[0] or LIBC.posix_memalign(block, ALIGNMENT, size) or not block.value:
@@ -126,6 +141,7 @@ class EmulatedDriver:
         return address
 
     def free(self, address: int) -> None:
+        self._forbid_in_captures()
         with self._lock:
             _require(address in self._sizes, "that address was not allocated")
             LIBC.free(self.host_address(address, 0))
@@ -133,7 +149,7 @@ class EmulatedDriver:
             self._starts.remove(address)
 
     def allocate_pinned(self, size: int) -> int:
-        self._check_stream(0)
+        self._check_idle(0)
         block = ctypes.c_void_p()
         if LIBC.posix_memalign(block, ALIGNMENT, size) or not block.value:
             return 0
@@ -163,9 +179,11 @@ class EmulatedDriver:
 
     def copy(self, target: int, source: int, size: int, stream: int) -> None:
         self._check_stream(stream)
+        self._forbid_in_captures(lambda graph: graph is self._captures.get(stream))
         ctypes.memmove(self.host_address(target, size), self.host_address(source, size), size)
 
     def load(self, unit: Unit) -> _Kernel:
+        self._forbid_in_captures()
         _require(8 * abi.parameter_words(unit) <= MAX_PARAMETER_BYTES, "a kernel has too many parameters")
         return _Kernel(unit, self._device)
 
@@ -175,32 +193,112 @@ class EmulatedDriver:
 
     def launch(self, kernel: Any, *configuration: Any) -> tuple[int]:
         blocks, _, _, threads, _, _, shared_bytes, stream, parameters, _ = configuration
-        name = kernel.unit.function.__name__
+        self.enqueue(stream, self._work(kernel, blocks, threads, shared_bytes, parameters))
+        return (0,)
+
+    def enqueue(self, stream: int, work: Callable[[], None]) -> None:
+        """Do the work now, unless the stream is capturing."""
         self._check_stream(stream)
+        if graph := self._captures.get(stream):
+            _require(not graph.is_spoilt, "the capture was spoilt by an earlier error")
+            graph.nodes[next(self._handles)] = work
+        else:
+            work()
+
+    def _work(self, kernel: Any, blocks: int, threads: int, shared_bytes: int, parameters: int) -> Callable[[], None]:
+        name = kernel.unit.function.__name__
         _require(kernel.device == self._device, f"{name} was loaded on another device")
         _require(0 < blocks <= MAX_BLOCKS, f"{name} cannot have {blocks} blocks")
         _require(
             0 < threads <= MAX_THREADS and threads == kernel.unit.gpu.threads, f"{name} cannot have {threads} threads"
         )
         _require(shared_bytes <= kernel.shared_limit, f"{name} cannot have {shared_bytes} bytes of shared memory")
-        fault = _bound(kernel, blocks, threads, shared_bytes)(ctypes.c_int64.from_address(parameters).value)
-        _require(fault is None, f"{name} {_FAULTS.get(fault or 0)}")
-        return (0,)
+        words = ctypes.c_int64 * kernel.parameter_words
+        copied = words.from_buffer_copy(words.from_address(ctypes.c_int64.from_address(parameters).value))
+
+        def work() -> None:
+            fault = _bound(kernel, blocks, threads, shared_bytes)(ctypes.addressof(copied))
+            _require(fault is None, f"{name} {_FAULTS.get(fault or 0)}")
+
+        return work
 
     def _check_stream(self, stream: int) -> None:
         device = self._device
         _require(not stream or self._stream_devices.get(stream) == device, "the stream is not of this device")
+
+    def _forbid_in_captures(
+        self, concerns: Callable[[_Graph], bool] = lambda graph: graph.thread == threading.get_ident()
+    ) -> None:
+        """By default, only in this thread's."""
+        spoilt = list(filter(concerns, list(self._captures.values())))
+        for graph in spoilt:
+            graph.is_spoilt = True
+        _require(not spoilt, "that is not permitted while a stream is capturing")
+
+    def _check_idle(self, stream: int) -> None:
+        self._check_stream(stream)
+        self._forbid_in_captures(
+            lambda graph: graph.thread == threading.get_ident() or graph is self._captures.get(stream)
+        )
+
+    def begin_capture(self, stream: int) -> None:
+        self._check_stream(stream)
+        _require(bool(stream) and stream not in self._captures, "the stream is the default one, or is capturing")
+        self._captures[stream] = _Graph(self._device, threading.get_ident())
+
+    def last_captured(self, stream: int) -> int:
+        _require(stream in self._captures and not self._captures[stream].is_spoilt, "the stream is not capturing")
+        return next(reversed(self._captures[stream].nodes))
+
+    def end_capture(self, stream: int) -> int:
+        _require(stream in self._captures, "the stream is not capturing")
+        graph = self._captures.pop(stream)
+        _require(graph.thread == threading.get_ident(), "another thread began the capture")
+        _require(not graph.is_spoilt, "the capture was spoilt by an earlier error")
+        self.graphs[handle := next(self._handles)] = graph
+        return handle
+
+    def instantiate(self, graph: int) -> int:
+        _require(graph in self.graphs, "the graph does not exist")
+        source, handle = self.graphs[graph], next(self._handles)
+        self.executables[handle] = _Graph(source.device, source.thread, dict(source.nodes), source=graph)
+        return handle
+
+    def _executable(self, handle: int) -> _Graph:
+        _require(handle in self.executables, "the executable graph does not exist")
+        _require(self.executables[handle].device == self._device, "the graph is not of this device")
+        return self.executables[handle]
+
+    def update_kernel(
+        self, executable: int, node: int, kernel: Any, blocks: int, threads: int, shared_bytes: int, parameters: int
+    ) -> None:
+        graph = self._executable(executable)
+        _require(graph.source in self.graphs and node in graph.nodes, "the node is not in the executable's graph")
+        graph.nodes[node] = self._work(kernel, blocks, threads, shared_bytes, parameters)
+
+    def launch_graph(self, executable: int, stream: int) -> None:
+        self._check_idle(stream)
+        for work in self._executable(executable).nodes.values():
+            work()
+
+    def destroy_graph(self, graph: int) -> None:
+        self._forbid_in_captures()
+        _require(self.graphs.pop(graph, None) is not None, "the graph does not exist")
+
+    def destroy_executable(self, executable: int) -> None:
+        self._forbid_in_captures()
+        _require(self.executables.pop(executable, None) is not None, "the executable graph does not exist")
 
     def create_stream(self, priority: int) -> int:
         self._stream_devices[stream := next(self._handles)] = self._device
         return stream
 
     def stream_is_done(self, stream: int) -> bool:
-        self._check_stream(stream)
+        self._check_idle(stream)
         return True
 
     def synchronize_stream(self, stream: int) -> None:
-        self._check_stream(stream)
+        self._check_idle(stream)
 
     def wait_for_event(self, stream: int, event: int) -> None:
         self._check_stream(stream)

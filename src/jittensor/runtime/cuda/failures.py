@@ -47,8 +47,7 @@ class Mailbox:
         """Raise the error of a kernel that has failed by now, if any."""
         if self.words[0]:
             # Other threads of that kernel may still be about to write.
-            session.enter(self.device)
-            session.driver().synchronize()
+            session.synchronize(self.device)
             (number, value), self.words[0] = self.words, 0
             if not number:  # another thread has raised it meanwhile
                 return
@@ -67,6 +66,5 @@ def synchronize(stream: session.Stream) -> None:
 
 
 def synchronize_device(device: devices.device) -> None:
-    session.enter(device)
-    session.driver().synchronize()
+    session.synchronize(device)
     mailbox(device).check()

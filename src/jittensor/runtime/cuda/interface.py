@@ -80,6 +80,26 @@ class Driver(Protocol):
     def wait_for_event(self, stream: int, event: int) -> None:
         """Make the stream's later work wait for the event. The host does not wait."""
 
+    def begin_capture(self, stream: int) -> None:
+        """Until `end_capture`, what is put on the stream joins a graph and does not run. This thread must not wait."""
+
+    def last_captured(self, stream: int) -> Any:
+        """The node of the kernel that was just launched on a capturing stream."""
+
+    def end_capture(self, stream: int) -> Any:
+        """The graph. If the capture broke a rule this raises, and the stream is usable again."""
+
+    def instantiate(self, graph: Any) -> Any: ...
+    def update_kernel(
+        self, executable: Any, node: Any, kernel: Any, blocks: int, threads: int, shared_bytes: int, parameters: int
+    ) -> None:
+        """For later launches only. The node's graph must still exist. `parameters` is as for `launch`."""
+
+    def launch_graph(self, executable: Any, stream: int) -> None: ...
+    def destroy_graph(self, graph: Any) -> None: ...
+    def destroy_executable(self, executable: Any) -> None:
+        """Its launches that are queued still run."""
+
     def create_event(self, is_timed: bool, blocks_host: bool) -> int: ...
     def record_event(self, event: int, stream: int) -> None: ...
     def event_is_done(self, event: int) -> bool: ...

@@ -6,7 +6,7 @@ import functools
 import math
 import os
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -87,7 +87,7 @@ def _packers(placeholders: list[Address | Word], static: bytes) -> tuple[Callabl
     formats = [_FORMATS[kind.to_real()] * (1 + kind.is_complex) for kind in kinds]
     pack_into = struct.Struct(f"={8 * abi.HEADER_WORDS}x{''.join(formats)}{len(static)}s").pack_into
 
-    def pack_carefully(buffer: Any, values: tuple[Any, ...]) -> None:
+    def pack_carefully(buffer: Any, values: Sequence[Any]) -> None:
         parts = [
             _fitted(part, kind.to_real())
             for value, kind in zip(values, kinds, strict=True)
@@ -102,36 +102,60 @@ def _refusal(unit: Unit, status: Any) -> AcceleratorError:
     return AcceleratorError(f"CUDA error in cuLaunchKernel of {unit.function.__name__}: {status.name}")
 
 
-def bind(
-    launch: Launch, error: Callable[[int], Exception] | None = None, earlier_failures: int = 0
-) -> tuple[Callable[..., None], list[Address | Word]]:
-    """A function of a `Context` and the values of the placeholders, which are returned with it.
+class Kernel:
+    """A launch whose kernel is loaded. `run` takes a `Context` and the values of the `placeholders`.
 
     `error` makes the exception for what the kernel reports. The launch is skipped if any of the `earlier_failures`
     launches of the same call that could fail has done so.
     """
-    unit, layout = describe(launch)
-    for observer in observers:
-        observer(unit)
-    assert unit.gpu is not None
-    kernel, threads, shared_bytes = _loaded(unit, launch.device), unit.gpu.threads, layout.scratch_bytes
-    if shared_bytes > DEFAULT_SHARED_BYTES:
-        _allow_most_shared_memory(unit, launch.device)
-    static, waits = _static_bytes(unit, layout), os.environ.get("CUDA_LAUNCH_BLOCKING") == "1"
-    is_guarded = error is not None or earlier_failures > 0 or waits
-    pack_into, pack_carefully = _packers(layout.placeholders, static)
-    names = {
-        "pack_into": pack_into, "pack_carefully": pack_carefully, "static": static, "unit": unit, "refusal": _refusal,
-        "REFUSED": (struct.error, OverflowError), "queue": session.driver().launch, "kernel": kernel,
-        "blocks": -(-launch.items // threads) if launch.per_item else launch.items, "threads": threads,
-        "shared_bytes": shared_bytes,
-    }  # fmt: skip
-    if is_guarded:
-        mailbox = failures.mailbox(launch.device)
-        names["guard"] = _guard(mailbox, failures.register(error) if error else 0, earlier_failures)
-        names["check"] = functools.partial(failures.synchronize_device, launch.device) if waits else mailbox.check
-    # A copy of the code, since the interpreter specialises code for the globals that it last saw.
-    return FunctionType(_code(len(layout.placeholders), is_guarded).replace(), names), layout.placeholders
+
+    def __init__(self, launch: Launch, error: Callable[[int], Exception] | None, earlier_failures: int) -> None:
+        unit, layout = describe(launch)
+        for observer in observers:
+            observer(unit)
+        assert unit.gpu is not None
+        threads, shared_bytes = unit.gpu.threads, layout.scratch_bytes
+        blocks = -(-launch.items // threads) if launch.per_item else launch.items
+        self.unit, self.placeholders = unit, layout.placeholders
+        self.handle, self.sizes = _loaded(unit, launch.device), (blocks, threads, shared_bytes)
+        if shared_bytes > DEFAULT_SHARED_BYTES:
+            _allow_most_shared_memory(unit, launch.device)
+        static, waits = _static_bytes(unit, layout), os.environ.get("CUDA_LAUNCH_BLOCKING") == "1"
+        pack_into, self._pack = _packers(layout.placeholders, static)
+        names = {
+            "pack_into": pack_into, "pack_carefully": self._pack, "static": static, "unit": unit, "refusal": _refusal,
+            "REFUSED": (struct.error, OverflowError), "queue": session.driver().launch, "kernel": self.handle,
+            "blocks": blocks, "threads": threads, "shared_bytes": shared_bytes,
+        }  # fmt: skip
+        self.guard: Callable[[Context], None] | None = None
+        if error is not None or earlier_failures > 0 or waits:
+            mailbox = failures.mailbox(launch.device)
+            names["guard"] = self.guard = _guard(mailbox, failures.register(error) if error else 0, earlier_failures)
+            names["check"] = functools.partial(failures.synchronize_device, launch.device) if waits else mailbox.check
+        # A copy of the code, since the interpreter specialises code for the globals that it last saw.
+        self.run = FunctionType(_code(len(layout.placeholders), self.guard is not None).replace(), names)
+
+    def pack(self, context: Context, values: Sequence[Any]) -> None:
+        self._pack(context.buffer, values)
+        if self.guard is not None:
+            self.guard(context)
+
+    def queue(self, context: Context, values: Sequence[Any]) -> None:
+        """Like `run`, but it never looks for failures, so it never waits."""
+        self.pack(context, values)
+        (blocks, threads, shared_bytes), stream = self.sizes, context.stream.handle_or_none
+        sizes = (blocks, 1, 1, threads, 1, 1, shared_bytes)
+        (status,) = session.driver().launch(self.handle, *sizes, stream, context.parameters, 0)
+        if status:
+            raise _refusal(self.unit, status)
+
+
+def bind(
+    launch: Launch, error: Callable[[int], Exception] | None = None, earlier_failures: int = 0
+) -> tuple[Callable[..., None], list[Address | Word]]:
+    """A `Kernel`'s `run` and `placeholders`."""
+    kernel = Kernel(launch, error, earlier_failures)
+    return kernel.run, kernel.placeholders
 
 
 def _guard(mailbox: failures.Mailbox, failure_id: int, earlier_failures: int) -> Callable[[Context], None]:

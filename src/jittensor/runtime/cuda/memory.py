@@ -72,8 +72,7 @@ class DeviceCache(_DriverCache):
         return session.driver().allocate(size)
 
     def to_system(self, addresses: list[int]) -> None:
-        self.enter()
-        session.driver().synchronize()
+        session.synchronize(self.device)
         for address in addresses:
             session.driver().free(address)
 

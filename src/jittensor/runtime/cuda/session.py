@@ -198,6 +198,21 @@ def _activate(device: devices.device) -> Context:
     return context
 
 
+_capture_locks: dict[devices.device, Any] = {}
+os.register_at_fork(after_in_child=_capture_locks.clear)
+
+
+def capture_lock(device: devices.device) -> Any:
+    """Held while a graph is captured: waiting for the whole device is then an error, from any thread."""
+    return _capture_locks.get(device) or _capture_locks.setdefault(device, threading.RLock())
+
+
+def synchronize(device: devices.device) -> None:
+    enter(device)
+    with capture_lock(device):
+        driver().synchronize()
+
+
 def mark(stream: Stream) -> int:
     """A new event after the work that is in a stream now."""
     enter(stream.device)
