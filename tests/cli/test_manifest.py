@@ -27,7 +27,7 @@ def test_version_1_compiles_without_allocating(jittensor, without_compiling):
 
 
 def test_records_come_back_unchanged():
-    records = manifest.read(str(VERSION_1))
+    records = manifest.read(str(VERSION_1)).calls
     assert [manifest.encode(manifest.decode(record)) for record in records] == records
 
 

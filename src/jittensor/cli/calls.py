@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from jittensor.cli.manifest import Call
@@ -11,14 +11,14 @@ from jittensor.codegen.loader import Unit
 from jittensor.core import devices, state
 from jittensor.core.spec import Spec
 from jittensor.core.tensor import Tensor, allocate
-from jittensor.dispatch import keys, plan_cache
+from jittensor.dispatch import keys, plan, plan_cache
 from jittensor.dispatch.operators import Operator
 from jittensor.dispatch.planning import leaves, make_plan
 from jittensor.runtime.launch import Launch, needed_units
 
 # Of the calls of one operator that need the same kernels here, a manifest keeps at most this many.
 MAX_VARIANTS = 12
-_UNLIKE_ARCHITECTURES = (75, 90)
+UNLIKE_ARCHITECTURES = (75, 90)
 
 
 def _replace(value: Any, cls: type, function: Callable[[Any], Any]) -> Any:
@@ -46,14 +46,27 @@ def watching(see: Callable[[Call], None]) -> Iterator[None]:
         plan_cache.observers.remove(observer)
 
 
-def _planned_units(call: Call) -> list[Unit]:
+def units_of_steps(steps: Iterable[Any]) -> list[Unit]:
     launches = []
-    for step in make_plan(call.operator, call.arguments).steps:
+    for step in steps:
         if isinstance(step, Launch):
             launches.append(step)
-        else:  # a library's wrapper may keep a kernel for when the library declines
+        elif isinstance(step, plan.Call):  # a library's wrapper may keep a kernel for when the library declines
             launches += getattr(getattr(step.function, "__self__", None), "fallbacks", ())
     return [unit for launch in launches for unit in needed_units(launch)]
+
+
+def _planned_units(call: Call) -> list[Unit]:
+    return units_of_steps(make_plan(call.operator, call.arguments).steps)
+
+
+def planned_form(operator: Operator) -> Operator:
+    """The operator that a trace holds under this one's name. One on lists makes its plans through a twin."""
+    if operator.is_implicit:
+        operator = getattr(operator.kernel(keys.IMPLICIT), "twin", operator)
+    if keys.META not in operator.backends:
+        raise NotImplementedError("it has no kernel of its own in this release")
+    return operator
 
 
 def units_of(call: Call) -> list[Unit]:
@@ -105,7 +118,7 @@ class Selection:
             from jittensor.runtime.cuda import session
 
             # The device at hand, or the emulator, may plan alike two calls that others tell apart.
-            for architecture in _UNLIKE_ARCHITECTURES:
+            for architecture in UNLIKE_ARCHITECTURES:
                 with session.assuming(architecture):
                     units = units.union(_planned_units(call))
         if not units:

@@ -67,7 +67,10 @@ def architectures(named: Sequence[int]) -> list[Architecture]:
     return chosen
 
 
-def units_for(call: Call, chosen: Sequence[Architecture]) -> Iterator[loader.Unit]:
+def units_for(
+    call: Any, chosen: Sequence[Architecture], units_of: Callable[[Any], list[loader.Unit]] = units_of
+) -> Iterator[loader.Unit]:
+    """Those of a call, or of whatever `units_of` takes."""
     for architecture in chosen:
         with contextlib.nullcontext() if architecture is None else session.assuming(architecture):
             units = units_of(call)
@@ -93,7 +96,7 @@ class _Understudy:
     """Takes over the emulator's kernels, and compiles and runs them only while `computes`."""
 
     def __init__(self) -> None:
-        os.environ["JITTENSOR_CUDA"] = "emulate"
+        os.environ |= {"JITTENSOR_CUDA": "emulate", "JITTENSOR_CUDA_GRAPHS": "0"}
         self._driver = driver = session.driver()
         self.computes = self.refuses_reads = False
         self._load, self._launch, self._copy = functools.cache(driver.load), driver.launch, driver.copy

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import runpy
 import sys
@@ -11,9 +12,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from jittensor.cli import cuda, manifest, samples
+from jittensor.cli import cuda, graphs, manifest, samples
 from jittensor.cli.calls import Selection, uses_cuda, watching
-from jittensor.cli.errors import CALL_ERRORS, CommandError, counted, note
+from jittensor.cli.errors import CALL_ERRORS, CommandError, counted, note, summarise
 from jittensor.cli.pool import Task, check_writable, run_tasks
 from jittensor.codegen import cache, loader
 from jittensor.core import dtypes
@@ -71,23 +72,56 @@ def _uses_cuda(record: manifest.Record) -> bool:
         return False
 
 
-def compile_manifest(path: str, architectures: Architectures, jobs: int) -> int:
-    units: dict[loader.Unit, str] = {}
-    skipped: Counter[str] = Counter()
-    records = manifest.read(path)
-    is_of_cuda = any(map(_uses_cuda, records))
-    if is_of_cuda and not architectures:
-        architectures = cuda.architectures(())
-    for record in records:
+class _Planning:
+    """Gathers the code that a manifest needs, with a name for each unit, and counts what it skips."""
+
+    def __init__(self, architectures: Architectures, adds_cuda: bool) -> None:
+        self.architectures, self.adds_cuda = architectures or [None], adds_cuda
+        self.units: dict[loader.Unit, str] = {}
+        self.skipped: Counter[str] = Counter()
+
+    def skip(self, name: str, error: Exception) -> None:
+        self.skipped[repr(f"{name:.80}: {error!s:.200}")[1:-1]] += 1
+
+    def add_call(self, record: manifest.Record) -> bool:
         try:
             call = manifest.decode(record)
-            for each in [call, *cuda.as_on_device(call)] if architectures and not is_of_cuda else [call]:
-                units |= dict.fromkeys(cuda.units_for(each, architectures or [None]), str(record["op"]))
+            for each in [call, *cuda.as_on_device(call)] if self.adds_cuda else [call]:
+                self.units |= dict.fromkeys(cuda.units_for(each, self.architectures), record["op"])
         except CALL_ERRORS as error:
-            skipped[repr(f"{record['op']:.80}: {error!s:.200}")[1:-1]] += 1
-    for reason, count in skipped.most_common(_MAX_NOTES):
+            self.skip(record["op"], error)
+            return False
+        return True
+
+    def add_graph(self, number: int, record: manifest.Record) -> bool:
+        name = f"graph {number}"
+        try:
+            recording = graphs.decode(record, lambda op, error: self.skip(f"{op} in {name}", error))
+            self.units |= dict.fromkeys(cuda.units_for(recording, self.architectures, graphs.units_of), name)
+        except Exception as error:  # the passes expect a real trace, and an edited one can upset them in any way
+            note(f"skipped {name}: {repr(summarise(error))[1:-1]}")
+            return False
+        if self.adds_cuda:
+            with contextlib.suppress(*CALL_ERRORS):
+                recording = graphs.decode(record, lambda op, error: None, cuda.DEVICE)
+                self.units |= dict.fromkeys(cuda.units_for(recording, self.architectures, graphs.units_of), name)
+        return True
+
+
+def compile_manifest(path: str, architectures: Architectures, jobs: int) -> int:
+    calls, traces = manifest.read(path)
+    is_of_cuda = any(map(_uses_cuda, calls)) or any(map(graphs.uses_cuda, traces))
+    if is_of_cuda and not architectures:
+        architectures = cuda.architectures(())
+    planning = _Planning(architectures, adds_cuda=bool(architectures) and not is_of_cuda)
+    planned = f"{sum(map(planning.add_call, calls)):,} of {counted(len(calls), 'call')}"
+    if traces:
+        count = sum([planning.add_graph(*each) for each in enumerate(traces, 1)])
+        planned += f" and {count:,} of {counted(len(traces), 'graph')}"
+    for reason, count in planning.skipped.most_common(_MAX_NOTES):
         note(f"skipped {counted(count, 'call')} of {reason}")
-    print(f"Planned {len(records) - skipped.total():,} of {counted(len(records), 'call')} in {path}")
+    print(f"Planned {planned} in {path}")
+    units = planning.units
     missing = {key: unit for unit in units if cache.read(key := loader.key_of(unit)) is None}
     tasks: list[Task] = [(units[unit], partial(loader.precompile, unit)) for unit in missing.values()]
     return run_tasks(tasks, jobs, " kernels")[1]
@@ -101,12 +135,12 @@ def record_script(command: list[str], output: str) -> int:
     if os.path.exists(output) and (not os.path.isfile(output) or os.path.samefile(script, output)):
         raise CommandError(f"{output}: a manifest cannot take its place")
     check_writable(os.path.dirname(output))
-    selection, process = Selection(), os.getpid()
+    selection, traces, process = Selection(), graphs.Selection(), os.getpid()
     sys.argv = command
     sys.path.insert(0, os.path.dirname(os.path.realpath(script)))
     ending: BaseException | None = None
     try:
-        with watching(selection.add):
+        with watching(selection.add), graphs.watching(traces.add):
             runpy.run_path(script, run_name="__main__")
     except (SystemExit, KeyboardInterrupt) as error:
         ending = error
@@ -115,8 +149,10 @@ def record_script(command: list[str], output: str) -> int:
         note(f"the script failed, so {output} was not written")
         return 1
     if os.getpid() == process:  # not a child that the script forked
-        manifest.write(output, selection.calls())
-        note(f"recorded {counted(len(manifest.read(output)), 'call')} in {output}")
+        manifest.write(output, selection.calls(), traces.records())
+        written = manifest.read(output)
+        also = f" and {counted(len(written.graphs), 'graph')}" if written.graphs else ""
+        note(f"recorded {counted(len(written.calls), 'call')}{also} in {output}")
     if ending is not None:
         raise ending
     return 0

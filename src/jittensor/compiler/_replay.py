@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -19,6 +19,8 @@ from jittensor.core.tensor import Tensor
 
 # How many replays of one function keep their packed weights.
 MOST_PREPARED = 4
+# Each is told of every recording that becomes a replay.
+observers: list[Callable[[Replay], None]] = []
 
 _bin_of = attrgetter("bin")
 
@@ -71,6 +73,8 @@ class Replay:
         self.main = Program(graph, graph.steps, given | dict.fromkeys(kept, 0), graph.outputs, graph.saved)
         self.prepared: Prepared | None = None
         self._zeros = [0] * (len(self.constants) + len(kept))
+        for observer in observers:
+            observer(self)
 
     def run(self, storages: list[UntypedStorage], offsets: list[int], tensors: Sequence[Tensor] = ()) -> Frame:
         if EVER_SHARED:

@@ -22,8 +22,6 @@ from jittensor.core.tensor import Tensor
 from jittensor.nn.parameter import Parameter
 
 STALE: Any = object()
-# Each is told of every recording that becomes a replay.
-observers: list[Callable[[Replay], None]] = []
 
 
 class Attempt:
@@ -136,8 +134,6 @@ class Trace:
             for at, grad in grads
             if grad is not None and grad._storage not in blocks and place_of[id(grad)] not in self.results.passed
         ]
-        for observer in observers:
-            observer(self.replay)
 
     def run(self, arguments: list[Tensor]) -> Any:
         """The result, or STALE if the trace does not hold for this call."""
