@@ -98,6 +98,10 @@ def next_logits(model: Llama, cache: Cache, tokens: torch.Tensor, positions: tor
     return model.head(model(tokens, positions, cache, window)[-1])
 
 
+# It is traced once for each window, and for each size of cache.
+compiled_logits = torch.compile(next_logits)
+
+
 @torch.no_grad()
 def generate(
     model: Llama,
@@ -113,14 +117,13 @@ def generate(
     for start in range(0, len(prompt), PROMPT_PIECE):
         stop = min(start + PROMPT_PIECE, len(prompt))
         logits = next_logits(model, cache, tokens[start:stop], cache.slots[start:stop], stop)
-    step = partial(next_logits, model, cache)
     for position in range(len(prompt), end):
         token = choose(logits)
         if (number := token.item()) in end_tokens:
             return
         yield number
         if position + 1 < end:
-            logits = step(token, token.new_full((1,), position), whole_window(position + 1))
+            logits = compiled_logits(model, cache, token, token.new_full((1,), position), whole_window(position + 1))
 
 
 def stream_text(tokenizer: Tokenizer, tokens: Iterable[int], before: list[int]) -> Iterator[str]:

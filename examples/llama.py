@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hub import read_json, required
 
@@ -16,8 +16,8 @@ from jittensor.serialization import load_safetensors
 
 PRECISIONS = ("float32", "bfloat16", "int8", "int4")
 INT4_GROUP = 32
-# Attention reads the cache up to a multiple of this, so that a step's shapes seldom change.
-WINDOW_STEP = 64
+# Attention reads the cache up to a power of two, so that a step's shapes seldom change.
+SHORTEST_WINDOW = 256
 # Settings that would change the arithmetic, with the one value of each that is implemented.
 FIXED = {
     "model_type": "llama",
@@ -79,20 +79,27 @@ def read_config(folder: Path) -> Config:
 
 
 def whole_window(length: int) -> int:
-    return -(-length // WINDOW_STEP) * WINDOW_STEP
+    return max(SHORTEST_WINDOW, 1 << (length - 1).bit_length())
 
 
-class Cache:
-    """Room for `length` tokens: the keys and values of each layer, and the rotation of each position."""
+class Cache(NamedTuple):
+    """The keys and values of each layer, and the rotation of each position."""
 
-    def __init__(self, config: Config, length: int, dtype: torch.dtype, device: torch.device) -> None:
-        self.slots = torch.arange(whole_window(length), device=device)
-        shape = (2, 1, config.num_key_value_heads, len(self.slots), config.head_dim)
+    slots: torch.Tensor
+    layers: list[tuple[torch.Tensor, ...]]
+    cos: torch.Tensor
+    sin: torch.Tensor
+
+    @staticmethod
+    def of(config: Config, length: int, dtype: torch.dtype, device: torch.device) -> "Cache":
+        """Room for `length` tokens."""
+        slots = torch.arange(whole_window(length), device=device)
+        shape = (2, 1, config.num_key_value_heads, len(slots), config.head_dim)
         # Zeros, since a mask does not hide a NaN.
-        self.layers = [torch.zeros(shape, dtype=dtype, device=device).unbind() for _ in range(config.num_hidden_layers)]
+        layers = [torch.zeros(shape, dtype=dtype, device=device).unbind() for _ in range(config.num_hidden_layers)]
         speeds = 1 / config.rope_theta ** (torch.arange(0.0, config.head_dim, 2, device=device) / config.head_dim)
-        angles = self.slots[:, None, None] * speeds
-        self.cos, self.sin = angles.cos().to(dtype), torch.cat([-angles.sin(), angles.sin()], 1).to(dtype)
+        angles = slots[:, None, None] * speeds
+        return Cache(slots, layers, angles.cos().to(dtype), torch.cat([-angles.sin(), angles.sin()], 1).to(dtype))
 
 
 class Block(nn.Module):
@@ -141,7 +148,7 @@ class Llama(nn.Module):
         self.head = Linear(config.hidden_size, config.vocab_size)
 
     def new_cache(self, length: int) -> Cache:
-        return Cache(self.config, length, self.norm.weight.dtype, self.norm.weight.device)
+        return Cache.of(self.config, length, self.norm.weight.dtype, self.norm.weight.device)
 
     def forward(self, tokens: torch.Tensor, positions: torch.Tensor, cache: Cache, window: int) -> torch.Tensor:
         """Write tokens into the cache, and return what `head` takes for each. All positions are less than `window`."""

@@ -12,7 +12,7 @@ from jittensor.dispatch.binding import bind_function
 SUBMODULES = (
     "autograd", "cuda", "fft", "linalg", "masked", "nested", "nn", "ops", "optim", "quantization", "return_types",
     "serialization", "signal", "sparse", "special", "utils",
-    "amp", "compiler", "distributed", "distributions", "func", "library", "profiler",
+    "amp", "compiler", "display", "distributed", "distributions", "func", "library", "profiler",
     "accelerator", "backends", "cpu", "functional", "jit", "multiprocessing", "random", "testing", "torch_version",
     "types", "version",
 )  # fmt: skip

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 from jittensor.compiler._formulas import formula, substituted, terms_of
-from jittensor.compiler._graph import Graph, Step, is_drawn
+from jittensor.compiler._graph import Graph, Step
 from jittensor.compiler._pruning import fills_block
 from jittensor.compiler._recording import Callback, block_of, view_key
 from jittensor.core import devices, dtypes
 from jittensor.core.shapes import broadcast_strides
 from jittensor.core.spec import Spec
-from jittensor.dispatch.plan import Buffer, Scalar
+from jittensor.dispatch.plan import Buffer
 from jittensor.kernels.copy.portable import same
 from jittensor.kernels.pointwise.engine import Map
 from jittensor.kernels.pointwise.layout import distinct, merged_layout
@@ -101,10 +101,9 @@ def fused_maps(inner: Map, outer: Map) -> Map | None:
 
 
 def is_fusible(step: Step) -> bool:
-    if not isinstance(step.work, Map) or step.can_fail:
+    if not isinstance(step.work, Map) or step.can_fail or step.is_random:
         return False
-    is_random = any(isinstance(each, Scalar) and is_drawn(each) for each in step.work.operands)
-    return not is_random and _UNFUSED.isdisjoint([each.dtype for each in step.reads + step.writes])
+    return _UNFUSED.isdisjoint([each.dtype for each in step.reads + step.writes])
 
 
 class Order:

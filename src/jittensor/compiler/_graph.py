@@ -11,7 +11,8 @@ from jittensor.core import devices
 from jittensor.core.spec import Spec
 from jittensor.dispatch.plan import Buffer, Call, Deferred, Failure, Origin, Plan, Scalar
 from jittensor.dispatch.planning import leaves, make_plan, map_leaves
-from jittensor.runtime.launch import Launch
+
+_INERT = frozenset((int, float, bool, list, type(None)))
 
 
 class Drawing(NamedTuple):
@@ -37,14 +38,12 @@ class Step:
     reads: list[Buffer]
     writes: list[Buffer]
     call: OperatorCall | None = None
+    can_fail: bool = False
+    is_random: bool = False
 
     @property
     def is_deferred(self) -> bool:
         return hasattr(self.work, "lower")
-
-    @property
-    def can_fail(self) -> bool:
-        return any(isinstance(each, Failure) for each in members(self.work))
 
     @property
     def has_effects(self) -> bool:
@@ -72,7 +71,7 @@ def members(value: Any) -> Iterator[Any]:
 def mapped(value: Any, replace: Callable[[Any], Any]) -> Any:
     """Nested tuples of the same classes, with other items."""
     if isinstance(value, tuple):
-        return tuple.__new__(type(value), [mapped(item, replace) for item in value])
+        return tuple.__new__(type(value), [item if type(item) in _INERT else mapped(item, replace) for item in value])
     return replace(value)
 
 
@@ -89,6 +88,7 @@ class Plans:
 
     def __init__(self, recording: Recording) -> None:
         self._known: dict[Any, Plan] = {}
+        self._of_call: dict[int, tuple[Plan, OperatorCall]] = {}
         # The weights, and what is computed from them alone.
         calls = [each for each in recording.calls if isinstance(each, OperatorCall)]
         written = {
@@ -102,6 +102,11 @@ class Plans:
                 self._steady |= set(map(block_of, call.results)) - written - recording.outputs
 
     def of(self, call: OperatorCall) -> Plan:
+        if id(call) not in self._of_call:
+            self._of_call[id(call)] = self._find(call), call
+        return self._of_call[id(call)][0]
+
+    def _find(self, call: OperatorCall) -> Plan:
         arguments = list(call.arguments)
         for position in call.operator.tensor_positions:
             arguments[position] = map_leaves(lambda buffer: buffer.spec, arguments[position])
@@ -173,7 +178,7 @@ class Graph:
     def _add(self, call: OperatorCall) -> None:
         plan = self._plans.of(call)
         placing = _Placing(self, call, plan)
-        works = [mapped(step, placing.replace) for step in plan.steps]
+        works = list(map(placing.place, plan.steps))
         # A launch may reach any of these through a table, so it is taken to use them all.
         own = placing.allocations
         writes = [each for position, each in own.items() if position not in plan.prepared] + self._plans.written_by(
@@ -183,12 +188,12 @@ class Graph:
         name = call.operator.name
         if placing.drawn:
             self.steps.append(Step(name, Draw(tuple(placing.drawn)), devices.CPU, [], []))
-        for each in works:
+        for each, *traits in works:
             if isinstance(each, Deferred):
-                self.steps.append(Step(name, each.work, each.device, each.work.reads(), each.work.writes(), call))
+                step = Step(name, each.work, each.device, each.work.reads(), each.work.writes(), call, *traits)
             else:
-                assert isinstance(each, Launch | Call)
-                self.steps.append(Step(name, each, each.device, reads, writes, call))
+                step = Step(name, each, each.device, reads, writes, call, *traits)
+            self.steps.append(step)
 
 
 def call_key(value: Any) -> Any:
@@ -206,6 +211,7 @@ class _Placing:
     def __init__(self, graph: Graph, call: OperatorCall, plan: Plan) -> None:
         self.graph, self.call = graph, call
         self.drawn: list[Scalar] = []
+        self._can_fail = self._is_random = False
         self.drawings: dict[Any, Any] = {each: Drawing(each) for each in plan.draws}
         self.scalars: dict[int, Scalar] = {}
         results = zip(leaves(plan.results), call.results, strict=True)
@@ -214,6 +220,11 @@ class _Placing:
             if position not in self.allocations:
                 self.allocations[position] = graph.plan.allocate(spec)
 
+    def place(self, step: Any) -> tuple[Any, bool, bool]:
+        """The step, whether it can fail, and whether it takes random numbers."""
+        self._can_fail = self._is_random = False
+        return mapped(step, self.replace), self._can_fail, self._is_random
+
     def replace(self, item: Any) -> Any:
         if isinstance(item, Buffer):
             whole = argument_of(self.call, item.origin) if item.origin.is_argument else self.allocations[block_of(item)]
@@ -221,7 +232,9 @@ class _Placing:
         if isinstance(item, Scalar):
             if id(item) not in self.scalars:
                 self.scalars[id(item)] = self._scalar(item)
+            self._is_random |= self.scalars[id(item)] in self.drawn
             return self.scalars[id(item)]
+        self._can_fail |= isinstance(item, Failure)
         return item
 
     def _scalar(self, scalar: Scalar) -> Scalar:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from jittensor.compiler._graph import Graph, Step, is_drawn, members
+from jittensor.compiler._graph import Graph, Step
 from jittensor.compiler._recording import block_of, length_of
-from jittensor.dispatch.plan import Scalar
 
 # What is kept may be this many times as large as what it is made from, or have this many bytes.
 MOST_GROWTH = 5
@@ -20,7 +19,7 @@ def _varying_blocks(graph: Graph) -> set[int]:
         *[each for each in graph.inputs if each in writers or each not in graph.weights],
     ]
     for step in graph.steps:
-        if step.has_effects or any(isinstance(each, Scalar) and is_drawn(each) for each in members(step.work)):
+        if step.has_effects or step.is_random:
             pending += map(block_of, step.writes)
     for block, steps in writers.items():
         sources = {block_of(each) for step in steps for each in step.reads if steps is not writers.get(block_of(each))}

@@ -29,7 +29,13 @@ def without_repeats(recording: Recording, plans: Plans) -> Recording:
         return None if block_of(buffer) in inputs else block_of(buffer)  # two inputs may be one NumPy array
 
     for call in recording.calls:
-        call = mapped(call, redirect) if twins else call
+        buffers = (
+            call.buffers
+            if isinstance(call, Callback)
+            else leaves([call.arguments[at] for at in call.operator.tensor_positions])
+        )
+        if not twins.keys().isdisjoint(map(block_of, buffers)):
+            call = mapped(call, redirect)
         if isinstance(call, Callback):
             earlier.clear()
         else:

@@ -137,7 +137,7 @@ class Operator:
                     lines.append(f"a{position}._counter.writer = {constant(names, self.schema.name)}")
             lines.append("return result")
         else:
-            names |= {"runners": self.plans.runners, "add": uninterrupted(self.plans.add)}
+            names |= {"runners": self.plans.runners, "add": self.plans.add}
             lines += [f"key = {key_expression(self)}", f"return (runners.get(key) or add(key, {packed}))({arguments})"]
         return define(self.name, self.parameters, lines, names)
 

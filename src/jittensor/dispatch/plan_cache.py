@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from jittensor.core.interrupts import uninterrupted
 from jittensor.dispatch import keys
 from jittensor.dispatch.errors import USER_ERRORS, name_operator
 from jittensor.dispatch.flips import runner_for_flipped
@@ -73,6 +74,7 @@ class PlanCache:
     def _run(self, key: Any, *arguments: Any) -> Any:
         return (self.known.get(key) or self.plan(key, arguments))(*arguments)
 
+    @uninterrupted
     def plan(self, key: Any, arguments: tuple[Any, ...]) -> Runner:
         """Plan a call, and keep its runner for the calls like it."""
         try:
