@@ -5,11 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import signal
 import stat
 import sys
+import threading
 import time
 from typing import Any, NamedTuple, NoReturn
 
+from jittensor.core.memory import LIBC
 from jittensor.runtime import threads
 
 # Holds the process id of the rank. Its children inherit the launcher's variables, but are no ranks.
@@ -21,6 +24,8 @@ _LAUNCHERS = (
     ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", "SLURM_STEP_TASKS_PER_NODE"),
 )
 _FORWARDING_SECONDS = 0.1  # for the launcher to pass a rank's last words on
+_MAIN_THREAD = threading.main_thread().ident
+_PR_SET_PDEATHSIG = 1
 
 
 class Place(NamedTuple):
@@ -42,7 +47,9 @@ def announced_place() -> Place | None:
     for names in _LAUNCHERS[:-1] if is_interactive else _LAUNCHERS:
         if all(name in os.environ for name in names):
             rank, size, local_rank, local_size = [os.environ[name] for name in names]
-            return Place(int(rank), int(size), int(local_rank), _tasks_here(local_size))
+            here = _tasks_here(local_size)
+            # On one host, Open MPI may number the ranks in two ways, where torchrun has one.
+            return Place(int(rank), int(size), int(rank if here == int(size) else local_rank), here)
     return None
 
 
@@ -65,8 +72,7 @@ def prepare() -> None:
         take_place(place)
     if place is None or place.size > 1:
         _end_job_on_error()
-        if "PMI_FD" in os.environ:
-            os.register_at_fork(after_in_child=_leave_launcher)
+        os.register_at_fork(after_in_child=_leave_launcher)
         if hasattr(sys.stdout, "reconfigure"):  # it is a pipe, whose buffer would die with the rank
             sys.stdout.reconfigure(line_buffering=True)
 
@@ -90,8 +96,16 @@ def _cores(process: int) -> int:
     return len(os.sched_getaffinity(process)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def die_with_parent() -> None:
+    if sys.platform == "linux":
+        LIBC.prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
+
+
 def _leave_launcher() -> None:
-    """MPICH's launcher learns of a rank's death when its connection closes, which a forked child would prevent."""
+    """A launcher learns of a rank's death when its pipes and socket close, which a forked child would prevent."""
+    # Linux would also kill it at the end of the thread that forked it, unless that is the main one.
+    if os.environ.get(OWNER) == str(os.getppid()) and threading.get_ident() == _MAIN_THREAD:
+        die_with_parent()
     if connection := os.environ.pop("PMI_FD", None):
         with contextlib.suppress(OSError):
             if stat.S_ISSOCK(os.fstat(int(connection)).st_mode):

@@ -221,12 +221,17 @@ def new_subgroups(
     pg_options: Any = None,
     group_desc: str | None = None,
 ) -> tuple[Any, list[Any]]:
-    """Divide a group into equal ones, by default of the ranks on each host. Returns this rank's, and all."""
-    ranks = member_of("new_subgroups", group)._ranks
-    size = int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if group_size is None else group_size
-    if size < 1 or len(ranks) % size:
-        raise ValueError(f"new_subgroups: cannot divide {len(ranks)} ranks into groups of {size}")
-    parts = [ranks[start : start + size] for start in range(0, len(ranks), size)]
+    """Divide a group into equal ones, or by default into its hosts. Returns this rank's, and all."""
+    from jittensor.distributed._objects import gather_everywhere
+
+    whole = member_of("new_subgroups", group)
+    if group_size is None:
+        keys = gather_everywhere("new_subgroups", whole, os.uname().nodename)
+    elif group_size < 1 or whole.size() % group_size:
+        raise ValueError(f"new_subgroups: cannot divide {whole.size()} ranks into groups of {group_size}")
+    else:
+        keys = [index // group_size for index in range(whole.size())]
+    parts = [[rank for rank, own in zip(whole._ranks, keys, strict=True) if own == key] for key in dict.fromkeys(keys)]
     return new_subgroups_by_enumeration(parts, timeout, backend, pg_options, group_desc)
 
 

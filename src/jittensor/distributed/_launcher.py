@@ -14,7 +14,6 @@ import sysconfig
 from collections.abc import Callable
 from typing import Any
 
-from jittensor.core.memory import LIBC
 from jittensor.distributed import _environment, _world
 
 _RANK_PROGRAM = "from jittensor.cli import main; from jittensor.distributed._launcher import run_rank; run_rank(main)"
@@ -26,7 +25,6 @@ _OPEN_MPI_SETTINGS = {
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
 }
 _FORWARDED = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1)
-_PR_SET_PDEATHSIG = 1
 
 prepare_rank = _environment.prepare
 
@@ -41,13 +39,8 @@ def launch(nproc: int, arguments: list[str]) -> int:
     environment = _OPEN_MPI_SETTINGS | {name: value for name, value in os.environ.items() if name != _environment.OWNER}
     # As one word, since mpiexec would take an argument ":" for the start of another program.
     command = [mpiexec, "-n", str(nproc), sys.executable, "-c", _RANK_PROGRAM, json.dumps(arguments)]
-    with subprocess.Popen(command, env=environment, preexec_fn=_die_with_parent) as job:
+    with subprocess.Popen(command, env=environment, preexec_fn=_environment.die_with_parent) as job:
         return _wait(job)
-
-
-def _die_with_parent() -> None:
-    if sys.platform == "linux":
-        LIBC.prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
 
 
 def _wait(job: subprocess.Popen[bytes]) -> int:

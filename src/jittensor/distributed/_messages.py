@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,8 @@ from jittensor.core.tensor import Tensor
 from jittensor.distributed._groups import ProcessGroup, member_of, peer_in, taking_part
 from jittensor.distributed._memory import as_bytes, check, staged
 from jittensor.distributed._work import Work
+
+_matching = threading.Lock()
 
 
 def _wire_tag(name: str, group: ProcessGroup, tag: int) -> int:
@@ -42,16 +45,48 @@ class Sending(Work):
 
 
 class Receiving(Work):
+    """One from any rank is posted only when a probe has found its sender.
+
+    MPICH 5.0 can lose a message if a local and a remote one both match a receive from any rank.
+    """
+
     def __init__(self, name: str, group: ProcessGroup, tensor: Tensor, peer: int | None, tag: int) -> None:
         super().__init__(name, group)
         check(name, "tensor", tensor, True)
         _check_peer(name, group, peer)
-        world, tag = group._world, _wire_tag(name, group, tag)
+        world, self._peer, self._tag = group._world, peer, _wire_tag(name, group, tag)
         self._senders = sorted(group._members - {world.rank}) if peer is None else [group._ranks[peer]]
-        message = as_bytes(self, staged(self, tensor, reads=False, writes=True))
-        self._add(group._comm.Irecv(message, world.mpi.ANY_SOURCE if peer is None else peer, tag), peer, tensor.nbytes)
+        self._message = as_bytes(self, staged(self, tensor, reads=False, writes=True))
+        self._is_posted = False
+        with _matching:
+            if peer is None or self._rivals():  # earlier receives come first
+                world.unmatched.append(self)
+                world.pending[self] = None
+            else:
+                self._post(peer)
+
+    def _rivals(self) -> list[Receiving]:
+        return [each for each in self._group._world.unmatched if each._group is self._group and each._tag == self._tag]
+
+    def _post(self, peer: int) -> None:
+        self._add(self._group._comm.Irecv(self._message, peer, self._tag), peer, self._bytes)
+        self._is_posted = True
+
+    def _match(self) -> None:
+        """If a message for this receive has come, give it to the earliest that can take it."""
+        world = self._group._world
+        source, status = world.mpi.ANY_SOURCE if self._peer is None else self._peer, world.mpi.Status()
+        with _matching:
+            if not (self._is_posted or self._group._is_destroyed) and self._group._comm.Iprobe(
+                source, self._tag, status
+            ):
+                taker = next(each for each in self._rivals() if each._peer in (None, status.Get_source()))
+                world.unmatched.remove(taker)
+                taker._post(status.Get_source())
 
     def _has_arrived(self) -> bool:
+        if not self._is_posted:
+            return False
         if has_arrived := super()._has_arrived():
             self._group._world.traffic["from", self._group._ranks[self.source_rank()]] += 1
         return has_arrived
@@ -65,8 +100,10 @@ class Receiving(Work):
         return self._senders * are_spent
 
     def _withdraw(self) -> None:
-        world, request = self._group._world, self._requests[0][0]
-        if request:  # otherwise it has failed, and its error was raised
+        world = self._group._world
+        if not self._is_posted:
+            world.unmatched.remove(self)
+        elif request := self._requests[0][0]:  # otherwise it has failed, and its error was raised
             status = world.mpi.Status()
             request.Cancel()
             request.Wait(status)

@@ -121,6 +121,8 @@ class Work:
         if self._is_done or self._error is not None:
             return True
         world = self._group._world
+        for receive in world.unmatched[:]:
+            receive._match()
         try:
             if not self._has_arrived():
                 return False

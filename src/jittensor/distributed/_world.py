@@ -29,6 +29,7 @@ class World:
         self.rank: int = self.comm.Get_rank() if mpi else 0
         self.size: int = self.comm.Get_size() if mpi else 1
         self.pending: dict[Any, None] = {}  # the unfinished operations, oldest first
+        self.unmatched: list[Any] = []  # the receives among them that every poll must find a message for
         # This rank's collectives by their members, and its messages by ("to", rank) and ("from", rank).
         self.traffic: Counter[Hashable] = Counter()
         self._farewells: dict[int, Counter[Hashable]] = {}
@@ -71,6 +72,8 @@ def join(seconds: float) -> World:
 def _connect(seconds: float) -> World:
     mpi = _start_mpi(seconds)
     world, place = World(mpi), _environment.announced_place()
+    world.comm.Barrier()
+    _unlink_shared_memory()
     if place is not None and place.size != world.size:
         raise RuntimeError(
             f"init_process_group: the launcher started {place.size} ranks, but {mpi.get_vendor()[0]} sees "
@@ -80,8 +83,6 @@ def _connect(seconds: float) -> World:
         host = world.comm.Split_type(mpi.COMM_TYPE_SHARED)
         _environment.take_place(_environment.Place(world.rank, world.size, host.Get_rank(), host.Get_size()))
         host.Free()
-    world.comm.Barrier()
-    _unlink_shared_memory()
     if not _must_join:
         atexit.register(_at_exit)
     return world

@@ -3,6 +3,7 @@
 import functools
 import math
 import operator
+import os
 import sys
 from datetime import timedelta
 from unittest import mock
@@ -238,6 +239,16 @@ def check_messages():
             dist.send(plain([1, 2]), 0)
 
 
+def check_a_receive_from_any_rank_keeps_its_turn_during_other_waits():
+    first, second = [torch.frombuffer(bytearray([RANK + turn]) * (1 << 20), dtype=torch.uint8) for turn in (0, 1)]
+    works = [dist.irecv(first, tag=3), dist.irecv(second, LAST, tag=3)] if RANK == 0 < LAST else []
+    for tensor in (first, second) if RANK == LAST > 0 else ():
+        dist.send(tensor, 0, tag=3)  # too long to be sent before it is received
+    dist.barrier()
+    if works:
+        assert all(work.wait() for work in works) and (first[-1].item(), second[-1].item()) == (LAST, LAST + 1)
+
+
 def check_objects():
     dist.broadcast_object_list(items := [RANK, "é" * RANK, plain([RANK])], LAST)
     assert items[:2] == [LAST, "é" * LAST] and items[2].tolist() == [LAST]
@@ -268,11 +279,12 @@ def check_groups():
             assert dist.all_reduce(plain([1]), group=ends) is None and warn.called
     own, groups = dist.new_subgroups(1)
     assert dist.get_process_group_ranks(own) == [RANK] and groups.index(own) == RANK
-    assert dist.get_process_group_ranks(dist.new_subgroups()[0]) == list(RANKS)
+    host = dist.get_process_group_ranks(dist.new_subgroups()[0])
+    assert host.index(RANK) == dist.get_node_local_rank(0) and len(host) == int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     dist.destroy_process_group()
     assert not dist.is_initialized() and dist.group.WORLD is None
     dist.init_process_group("nccl", rank=RANK, world_size=SIZE)
-    assert dist.get_backend() == "mpi" and dist.get_pg_count() == 1 and dist.get_node_local_rank(0) == RANK
+    assert dist.get_backend() == "mpi" and dist.get_pg_count() == 1
 
 
 def check_bad_calls_leave_the_group_usable():

@@ -3,6 +3,7 @@
 import copy
 import pickle
 import sys
+import warnings
 from unittest import mock
 
 from checking import raises, run_checks
@@ -195,6 +196,20 @@ def check_uneven_inputs():
                 assert_close(model.module.first.bias.grad, alone.first.bias.grad)
             model.module.heads[2].bias.data.fill_(RANK)
         assert model.module.heads[2].bias.tolist() == [LAST] * 3
+    if SIZE > 1:
+        with raises(RuntimeError, "exhausted its inputs"), model.join(throw_on_early_termination=True):
+            for _ in range(RANK):
+                model(batch(RANK))
+
+
+def check_a_trace_never_replays_a_step_without_its_reduction():
+    model, alone = wrapped()
+    compiled = torch.compile(model)
+    for step in range(3):
+        with warnings.catch_warnings(action="ignore"):  # that it runs eagerly
+            compiled(batch(RANK, step))["loss"].backward()
+        average(alone, step)
+    assert_gradients(model, alone)
 
 
 def check_sparse_gradients():

@@ -21,6 +21,7 @@ from jittensor.distributed._constants import ReduceOp
 from jittensor.distributed._groups import ProcessGroup
 from jittensor.distributed._objects import share
 from jittensor.distributed._reductions import sparse_sum, start_reduce
+from jittensor.distributed._work import Future
 
 NAME = "DistributedDataParallel"
 
@@ -150,7 +151,8 @@ class Reducer:
         if targets:
             aten._foreach_copy_(targets, sources)
         if self.hook is not None:
-            future = self.hook(bucket)
+            if not isinstance(future := self.hook(bucket), Future):
+                raise TypeError(f"{NAME}: a hook must return a Work's future, not {type(future).__name__}")
         else:
             future = start_reduce(f"{NAME}.backward", self.group, bucket._buffer, ReduceOp.AVG)._start().get_future()
         self.in_flight.append(future)
