@@ -11,6 +11,7 @@ INSPECTED = pytest.StashKey[set]()
 def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="the device under test")
     parser.addoption("--full", action="store_true", help="sweep every dtype, rather than a fixed slice")
+    parser.addoption("--checked", action="store_true", help="test every access of every kernel against its buffer")
     parser.addoption("--block-numba", action="store_true", help="fail on any compile: the cache must be warm")
     parser.addoption("--architectures", default="", help="also compile each CUDA kernel for these, such as 80,90")
     parser.addoption("--every-kernel", action="store_true", help="fail if --architectures missed a CUDA kernel")
@@ -22,6 +23,8 @@ def pytest_configure(config):
     os.environ.setdefault("JITTENSOR_EMULATED_DEVICES", "2")
     config.addinivalue_line("markers", "emulator: needs the emulator, and is skipped on a real device")
     config.stash[INSPECTED] = set()
+    if config.getoption("--checked"):
+        os.environ["JITTENSOR_CHECKED"] = "1"
     if config.getoption("--block-numba"):
         sys.modules["numba"] = None
     import torch

@@ -219,7 +219,7 @@ class Specialization:
 
 
 @functools.lru_cache(maxsize=8192)
-def _specialize(function: FunctionType, argument_types: tuple[Any, ...], gpu: Any) -> Specialization:
+def _specialize(function: FunctionType, argument_types: tuple[Any, ...], *target: Any) -> Specialization:
     if (function, argument_types) in _being_typed or len(_being_typed) >= _MAX_CALL_DEPTH:
         raise TypingError(f"{function.__name__}: recursion must end at compile time, within {_MAX_CALL_DEPTH} calls")
     depth = len(_being_typed)
@@ -254,7 +254,8 @@ def _call(
     word = function.__dict__.get("primitive") if isinstance(function, FunctionType) else function
     if word is None:
         folded = _fold_arguments(builder, function, arguments, keywords)
-        return link(_specialize(function, tuple(each.type for each in folded), values.Compiling.gpu), folded)
+        target = values.Compiling.gpu, values.Compiling.checked
+        return link(_specialize(function, tuple(each.type for each in folded), *target), folded)
     if (emit := values.PRIMITIVES.get(word)) is None:
         raise TypingError(f"{function.__name__} cannot be called in a kernel")
     if not keywords and (result := expressions.fold(function, arguments)) is not None:

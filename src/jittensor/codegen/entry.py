@@ -14,7 +14,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from jittensor.codegen import signature, values
+from jittensor.codegen import bounds, signature, values
 from jittensor.codegen.compiler import Calls, Specialization
 from jittensor.codegen.conversions import coerce, make_complex
 from jittensor.codegen.loader import Unit
@@ -30,6 +30,14 @@ _KERNEL = ir.FunctionType(ir.VoidType(), [_WORDS, _WORDS, I64, I64, BYTES])
 def _each_item(start: int, stop: int, kernel: Callable[..., None], arguments: tuple[Any, ...]) -> None:
     for index in range(start, stop):
         kernel(index, *arguments)
+
+
+def _in_two_ranges(start: int, stop: int, kernel: Callable[..., None], arguments: tuple[Any, ...]) -> None:
+    """A checked launch has one thread, so it is cut as two threads would cut it."""
+    half = (stop - start + 1) // 2
+    while start < stop:
+        kernel(start, min(start + half, stop), *arguments)
+        start += half
 
 
 def leaf_type(node: Node, region: str = "any") -> Any:
@@ -81,6 +89,7 @@ def _kernel_entry(module: Any, symbol: str, unit: Unit, calls: Calls) -> None:
     function = ir.Function(module, _KERNEL, symbol)
     builder = Builder(function.append_basic_block(), calls)
     words, frame, start, stop, scratch = function.args
+    bounds.end_at_fault(builder)
     word_positions, frame_positions = itertools.count(), itertools.count(2, 2)
 
     def read(base: Any, position: int) -> Any:
@@ -92,7 +101,7 @@ def _kernel_entry(module: Any, symbol: str, unit: Unit, calls: Calls) -> None:
             return frame
         position = next(frame_positions if kind in ("address", "word") else word_positions)
         word = read(frame if kind in ("address", "word") else words, position)
-        if kind in ("address", "routine"):
+        if kind in ("address", "routine") or (unit.checked and kind in ("table", "scratch")):
             return builder.inttoptr(word, BYTES)
         if kind in ("table", "scratch"):
             return builder.bitcast(builder.gep(words if kind == "table" else scratch, [word]), BYTES)
@@ -104,12 +113,15 @@ def _kernel_entry(module: Any, symbol: str, unit: Unit, calls: Calls) -> None:
             wide = make_complex(builder, number(dtypes.complex128), wide.ir, imaginary)
         return coerce(builder, wide, of).ir
 
-    bounds = Value(INT64, start), Value(INT64, stop)
+    items = Value(INT64, start), Value(INT64, stop)
     if unit.form == "item":
         packed = values.pack(builder, arguments(builder, unit, 1, leaf))
-        builder.invoke(_each_item, *bounds, values.constant(unit.function), packed)
+        builder.invoke(_each_item, *items, values.constant(unit.function), packed)
+    elif unit.checked:
+        packed = values.pack(builder, arguments(builder, unit, 2, leaf))
+        builder.invoke(_in_two_ranges, *items, values.constant(unit.function), packed)
     else:
-        builder.invoke(unit.function, *bounds, *arguments(builder, unit, 2, leaf))
+        builder.invoke(unit.function, *items, *arguments(builder, unit, 2, leaf))
     builder.ret_void()
 
 

@@ -6,9 +6,10 @@ from typing import Any
 
 from llvmlite import ir
 
-from jittensor.codegen import target, values
+from jittensor.codegen import bounds, target, values
 from jittensor.codegen.conversions import as_index, coerce
-from jittensor.codegen.memory import address_of, element_address
+from jittensor.codegen.memory import accessed, address_of
+from jittensor.codegen.regions import READ, WRITE
 from jittensor.codegen.values import BYTES, I32, I64, INT64, Builder, Pointer, Value, implements, known
 from jittensor.core import dtypes
 
@@ -18,12 +19,12 @@ _DEFAULT_MXCSR = 0x1F80
 
 @implements("atomic_load")
 def _atomic_load(builder: Builder, pointer: Value, index: Value) -> Value:
-    return Value(INT64, builder.load_atomic(element_address(builder, pointer, index), "seq_cst", 8))
+    return Value(INT64, builder.load_atomic(accessed(builder, pointer, index, READ), "seq_cst", 8))
 
 
 def _read_modify_write(operation: str) -> Any:
     def emit(builder: Builder, pointer: Value, index: Value, value: Value) -> Value:
-        address = element_address(builder, pointer, index)
+        address = accessed(builder, pointer, index, WRITE)
         return Value(INT64, builder.atomic_rmw(operation, address, as_index(builder, value), "seq_cst"))
 
     return emit
@@ -34,7 +35,7 @@ values.PRIMITIVES.update(atomic_exchange=_read_modify_write("xchg"), atomic_add=
 
 @implements("compare_exchange")
 def _compare_exchange(builder: Builder, pointer: Value, index: Value, expected: Value, value: Value) -> Value:
-    address = element_address(builder, pointer, index)
+    address = accessed(builder, pointer, index, WRITE)
     outcome = builder.cmpxchg(address, as_index(builder, expected), as_index(builder, value), "seq_cst", "seq_cst")
     return Value(values.BOOL, builder.extract_value(outcome, 1))
 
@@ -57,8 +58,14 @@ def _reset_float_mode(builder: Builder) -> None:
         builder.external("llvm.aarch64.set.fpcr", _VOID, I64(0))
 
 
+@implements("real_address")
+def _real_address(builder: Builder, place: Value) -> Value:
+    address = address_of(builder, place) if isinstance(place.type, Pointer) else place
+    return Value(INT64, bounds.real_address(builder, as_index(builder, address)))
+
+
 def _c_arguments(builder: Builder, arguments: tuple[Value, ...]) -> list[Any]:
-    numbers = [address_of(builder, each) if isinstance(each.type, Pointer) else each for each in arguments]
+    numbers = [_real_address(builder, each) if isinstance(each.type, Pointer) else each for each in arguments]
     return [coerce(builder, each, values.as_number(each.type)).ir for each in numbers]
 
 

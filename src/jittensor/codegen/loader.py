@@ -27,6 +27,7 @@ class Unit(NamedTuple):
     signature: Signature
     returns: dtypes.dtype | None = None
     gpu: Gpu | None = None
+    checked: bool = False
 
 
 _lock = threading.RLock()

@@ -11,14 +11,14 @@ import llvmlite.binding as llvm
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import NumbaError
 
-from jittensor.codegen import arithmetic, entry, host, target, values  # noqa: F401 (host registers primitives)
+from jittensor.codegen import arithmetic, entry, host, regions, target, values  # noqa: F401 (host registers primitives)
 from jittensor.codegen.loader import Unit
 
 LIBM_SYMBOLS = {name + suffix for name in (*arithmetic.LIBM.values(), "ldexp", "sqrt", "exp10") for suffix in ("", "f")}
 # All that object code may refer to. Anything else could be missing from a process that never imports Numba.
 _ALLOWED_SYMBOLS = {
     *LIBM_SYMBOLS,
-    *("aligned_alloc", "clock_gettime", "free", "sched_yield"),
+    *("aligned_alloc", "clock_gettime", "free", "sched_yield", "_setjmp", "_longjmp", regions.CHECK_SYMBOL),
     *("PyBytes_AsString", "PyComplex_ImagAsDouble", "PyComplex_RealAsDouble", "PyErr_BadArgument", "PyErr_NoMemory"),
     *("PyErr_Occurred", "PyEval_RestoreThread", "PyEval_SaveThread", "PyFloat_AsDouble", "PyLong_FromLongLong"),
     *("PyLong_AsUnsignedLongLongMask", "PyObject_IsTrue", "PyThread_acquire_lock", "PyThread_allocate_lock"),
@@ -40,13 +40,13 @@ def host_machine() -> Any:
 def lower(unit: Unit, modules: Callable[[Unit], list[str]]) -> list[str]:
     """Run Numba over a unit, for its target."""
     with global_compiler_lock:
-        values.Compiling.gpu = unit.gpu
+        values.Compiling.gpu, values.Compiling.checked = unit.gpu, unit.checked
         try:
             return modules(unit)
         except NumbaError as error:
             raise TypeError(f"cannot compile {unit.function.__name__}: {error}") from None
         finally:
-            values.Compiling.gpu = None
+            values.Compiling.gpu, values.Compiling.checked = None, False
 
 
 def link(texts: list[str], context: Any, machine: Any) -> Any:
@@ -81,9 +81,9 @@ def check_symbols(unit: Unit, module: Any, allowed: set[str]) -> None:
         raise TypeError(f"cannot compile {unit.function.__name__}: it needs {unknown}, which kernels may not call")
 
 
-def _optimise(module: Any) -> None:
-    options = llvm.create_pipeline_tuning_options(speed_level=3)
-    options.loop_vectorization = options.slp_vectorization = True
+def _optimise(module: Any, for_speed: bool) -> None:
+    options = llvm.create_pipeline_tuning_options(speed_level=3 if for_speed else 1)
+    options.loop_vectorization = options.slp_vectorization = for_speed
     # Loops marked `unroll` are still unrolled. Unrolling the others too costs much compile time for little speed.
     options.loop_unrolling = False
     builder = llvm.create_pass_builder(host_machine(), options)
@@ -94,7 +94,7 @@ def emit_object(unit: Unit, texts: list[str], symbol: str, debug: str) -> bytes:
     name, context = unit.function.__name__, llvm.create_context()
     with link(texts, context, host_machine()) as module:
         internalise(module, symbol)
-        _optimise(module)
+        _optimise(module, for_speed=not unit.checked)
         check_symbols(unit, module, _ALLOWED_SYMBOLS)
         if "ir" in debug:
             print(f"; {name}\n{module}", file=sys.stderr)

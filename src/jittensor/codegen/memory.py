@@ -7,8 +7,9 @@ from typing import Any
 from llvmlite import ir
 from numba.core.errors import TypingError
 
-from jittensor.codegen import values
+from jittensor.codegen import bounds, values
 from jittensor.codegen.conversions import as_index, coerce, from_stored, to_stored
+from jittensor.codegen.regions import READ, WRITE
 from jittensor.codegen.values import (
     BYTES,
     I1,
@@ -50,9 +51,16 @@ def element_address(builder: Builder, pointer: Value, index: Value, inbounds: bo
     return builder.gep(typed, [as_index(builder, index)], inbounds=inbounds)
 
 
+def accessed(builder: Builder, pointer: Value, index: Value, purpose: int) -> Any:
+    """The address of an element that is about to be read or written."""
+    _pointer(pointer)
+    return element_address(builder, bounds.for_elements(builder, pointer, index, 1, purpose), index)
+
+
 def advance(builder: Builder, pointer: Value, count: Value) -> Value:
     # Not "inbounds": a kernel may step outside a buffer (before the padding of an image, say) and back in.
-    return Value(pointer.type, builder.bitcast(element_address(builder, pointer, count, inbounds=False), BYTES))
+    moved = builder.bitcast(element_address(builder, pointer, count, inbounds=False), BYTES)
+    return Value(pointer.type, bounds.in_same_region(builder, pointer.ir, moved))
 
 
 def _in_region(builder: Builder, access: Any, of: Pointer) -> Any:
@@ -75,6 +83,7 @@ def _lanes_address(builder: Builder, pointer: Value, index: Value, width: int, i
 
 def read(builder: Builder, pointer: Value, index: Value, width: int, alignment: int = 0) -> Value:
     of = _pointer(pointer, elements=True)
+    pointer = bounds.for_elements(builder, pointer, index, width, READ)
     raw = builder.load(_lanes_address(builder, pointer, index, width), align=alignment or _alignment(of))
     return from_stored(builder, _in_region(builder, raw, of), of.dtype, width)
 
@@ -84,14 +93,14 @@ def load(builder: Builder, pointer: Value, index: Value = ZERO) -> Value:
     of = _pointer(pointer)
     if of.register is None:
         return read(builder, pointer, index, 1)
-    return Value(of.register, builder.load(element_address(builder, pointer, index)))
+    return Value(of.register, builder.load(accessed(builder, pointer, index, READ)))
 
 
 @implements("store")
 def store(builder: Builder, pointer: Value, index: Value, value: Value) -> None:
     of = _pointer(pointer, writing=True)
     if of.register is not None:
-        builder.store(coerce(builder, value, of.register).ir, element_address(builder, pointer, index))
+        builder.store(coerce(builder, value, of.register).ir, accessed(builder, pointer, index, WRITE))
     elif as_number(value.type).width > 1:
         raise TypingError(f"one element cannot hold a {value.type}; use vstore")
     else:
@@ -100,7 +109,8 @@ def store(builder: Builder, pointer: Value, index: Value, value: Value) -> None:
 
 def write(builder: Builder, pointer: Value, index: Value, value: Value) -> Any:
     of = _pointer(pointer, writing=True, elements=True)
-    address = _lanes_address(builder, pointer, index, as_number(value.type).width)
+    width = as_number(value.type).width
+    address = _lanes_address(builder, bounds.for_elements(builder, pointer, index, width, WRITE), index, width)
     return _in_region(builder, builder.store(to_stored(builder, value, of.dtype), address, align=_alignment(of)), of)
 
 
@@ -138,6 +148,7 @@ def _read_some(builder: Builder, pointer: Value, index: Value, mask: Value, fill
             builder.store(read(builder, pointer, index, 1).ir, slot)
         return Value(result, builder.load(slot))
     lanes = widen(of.element, width)
+    pointer = bounds.for_lanes(builder, pointer, index, chosen, READ)
     name, address = _addresses(builder, pointer, index, width, "load", "gather")
     raw = builder.external(name, lanes, address, I32(_alignment(of)), chosen, ir.Constant(lanes, None))
     loaded = from_stored(builder, _in_region(builder, raw, of), of.dtype, width)
@@ -151,6 +162,7 @@ def _write_some(builder: Builder, pointer: Value, index: Value, value: Value, ma
             write(builder, pointer, index, value)
         return
     raw = to_stored(builder, coerce(builder, value, number(as_number(value.type).dtype, width)), of.dtype)
+    pointer = bounds.for_lanes(builder, pointer, index, chosen, WRITE)
     name, address = _addresses(builder, pointer, index, width, "store", "scatter")
     _in_region(builder, builder.external(name, _VOID, raw, address, I32(_alignment(of)), chosen), of)
 
@@ -231,7 +243,7 @@ def _local(builder: Builder, example: Value, count: Value) -> Value:
         of, width = Pointer(known(example, "a local array's dtype", dtypes.dtype), "any", None), 1
     if not 0 <= length * width * of.dtype.itemsize <= _MAX_LOCAL_BYTES:
         raise TypingError(f"a local array takes at most {_MAX_LOCAL_BYTES} bytes; use Scratch")
-    return Value(of, builder.bitcast(builder.stack_slot(of.element, max(length, 1)), BYTES))
+    return Value(of, bounds.local_region(builder, builder.stack_slot(of.element, max(length, 1)), of.element, length))
 
 
 @implements("reinterpret")
@@ -260,15 +272,19 @@ def _byte_count(builder: Builder, destination: Value, count: Value) -> Any:
 def _memcpy(builder: Builder, destination: Value, source: Value, count: Value) -> None:
     _pointer(source)
     size = _byte_count(builder, destination, count)
+    source, destination = (
+        bounds.for_bytes(builder, source, size, READ),
+        bounds.for_bytes(builder, destination, size, WRITE),
+    )
     builder.external("llvm.memcpy.p0.p0.i64", _VOID, destination.ir, source.ir, size, I1(0))
 
 
 @implements("memset")
 def _memset(builder: Builder, destination: Value, byte: Value, count: Value) -> None:
     pattern = builder.trunc(as_index(builder, byte), I8)
-    builder.external(
-        "llvm.memset.p0.i64", _VOID, destination.ir, pattern, _byte_count(builder, destination, count), I1(0)
-    )
+    size = _byte_count(builder, destination, count)
+    destination = bounds.for_bytes(builder, destination, size, WRITE)
+    builder.external("llvm.memset.p0.i64", _VOID, destination.ir, pattern, size, I1(0))
 
 
 @implements("prefetch")

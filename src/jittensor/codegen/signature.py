@@ -35,7 +35,7 @@ class Gpu(NamedTuple):
 class Layout:
     """The run-time part of some arguments, in the order in which a walk over their signature meets it."""
 
-    __slots__ = ("placeholders", "routines", "scratch_bytes", "tables", "words")
+    __slots__ = ("placeholders", "routines", "scratch_bytes", "scratches", "tables", "words")
 
     def __init__(self) -> None:
         self.words: list[int] = []
@@ -43,6 +43,7 @@ class Layout:
         # Each of these is paired with the position of the word that will lead to it.
         self.tables: list[tuple[int, list[int]]] = []
         self.routines: list[tuple[int, Routine, Signature]] = []
+        self.scratches: list[tuple[int, int]] = []  # with their lengths in bytes
         self.scratch_bytes = 0
 
     def describe(self, arguments: tuple[Any, ...]) -> Signature:
@@ -75,6 +76,7 @@ class Layout:
         if isinstance(argument, Scratch):
             if argument.count < 0:
                 raise ValueError(f"launch: scratch memory cannot have {argument.count} elements")
+            self.scratches.append((len(words), argument.count * argument.dtype.itemsize))
             words.append(self.scratch_bytes)
             self.scratch_bytes += -(-argument.count * argument.dtype.itemsize // SCRATCH_ALIGNMENT) * SCRATCH_ALIGNMENT
             return ("scratch", argument.dtype)

@@ -37,3 +37,8 @@ def call_c(name: str, returns: dtypes.dtype | None, *arguments: Any) -> Any:
 
 @primitive
 def call_address(address: int, *arguments: Any) -> None: ...
+
+
+@primitive
+def real_address(place: Any) -> int:
+    """A pointer or an address, for code outside the kernel language: in the checked mode, `address_of` is tagged."""

@@ -25,6 +25,7 @@ class Compiling:
     """The target of the compile in progress; None for the CPU. Numba's lock allows one compile at a time."""
 
     gpu: Gpu | None = None
+    checked = False
 
 
 class KernelType(types.Type):

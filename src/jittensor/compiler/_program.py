@@ -21,7 +21,7 @@ from jittensor.core.tensor import Tensor, on_storage
 from jittensor.dispatch.errors import deferred
 from jittensor.dispatch.plan import Buffer, Call, Failure, Scalar, StorageOf
 from jittensor.kernels.pointwise.engine import Map
-from jittensor.runtime.launch import Launch
+from jittensor.runtime.launch import Launch, is_checked
 
 _address_of = attrgetter("address")
 
@@ -118,6 +118,12 @@ class Segment:
         self.fallible: dict[int, int] = {}
 
     def add(self, step: Step, action: Launch | Call | Draw) -> None:
+        if isinstance(action, Launch) and action.device is devices.CPU and is_checked():
+            from jittensor.compiler._checked import checked_part
+
+            self.open = None
+            self.parts.append(checked_part(self, action, error_of(step, action)))
+            return
         if isinstance(action, Draw):
             self.drawn += action.scalars
         elif action.device is not devices.CPU and self._add_on_device(step, action):
@@ -215,6 +221,7 @@ class Program:
         arena = _planned_arena(graph, self.steps, lambda block: block not in self.places)
         self._add_arena(arena)
         self.arena_bytes = sum([slab.length for slab in arena.slabs])
+        self.lengths = {block: length_of(graph.blocks[block]) for block in self.places if block not in given}
         self._zeros = [0] * len(self.allocations)
         self.parts = self._parts()
 

@@ -15,7 +15,7 @@ from jittensor.dispatch.generated import as_tuple, constant, define, indent
 from jittensor.dispatch.overlap import separated
 from jittensor.dispatch.plan import Buffer, Call, Failure, Origin, Plan, Scalar, StorageOf
 from jittensor.dispatch.planning import leaves
-from jittensor.runtime.launch import Launch, bind
+from jittensor.runtime.launch import Launch, bind, is_checked
 
 if TYPE_CHECKING:
     from jittensor.dispatch.operators import Operator
@@ -28,14 +28,18 @@ _SHARED_NAMES = {
 
 
 def make_runner(operator: Operator, plan: Plan) -> Callable[..., Any]:
-    return _RunnerWriter(operator, plan).write()
+    if is_checked():
+        from jittensor.dispatch.checked_runner import CheckedWriter
+
+        return CheckedWriter(operator, plan).write()
+    return RunnerWriter(operator, plan).write()
 
 
-def _variable(origin: Origin) -> str:
+def variable_of(origin: Origin) -> str:
     return f"a{origin.position}" + ("" if origin.item is None else f"[{origin.item}]")
 
 
-class _RunnerWriter:
+class RunnerWriter:
     def __init__(self, operator: Operator, plan: Plan) -> None:
         self.operator, self.plan = operator, plan
         self.names: dict[str, Any] = {**_SHARED_NAMES, "schema": operator.schema}
@@ -49,12 +53,15 @@ class _RunnerWriter:
             self.scalar(guard)
         self.separate_overlaps()
         if changed := self.plan.written + self.plan.written_unannounced:
-            self.lines += ["if EVER_SHARED:", *[f"    unshare({_variable(each.origin)}._storage)" for each in changed]]
+            self.lines += [
+                "if EVER_SHARED:",
+                *[f"    unshare({variable_of(each.origin)}._storage)" for each in changed],
+            ]
         for position in range(len(self.plan.allocations)):
             self.allocate(position)
         # Counted first, since a launch that fails may have written part of its result.
         for buffer in self.plan.written:
-            counter, writer = f"{_variable(buffer.origin)}._counter", constant(self.names, self.operator.schema.name)
+            counter, writer = f"{variable_of(buffer.origin)}._counter", constant(self.names, self.operator.schema.name)
             self.lines.append(f"counter = {counter}; counter.version += 1; counter.writer = {writer}")
         for step in self.plan.steps:
             if isinstance(step, Call):
@@ -76,7 +83,7 @@ class _RunnerWriter:
 
     def scalar(self, scalar: Scalar) -> str:
         if scalar.origin is not None:
-            return _variable(scalar.origin)
+            return variable_of(scalar.origin)
         if not scalar.inputs:
             # Under one name, so that what is derived from it is computed once.
             return self.variables.setdefault(scalar.function, constant(self.names, scalar.evaluate(())))
@@ -87,7 +94,7 @@ class _RunnerWriter:
     def address(self, buffer: Buffer) -> str:
         origin = buffer.origin
         if origin.is_argument:
-            tensor = _variable(origin)
+            tensor = variable_of(origin)
             start = self.variables.get(origin) or self.remember(origin, f"{tensor}._storage.address + {tensor}._offset")
         else:
             start = f"p{origin.position}"
@@ -100,7 +107,11 @@ class _RunnerWriter:
                 # Lists that are written go item by item with the lists that are read.
                 if target.origin.item is not None and source.origin.item not in (None, target.origin.item):
                     continue
-                written, read, whole = _variable(target.origin), _variable(source.origin), f"a{source.origin.position}"
+                written, read, whole = (
+                    variable_of(target.origin),
+                    variable_of(source.origin),
+                    f"a{source.origin.position}",
+                )
                 self.lines.append(f"if {read}._storage is {written}._storage:")
                 if source.origin.item is not None:
                     self.lines.append(f"    {whole} = list({whole})")
@@ -136,7 +147,7 @@ class _RunnerWriter:
     def value(self, argument: Any) -> str:
         if isinstance(argument, StorageOf):
             origin = argument.buffer.origin
-            return f"{_variable(origin)}._storage" if origin.is_argument else f"s{origin.position}"
+            return f"{variable_of(origin)}._storage" if origin.is_argument else f"s{origin.position}"
         if isinstance(argument, Buffer):
             return self.address(argument)
         return self.scalar(argument) if isinstance(argument, Scalar) else constant(self.names, argument)
@@ -150,12 +161,23 @@ class _RunnerWriter:
         if launch.device is not devices.CPU:
             self.queue(launch, failure)
             return
-        function, placeholders = bind(launch)
-        call = f"{constant(self.names, function)}({', '.join(map(self.value, placeholders))})"
+        function, values = self.bind(launch)
+        call = f"{constant(self.names, function)}({', '.join(values)})"
         if failure is None:
             self.lines.append(call)
         else:
             self.lines.append(f"if (status := {call}) is not None: raise {constant(self.names, failure.error)}(status)")
+
+    def bind(self, launch: Launch) -> tuple[Callable[..., Any], list[str]]:
+        """The launch as a function, and the text of its arguments."""
+        function, placeholders = bind(launch)
+        return function, list(map(self.value, placeholders))
+
+    def bind_on_device(self, launch: Launch, error: Any) -> tuple[Callable[..., Any], list[str]]:
+        from jittensor.runtime.cuda.launch import bind
+
+        function, placeholders = bind(launch, error, self.fallible_launches)
+        return function, list(map(self.value, placeholders))
 
     def enter(self, device: devices.device) -> None:
         from jittensor.runtime.cuda import session
@@ -166,19 +188,17 @@ class _RunnerWriter:
 
     def queue(self, launch: Launch, failure: Failure | None) -> None:
         """A launch on a CUDA device."""
-        from jittensor.runtime.cuda.launch import bind as bind_on_device
-
         self.enter(launch.device)
         error = None if failure is None else deferred(failure.error, self.operator.schema)
-        function, placeholders = bind_on_device(launch, error, self.fallible_launches)
+        function, values = self.bind_on_device(launch, error)
         self.fallible_launches += failure is not None
-        self.lines.append(f"{constant(self.names, function)}({', '.join(['context', *map(self.value, placeholders)])})")
+        self.lines.append(f"{constant(self.names, function)}({', '.join(['context', *values])})")
 
     def result(self, result: Any) -> str:
         if not isinstance(result, Buffer):
             return "None" if result is None else as_tuple([self.result(item) for item in result])
         if result.origin.is_argument:
-            return _variable(result.origin)
+            return variable_of(result.origin)
         tensor = f"r{result.origin.position}"
         self.lines += [
             f"{tensor} = new(Tensor)",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import os
 import struct
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -43,6 +44,7 @@ class Launch(NamedTuple):
     threads: int = 0
     device: devices.device = devices.CPU
     finishes: Address | None = None  # the result, if the last argument is a place for an epilogue
+    checked: bool = False  # whether its addresses are tagged: see checked.py
 
 
 class _MethodDefinition(ctypes.Structure):
@@ -63,11 +65,22 @@ def _method_definition() -> int:
     return ctypes.addressof(definition)
 
 
+def is_checked(device: devices.device = devices.CPU) -> bool:
+    """Whether new plans launch through checked.py. A real GPU's kernels are never checked."""
+    if os.environ.get("JITTENSOR_CHECKED", "") in ("", "0"):
+        return False
+    if device.type != "cuda":
+        return True
+    from jittensor.runtime.cuda import session
+
+    return session.is_emulated()
+
+
 def _units(launch: Launch, layout: Layout) -> list[Unit]:
     """The kernel and then its routines."""
     kernel = Unit(launch.kernel, "item" if launch.per_item else "range", layout.describe(launch.arguments))
     routines = [Unit(each.function, "routine", signature, each.returns) for _, each, signature in layout.routines]
-    return [kernel, *routines]
+    return [unit._replace(checked=True) for unit in (kernel, *routines)] if launch.checked else [kernel, *routines]
 
 
 def bind(launch: Launch) -> tuple[Callable[..., int | None], list[Address | Word]]:
@@ -76,11 +89,20 @@ def bind(launch: Launch) -> tuple[Callable[..., int | None], list[Address | Word
     The builtin returns None, or what the kernel reported to a Status.
     """
     record, placeholders = record_of(launch)
-    return _new_builtin(_method_definition(), record, None), placeholders
+    return builtin_of(record), placeholders
 
 
-def record_of(launch: Launch) -> tuple[bytes, list[Address | Word]]:
-    """What `native.run` takes, and the placeholders whose values go in its frame."""
+def builtin_of(record: bytes) -> Callable[..., int | None]:
+    return _new_builtin(_method_definition(), record, None)
+
+
+def record_of(
+    launch: Launch, give_regions: Callable[[Layout], None] | None = None
+) -> tuple[bytes, list[Address | Word]]:
+    """What `native.run` takes, and the placeholders whose values go in its frame.
+
+    A checked launch stays on one thread, and `give_regions` places its tables and scratch memory.
+    """
     layout = Layout()
     kernel, *routines = _units(launch, layout)
     name, words, placeholders = launch.kernel.__name__, layout.words, layout.placeholders
@@ -88,6 +110,8 @@ def record_of(launch: Launch) -> tuple[bytes, list[Address | Word]]:
         raise ValueError(f"{name}: a launch takes at most {native.MAX_ARGUMENTS} addresses and words")
     if layout.scratch_bytes > _MAX_SCRATCH_BYTES:
         raise MemoryError(f"{name}: cannot allocate {layout.scratch_bytes} bytes of scratch memory")
+    if give_regions:
+        give_regions(layout)
     for (position, _, _), routine in zip(layout.routines, routines, strict=True):
         words[position] = loader.address(routine)
     for position, table in layout.tables:
@@ -97,7 +121,7 @@ def record_of(launch: Launch) -> tuple[bytes, list[Address | Word]]:
         native.INTEGER if isinstance(each, Address) else _KIND_OF_CATEGORY[each.dtype.category] for each in placeholders
     ]
     tiny = launch.items * launch.cost < 2 * GRAIN_NANOSECONDS
-    grain = 0 if tiny else int(GRAIN_NANOSECONDS / launch.cost) or 1
+    grain = 0 if tiny or launch.checked else int(GRAIN_NANOSECONDS / launch.cost) or 1
     header = (loader.address(kernel), threads.POOL_ADDRESS, launch.items, grain, layout.scratch_bytes, len(kinds))
     try:
         record = struct.pack(f"{len(header) + len(kinds) + len(words)}q", *header, *kinds, *words)

@@ -10,6 +10,7 @@ from numba.core.errors import TypingError
 
 from jittensor.codegen import memory, values
 from jittensor.codegen.conversions import as_index, coerce
+from jittensor.codegen.regions import WRITE
 from jittensor.codegen.signature import Gpu
 from jittensor.codegen.values import BYTES, I64, INT64, Builder, Pointer, Value, constant, implements, known, number
 from jittensor.codegen.vectors import lane_count
@@ -79,7 +80,7 @@ def _store_wide(builder: Builder, pointer: Value, index: Value, value: Value) ->
 
 def _atomic(operation: str) -> Callable[..., Value]:
     def emit(builder: Builder, pointer: Value, index: Value, value: Value) -> Value:
-        address = memory.element_address(builder, pointer, index)
+        address = memory.accessed(builder, pointer, index, WRITE)
         if pointer.type.dtype not in (dtypes.int32, dtypes.int64):
             raise TypingError(f"atomics take int32 or int64, not {pointer.type}")
         of = number(pointer.type.dtype)

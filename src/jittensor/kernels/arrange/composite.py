@@ -13,6 +13,7 @@ from jittensor.dispatch import aten, keys, operator, private
 from jittensor.dispatch.forms import casts_with_type_error
 from jittensor.dispatch.tracing import tracer
 from jittensor.kernels.arrange import meta
+from jittensor.runtime.launch import is_checked
 
 _join = operator("jittensor::join")
 # Longer lists go through a table of addresses, so that their plan is small and does not depend on each part's shape.
@@ -37,10 +38,18 @@ def _join_many(tensors: Sequence[Tensor], dim: int, stacks: bool) -> Tensor:
     rows = spec.numel // (spec.shape[dim] * spec.strides[dim])
     bounds = accumulate([part._spec.numel // rows for part in parts], initial=0)
     table = allocate(Spec.of((2 * len(parts) + 1,), dtypes.int64))
-    words = struct.pack(f"{table.numel()}Q", *[part._storage.address + part._offset for part in parts], *bounds)
+    words = struct.pack(f"{table.numel()}Q", *_addresses(parts), *bounds)
     ctypes.memmove(table.data_ptr(), words, len(words))
     operator("jittensor::join_table_").call(result, table.to(spec.device, non_blocking=True), rows)
     return result
+
+
+def _addresses(parts: list[Tensor]) -> list[int]:
+    if is_checked(parts[0]._spec.device):
+        from jittensor.runtime.checked import tagged_tensor
+
+        return list(map(tagged_tensor, parts))
+    return [part._storage.address + part._offset for part in parts]
 
 
 def _is_stored_as(part: Spec, whole: Spec, memory_format: devices.memory_format) -> bool:

@@ -14,8 +14,8 @@ import threading
 from typing import Any, NamedTuple
 
 from jittensor.codegen.arguments import Scratch
-from jittensor.codegen.system import call_address
-from jittensor.codegen.vocabulary import In, Out, address_of, each, load, local, rolled, unroll
+from jittensor.codegen.system import call_address, real_address
+from jittensor.codegen.vocabulary import In, Out, each, load, local, rolled, unroll
 from jittensor.core import dtypes
 from jittensor.core.shapes import Shape, merge_dims
 from jittensor.core.spec import Spec
@@ -118,8 +118,8 @@ def _call_routine(
 ) -> None:
     """An item is a group of calls. `places` has a row for each argument: its memory, its offset and its strides."""
     bases, addresses = local(dtypes.int64, _FIRST_BUFFER + _BUFFERS), local(dtypes.int64, _ARGUMENTS)
-    bases[_CONSTANTS], bases[_SCRATCH] = address_of(constants), address_of(scratch)
-    found = each(address_of, buffers)
+    bases[_CONSTANTS], bases[_SCRATCH] = real_address(constants), real_address(scratch)
+    found = each(real_address, buffers)
     for position in unroll(_BUFFERS):
         bases[_FIRST_BUFFER + position] = found[position]
     for position in unroll(_ARGUMENTS):

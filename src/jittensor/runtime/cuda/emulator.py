@@ -19,6 +19,7 @@ from jittensor.codegen.cuda import abi
 from jittensor.codegen.loader import Unit
 from jittensor.core import dtypes
 from jittensor.core.memory import LIBC
+from jittensor.runtime import checked
 from jittensor.runtime.cuda import scheduler
 from jittensor.runtime.cuda.interface import AcceleratorError, Properties
 from jittensor.runtime.launch import Launch, bind
@@ -57,7 +58,10 @@ def _bound(kernel: _Kernel, blocks: int, threads: int, shared_bytes: int) -> Cal
         Scratch(dtypes.uint8, shared_bytes + 2 * scheduler.MARGIN),
     )
     arguments = (Status(), *sizes, Word(dtypes.int64), _tag(kernel.device), *memory)
-    return bind(Launch(scheduler.run_blocks, blocks, 20.0 * threads, arguments))[0]
+    launch = Launch(scheduler.run_blocks, blocks, 20.0 * threads, arguments)
+    if kernel.unit.checked:
+        return checked.bind(launch, f"the CUDA kernel {checked.name_of(kernel.unit.function)}")[0]
+    return bind(launch)[0]
 
 
 def _tag(device: int) -> int:

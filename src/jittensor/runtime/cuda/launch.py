@@ -45,7 +45,7 @@ def describe(launch: Launch) -> tuple[Unit, Layout]:
     # Any table at all gets room, so that a kernel is not compiled again for an empty one.
     room = next((each for each in _TABLE_ROOMS[bool(layout.tables) :] if table_words <= each), table_words)
     gpu = Gpu(session.architecture(launch.device), session.is_emulated(), threads, room)
-    unit = Unit(launch.kernel, "item" if launch.per_item else "block", signature, None, gpu)
+    unit = Unit(launch.kernel, "item" if launch.per_item else "block", signature, None, gpu, launch.checked)
     if 8 * abi.parameter_words(unit) > session.PARAMETER_BYTES:
         raise ValueError(f"{name}: a kernel's parameters take at most {session.PARAMETER_BYTES} bytes")
     return unit, layout

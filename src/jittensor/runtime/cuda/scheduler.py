@@ -27,7 +27,7 @@ from jittensor.codegen.cuda.abi import (
     THREAD_WORDS,
     WARP_SIZE,
 )
-from jittensor.codegen.system import call_address
+from jittensor.codegen.system import call_address, real_address
 from jittensor.codegen.vocabulary import address_of, memset, report
 
 # Bytes on each side of shared memory that must stay as they were.
@@ -84,7 +84,7 @@ def run_blocks(
         for index in range(threads):
             thread = records + index * THREAD_WORDS
             thread[THREAD], thread[BLOCK], thread[BLOCKS] = index, block, blocks
-            thread[SHARED], thread[FRAME] = address_of(shared + MARGIN), address_of(frames + index * frame_bytes)
+            thread[SHARED], thread[FRAME] = address_of(shared + MARGIN), real_address(frames + index * frame_bytes)
             thread[PARAMETERS], thread[DEVICE_TAG] = parameters, tag
             thread[STATE] = NEW
             thread[FAULT] = thread[MAIL_ROW] = 0
