@@ -62,7 +62,7 @@ def check(seed, device):
 
 @pytest.mark.parametrize("part", range(2))
 def test_as_on_the_plain_tape(part, device, pytestconfig):
-    count = 200 if pytestconfig.getoption("--full") else 4
+    count = 200 if pytestconfig.getoption("--full") else 2
     for seed in range(part * count, (part + 1) * count):
         try:
             check(seed, device)

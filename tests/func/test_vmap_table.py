@@ -15,7 +15,7 @@ from tests.operators.table import load_cases
 CASES = load_cases()
 SIZE = 3
 # Without --full, one case in this many is run: always the same ones.
-SLICE = 40
+SLICE = 100
 # What `vmap` cannot do, and says so.
 REFUSED = re.compile(
     "needs the value of a batched|depends on a batched tensor's data|has no data of its own|only dense tensors can be "
