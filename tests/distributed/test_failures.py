@@ -43,7 +43,9 @@ def assert_all_end(folder):
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 15 else "",
 )  # fmt: skip
-def test_one_ranks_failure_ends_the_job(start, how, status, cause, tmp_path):
+def test_one_ranks_failure_ends_the_job(start, how, status, cause, tmp_path, request):
+    if how in ("returns early", "sends nothing", "is late") and not request.config.getoption("--full"):
+        pytest.skip("needs --full")
     result = run(start(2, RANKS / "failing.py", how, tmp_path))
     assert cause in result.stdout + result.stderr and "went on" not in result.stdout
     assert result.returncode != 0 and status in (None, result.returncode)
@@ -51,7 +53,9 @@ def test_one_ranks_failure_ends_the_job(start, how, status, cause, tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
-def test_stopping_the_launcher_stops_the_ranks(number, tmp_path):
+def test_stopping_the_launcher_stops_the_ranks(number, tmp_path, request):
+    if number != signal.SIGTERM and not request.config.getoption("--full"):
+        pytest.skip("needs --full")
     if number == signal.SIGKILL and sys.platform != "linux":
         pytest.skip("only Linux tells a process of its parent's death")
     command = through_jittensor(2, RANKS / "failing.py", "waits", tmp_path)

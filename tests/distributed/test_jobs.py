@@ -30,7 +30,7 @@ def test_collectives(options):
 
 
 def test_training(options):
-    for count in (1, 2, 3):
+    for count in (1, 2, 3) if options else (1, 3):
         assert run_checks("training.py", count, options) == ""
 
 

@@ -15,6 +15,8 @@ if is_odd and how == "raises early":
     raise KeyError("the cause")
 if is_odd and how in ("exits early", "returns early"):
     sys.exit(5 if how == "exits early" else 0)
+if how in ("raises early", "exits early"):
+    time.sleep(600)  # not in MPICH's start, where being killed leaves a file in /dev/shm
 
 dist = torch.distributed
 dist.init_process_group()
