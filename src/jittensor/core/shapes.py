@@ -81,8 +81,14 @@ def broadcast_strides(shape: Shape, strides: Shape, target: Shape) -> Shape:
     return (0,) * added + tuple([stride if size == wanted else 0 for size, stride, wanted in kept])
 
 
+def check_rank(shape: Shape) -> None:
+    if len(shape) > MAX_DIMS:
+        raise RuntimeError(f"a tensor can have at most {MAX_DIMS} dimensions, got {len(shape)}")
+
+
 def dense_strides(shape: Shape, order: Iterable[int] | None = None) -> Shape:
     """Strides without gaps. `order` lists the dimensions from outermost to innermost."""
+    check_rank(shape)  # the products of very many sizes would fill the memory
     strides, step = [0] * len(shape), 1
     for dim in reversed(range(len(shape)) if order is None else tuple(order)):
         strides[dim] = step

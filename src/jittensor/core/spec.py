@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from math import prod
 
 from jittensor.core import devices, dtypes
-from jittensor.core.shapes import MAX_DIMS, Shape, Size, dense_strides, format_order, is_dense_in_order, memory_order
+from jittensor.core.shapes import Shape, Size, check_rank, dense_strides, format_order, is_dense_in_order, memory_order
 
 MAX_INTERNED = 1 << 14
 _LIMIT = 1 << 63
@@ -39,8 +39,7 @@ class Spec:
         layout: devices.layout,
         flips: int,
     ) -> None:
-        if len(shape) > MAX_DIMS:
-            raise RuntimeError(f"a tensor can have at most {MAX_DIMS} dimensions, got {len(shape)}")
+        check_rank(shape)
         if len(shape) != len(strides):
             raise RuntimeError(f"shape {list(shape)} and strides {list(strides)} differ in length")
         if shape and min(shape) < 0:
