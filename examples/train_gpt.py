@@ -7,6 +7,7 @@ import argparse
 import codecs
 import math
 import os
+from collections.abc import Callable
 from pathlib import Path
 from pydoc_data.topics import topics
 
@@ -114,17 +115,25 @@ def make_optimizer(model: GPT) -> torch.optim.Optimizer:
     return torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
 
 
-def train_step(
-    model: nn.Module, optimizer: torch.optim.Optimizer, windows: torch.Tensor, learning_rate: float
-) -> float:
-    for group in optimizer.param_groups:
-        group["lr"] = learning_rate
+def learn(model: nn.Module, optimizer: torch.optim.Optimizer, windows: torch.Tensor) -> torch.Tensor:
     optimizer.zero_grad()
     loss = loss_of(model, windows)
     loss.backward()
     nn.utils.clip_grad_norm_(model.parameters(), 1.0)
     optimizer.step()
-    return loss.item()
+    return loss.detach()
+
+
+def train_step(
+    model: nn.Module,
+    optimizer: torch.optim.Optimizer,
+    windows: torch.Tensor,
+    learning_rate: float,
+    learn: Callable[..., torch.Tensor] = learn,
+) -> float:
+    for group in optimizer.param_groups:
+        group["lr"] = learning_rate
+    return learn(model, optimizer, windows).item()
 
 
 def schedule(step: int, steps: int) -> float:
@@ -179,6 +188,8 @@ def main() -> None:
     model = GPT(len(alphabet), args.context, args.width, args.heads, args.layers).to(args.device)
     optimizer = make_optimizer(model)
     trained = nn.parallel.DistributedDataParallel(model) if ranks > 1 else model
+    # Several processes exchange gradients during the backward pass, which a compiled step cannot do.
+    compiled = torch.compile(learn, disable=ranks > 1)
     size = sum(p.numel() for p in model.parameters())
     if rank == 0:
         print(f"{len(text):,} characters of {len(alphabet)} kinds; {size:,} parameters")
@@ -193,7 +204,7 @@ def main() -> None:
     with tqdm(range(args.steps), unit="step", disable=rank > 0 or None) as progress:
         for step in progress:
             windows = draw_windows(training, args.batch_size, args.context).chunk(ranks)[rank]
-            loss = train_step(trained, optimizer, windows, args.learning_rate * schedule(step, args.steps))
+            loss = train_step(trained, optimizer, windows, args.learning_rate * schedule(step, args.steps), compiled)
             progress.set_postfix(loss=f"{loss:.3f}", refresh=False)
             if (step + 1) % math.ceil(args.steps / REPORTS) == 0 or step + 1 == args.steps:
                 report(step + 1)

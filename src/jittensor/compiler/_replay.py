@@ -14,11 +14,13 @@ from jittensor.compiler._hoisting import take_constant_steps
 from jittensor.compiler._program import Frame, Program
 from jittensor.compiler._pruning import remove_dead_work, separate_values, without_repeats
 from jittensor.compiler._recording import Recording, block_of
+from jittensor.core.memory import HOST_POOL
 from jittensor.core.storage import EVER_SHARED, SharedBlock, UntypedStorage, lazy_copy, unshare
 from jittensor.core.tensor import Tensor
 
 # How many replays of one function keep their packed weights.
 MOST_PREPARED = 4
+_LARGE_ARENA_BYTES = 4 << 20
 # Each is told of every recording that becomes a replay.
 observers: list[Callable[[Replay], None]] = []
 
@@ -72,11 +74,17 @@ class Replay:
         self.kept_slots = [self.prelude.places[block].slot for block in kept]
         self.main = Program(graph, graph.steps, given | dict.fromkeys(kept, 0), graph.outputs, graph.saved)
         self.prepared: Prepared | None = None
+        self._is_first_run = True
         self._zeros = [0] * (len(self.constants) + len(kept))
         for observer in observers:
             observer(self)
 
     def run(self, storages: list[UntypedStorage], offsets: list[int], tensors: Sequence[Tensor] = ()) -> Frame:
+        if self._is_first_run:
+            # The traced call left its temporaries in the pool, and the arena takes their place.
+            self._is_first_run = False
+            if self.main.arena_bytes >= _LARGE_ARENA_BYTES:
+                HOST_POOL.empty()
         if EVER_SHARED:
             for slot in self.written:
                 unshare(storages[slot])
