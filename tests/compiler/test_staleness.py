@@ -322,10 +322,9 @@ class Counting(nn.Module):
         return x * self.calls
 
 
-class Remembering(nn.Module):
-    def forward(self, x):
-        self.last = getattr(self, "last", 0) + x
-        return self.last
+def tagging(x):
+    x.seen = True
+    return x
 
 
 def with_state(make, use):
@@ -337,7 +336,7 @@ IMPURE = {
     "CALLS changed": lambda: globals().update(CALLS=0) or counts_in_a_global,
     "calls changed from": counting_closure,
     "Counting.calls": Counting,
-    "assigns to Remembering.last": Remembering,
+    "sets an attribute of tensor argument 0": lambda: tagging,
     "contents of state": lambda: with_state(list, lambda log: log.append(1) or len(log)),
     "an iterator": lambda: with_state(itertools.count, next),
     "Python's generator": lambda: random.seed(0) or (lambda x: x * random.random()),

@@ -108,9 +108,11 @@ onnx = make_module("onnx", is_in_onnx_export=_no)
 make_module("cuda.nvtx", mark=ignore, range=_no_effect, range_push=ignore, range_pop=ignore)
 make_module("cuda.profiler", start=ignore, stop=ignore, profile=_no_effect)
 
+_COMPILER_NAMES = "allow_in_graph assume_constant_result disable is_compiling list_backends reset set_stance"
 _dynamo = make_module(
     "_dynamo",
-    **{name: _forwarded(name) for name in ("allow_in_graph", "disable", "is_compiling", "reset")},
+    **{name: _forwarded(name) for name in _COMPILER_NAMES.split()},
+    explain=lambda fn: partial(jittensor.compiler.explain, fn),
     **dict.fromkeys(
         ("graph_break", "mark_dynamic", "mark_static", "mark_static_address", "maybe_mark_dynamic"), ignore
     ),

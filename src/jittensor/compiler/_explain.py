@@ -25,6 +25,7 @@ class Explanation:
     fusions: list[str] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)
     steps: list[str] = field(default_factory=list)
+    backward_steps: list[str] = field(default_factory=list)
     launch_count: int = 0
     arena_bytes: int = 0
 
@@ -47,7 +48,8 @@ class Explanation:
     def __repr__(self) -> str:
         counts = f"{self.op_count} operators, {self.launch_count} launches, an arena of {self.arena_bytes:,} bytes"
         sections = {
-            "Traces": self.reasons, "Graph": self.graph, "Replay": self.steps, "Fusions": self.fusions,
+            "Traces": self.reasons, "Graph": self.graph, "Replay": self.steps,
+            "Replay of the backward pass": self.backward_steps, "Fusions": self.fusions,
             "Generated source": self.sources,
         }  # fmt: skip
         lines = [f"{self.name}: {counts if self.graph else 'no graph'}"]
@@ -76,14 +78,17 @@ def _sources(step: Step) -> Iterator[str]:
     return (each.source for each in members(step.work) if hasattr(each, "terms"))
 
 
-def _add_program(explanation: Explanation, program: Program, note: str) -> None:
+def _add_program(explanation: Explanation, program: Program, lines: list[str], note: str = "") -> int:
+    """It returns the number of launches."""
+    count = 0
     for step, actions, _ in program.steps:
         kernels = [each.kernel.__name__ for each in actions if isinstance(each, Launch)]
-        explanation.steps.append(f"{step.name}: {', '.join(kernels) or 'Python'}{note}")
-        explanation.launch_count += len(kernels)
+        lines.append(f"{step.name}: {', '.join(kernels) or 'Python'}{note}")
+        count += len(kernels)
         if ", " in step.name:
             explanation.fusions.append(step.name)
         explanation.sources += [each for each in _sources(step) if each not in explanation.sources]
+    return count
 
 
 def explained(compiled: Compiled, call: Callable[[], Any]) -> Explanation:
@@ -98,7 +103,10 @@ def explained(compiled: Compiled, call: Callable[[], Any]) -> Explanation:
     if compiled.last_trace is not None:
         replay = compiled.last_trace.replay
         explanation.graph = [_line(each, replay.recording) for each in replay.recording.calls]
-        _add_program(explanation, replay.prelude, "  # only when a weight has changed")
-        explanation.launch_count, explanation.arena_bytes = 0, replay.main.arena_bytes
-        _add_program(explanation, replay.main, "")
+        _add_program(explanation, replay.prelude, explanation.steps, "  # only when a weight has changed")
+        explanation.arena_bytes = replay.main.arena_bytes
+        explanation.launch_count = _add_program(explanation, replay.main, explanation.steps)
+        backward = compiled.last_trace.results.backward
+        if passes := [each for each in backward.replays.values() if each] if backward else []:
+            _add_program(explanation, passes[-1][0].main, explanation.backward_steps)
     return explanation

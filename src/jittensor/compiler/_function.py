@@ -12,14 +12,17 @@ from typing import Any
 from jittensor.amp._casting import MODE as AUTOCAST
 from jittensor.amp._state import settings
 from jittensor.api import default_device
-from jittensor.compiler._errors import StateChangedError, UntraceableError
+from jittensor.compiler import _stance
+from jittensor.compiler._errors import StateChangedError, UntraceableError, users_stack_level
 from jittensor.compiler._recorder import is_recording
 from jittensor.compiler._replay import Replay
+from jittensor.compiler._state import add_wrapper
 from jittensor.compiler._trace import STALE, Attempt, Trace
 from jittensor.compiler._trees import outline
 from jittensor.core import state
 from jittensor.core.state import thread
 from jittensor.core.tensor import Tensor
+from jittensor.nn.modules.module import Module
 
 # Of different arguments, and of traces for the same ones. The oldest gives way.
 MAX_SIGNATURES = 256
@@ -44,7 +47,7 @@ state.invalidation_hooks.append(reset)
 
 def _conditions() -> tuple[Any, ...] | None:
     """This thread's settings that a trace depends on. None under a mode that must see each operator."""
-    if thread.packers or thread.detects_anomalies:
+    if thread.packers or thread.detects_anomalies or _stance.current == "force_eager":
         return None
     if thread.modes and not all(
         each is AUTOCAST or isinstance(each, default_device._OnDevice) for each in thread.modes
@@ -103,11 +106,13 @@ class Compiled:
                     signature.unused_traces = signature.attempts = self._unused_signatures = 0
                     return result
         self.last_trace = None
-        if signature := self._signature_to_trace(key, tensors):
+        if _stance.current == "eager_on_recompile":
+            return self.function(*args, **kwargs)
+        if signature := self._signature_to_trace(key, tensors, others):
             return self._trace(signature, key, Attempt(self.function, self.name, tensors, others), args, kwargs)
         return self.function(*args, **kwargs)
 
-    def _signature_to_trace(self, key: Any, tensors: list[Tensor]) -> Signature | None:
+    def _signature_to_trace(self, key: Any, tensors: list[Tensor], others: list[Any]) -> Signature | None:
         """None if this call is to run eagerly."""
         signature, is_first = self.signatures.get(key), not self.signatures
         if signature is None:
@@ -115,7 +120,9 @@ class Compiled:
                 self.signatures.pop(next(iter(self.signatures)), None)
             signature = self.signatures[key] = Signature()
             self._unused_signatures += 1
-            if self._unused_signatures > MAX_UNUSED_TRACES and not self.fullgraph:
+            # A compiled method meets each layer of a model before it meets any again.
+            limit = MAX_SIGNATURES if any(isinstance(each, Module) for each in others) else MAX_UNUSED_TRACES
+            if self._unused_signatures > limit and not self.fullgraph:
                 self._refuse("its arguments keep changing; it is traced for those that come a second time")
                 return None
         reason = signature.traces[0].why_stale(tensors) if signature.traces else None
@@ -127,13 +134,27 @@ class Compiled:
         if sys.getprofile() is not None:
             self._refuse("a trace needs Python's profiling hook, which is in use")
             return None
+        if _stance.current == "fail_on_recompile":
+            cause = reason or "its arguments or modes are new"
+            raise RuntimeError(
+                f"compile: {self.name} needs a trace, since {cause}, but the stance is fail_on_recompile"
+            )
         if not signature.attempts:
             described = "the first call" if is_first else f"new arguments or modes: {[each._spec for each in tensors]}"
             self.reasons.append(f"traced for {described}" if reason is None else f"traced again, since {reason}")
         return signature
 
     def _trace(self, signature: Signature, key: Any, attempt: Attempt, args: Any, kwargs: Any) -> Any:
-        result = attempt.run(args, kwargs)
+        try:
+            result = attempt.run(args, kwargs)
+            self._keep_trace(signature, key, attempt, args, kwargs)
+        finally:
+            attempt.close()
+        if signature.refusal is not None:
+            self._refuse(signature.refusal)
+        return result
+
+    def _keep_trace(self, signature: Signature, key: Any, attempt: Attempt, args: Any, kwargs: Any) -> None:
         try:
             tensors: list[Tensor] = []
             after = _conditions(), outline((args, kwargs) if kwargs else args, tensors, []), bool(kwargs)
@@ -149,11 +170,6 @@ class Compiled:
             signature.unused_traces, signature.attempts = signature.unused_traces + 1, 0
             self.trace_count += 1
             self.last_trace = trace
-        finally:
-            attempt.close()
-        if signature.refusal is not None:
-            self._refuse(signature.refusal)
-        return result
 
     def _refuse(self, reason: str) -> None:
         if self.fullgraph:
@@ -162,4 +178,7 @@ class Compiled:
             self.reasons.append(message)
         if not self._has_warned:
             self._has_warned = True
-            warnings.warn(f"compile: {self.name} {message}", stacklevel=5)
+            warnings.warn(f"compile: {self.name} {message}", stacklevel=users_stack_level())
+
+
+add_wrapper(Compiled, "function")

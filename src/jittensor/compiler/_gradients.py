@@ -36,19 +36,24 @@ class Assignment:
 
 
 class Gradients:
-    def __init__(self, recorder: Recorder, state: State) -> None:
-        self.recorder, self.state = recorder, state
+    def __init__(self, recorder: Recorder, state: State, start: int, arguments: list[Tensor]) -> None:
+        self.recorder, self.state, self.start = recorder, state, start
+        self.arguments = set(map(id, arguments))
         self.assignments: list[Assignment] = []
         self._assigned: dict[int, Tensor | None] = {}
         recorder.callback_for, recorder.after_callback = self.callback_for, self._check_unchanged
 
     def _changed(self) -> dict[int, Tensor | None]:
         """By their owners' identities."""
-        return {
-            key: seen.value._grad
+        changed = {
+            key: seen.value
             for key, seen in self.state.seen.items()
             if seen.tensor and (seen.value._grad is not seen.tensor.grad or key in self._assigned)
         }
+        # `x.detach().requires_grad_()` makes a leaf of the call's own on older memory.
+        leaves = {key for key, each in changed.items() if each._node is not None and each._node.order < self.start}
+        own = leaves and leaves - self.arguments - self.state.older()
+        return {key: each._grad for key, each in changed.items() if key not in own}
 
     def _is_assigned(self) -> bool:
         changed = self._changed()

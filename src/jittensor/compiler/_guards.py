@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import chain, repeat
 from operator import attrgetter, call, is_, itemgetter
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 from jittensor.autograd.nodes import AccumulateGrad
 from jittensor.autograd.views import node_of
 from jittensor.compiler._errors import UntraceableError
-from jittensor.compiler._state import MAX_ITEMS, MISSING, Before, Seen, bytes_of, joined
+from jittensor.compiler._state import MAX_ITEMS, MISSING, Seen, bytes_of, joined
 from jittensor.compiler._trees import are_alike
 from jittensor.core.storage import UntypedStorage
 from jittensor.core.tensor import Tensor
@@ -38,12 +39,16 @@ class StateGuard:
         slots = [(joined(name, label), slot) for name, seen in reached for label, slot in seen.slots.items()]
         contents = [(name, part) for name, seen in reached for part in seen.contents or ()]
         self.getters, self.keys = [slot.get for _, slot in slots], [slot.key for _, slot in slots]
-        self.empties = [(name, part.view) for name, part in contents if not part.items]
+        self.empties = [
+            (name, seen.contents[0].view) for name, seen in reached if seen.contents and not seen.contents[0].items
+        ]
         self.empty_views = [view for _, view in self.empties]
         # A tensor that is reached through nothing that can change stands in a tuple of its own.
         placed = {id(slot.value) for _, slot in slots} | {id(item) for _, part in contents for item in part.items}
         fixed = [(name, seen.value) for name, seen in reached if seen.tensor and id(seen.value) not in placed]
-        parts = [(name, *part) for name, part in contents if part.items] + [(name, (x,), [x]) for name, x in fixed]
+        parts = [(name, part.view, part.items) for name, part in contents if part.items] + [
+            (name, (x,), [x]) for name, x in fixed
+        ]
         self.views = [each for _, view, _ in parts for each in (view, _END)]
         values = [slot.value for _, slot in slots] + [each for _, _, items in parts for each in (*items, MISSING)]
         self.names = [name for name, _ in slots] + [name for name, _, items in parts for _ in (*items, MISSING)]
@@ -59,6 +64,12 @@ class StateGuard:
         self.expected = list(self.pick_others(values))
         # The guard does not keep them, so that a replaced tensor is freed.
         self.first_tensors = list(self.pick_tensors(values))
+        homes = [(slot.put, slot.key) for _, slot in slots]
+        for _, part in contents:
+            homes += [*zip(repeat(part.put), part.keys[: len(part.items)]), (None, None)] if part.items else []
+        homes += [(None, None)] * (2 * len(fixed))
+        # For each of those tensors, how to put another in its place, if that can be done.
+        self.putters = [put and partial(put, key) for put, key in self.pick_tensors(homes)]
 
     def _values(self) -> list[Any]:
         return [*map(call, self.getters, self.keys, repeat(MISSING)), *chain.from_iterable(self.views)]
@@ -111,13 +122,13 @@ def _kinds(nodes: list[Any]) -> list[Any]:
 
 
 class TensorGuard:
-    """`before` gives a tensor as it was at the start of the trace."""
+    """`seen` gives what is known of a tensor from the start of the trace."""
 
     def __init__(
         self,
         given: list[Tensor],
         names: list[str],
-        before: Callable[[Tensor], Before],
+        seen: Callable[[Tensor], Any],
         takes_grads: bool,
         pinned: set[int],
     ) -> None:
@@ -126,12 +137,13 @@ class TensorGuard:
         self.pick_twins, self.pick_their_firsts = picker([a for a, _ in twins]), picker([b for _, b in twins])
         tensors, self.names = list(self.pick_distinct(given)), list(self.pick_distinct(names))
         self.owners = len(tensors) if takes_grads else 0
-        self.lacks_grad = [before(each).grad is None for each in tensors[: self.owners]]
+        self.lacks_grad = [seen(each).tensor.grad is None for each in tensors[: self.owners]]
         for tensor, name in zip(tensors[: self.owners], self.names, strict=False):
-            if (grad := before(tensor).grad) is not None:
+            if (grad := seen(tensor).tensor.grad) is not None:
                 tensors.append(grad)
                 self.names.append(f"{name}.grad")
-        states = list(map(before, tensors))
+        states = [seen(each).tensor for each in tensors]
+        self.lacks = [(at, seen(each).lacks) for at, each in enumerate(tensors) if seen(each).lacks]
         self.classes, self.specs = list(map(type, tensors)), [each.spec for each in states]
         self.kinds = _kinds([each.node for each in states])
         self.holders, sharers = _firsts([each.storage for each in states])
@@ -171,6 +183,9 @@ class TensorGuard:
         for at, offset, length in self.pins:
             if tensors[at]._offset != offset or tensors[at]._storage.length < length:
                 return None
+        for at, names in self.lacks:
+            if not names.isdisjoint(vars(tensors[at])):
+                return None
         return Inputs(tensors, nodes, storages, list(map(_offset_of, holders)))
 
     def difference(self, given: list[Any]) -> str:
@@ -186,4 +201,4 @@ class TensorGuard:
                 )
             if _kinds([node_of(tensor)]) != [kind]:
                 return f"{name} changed in whether it requires grad, is a leaf or has hooks"
-        return "its tensors share memory, or lie in their storages, in another way"
+        return "its tensors share memory, lie in their storages or have attributes in another way"

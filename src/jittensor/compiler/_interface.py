@@ -9,9 +9,8 @@ from typing import Any
 
 from jittensor.compiler._explain import Explanation, explained
 from jittensor.compiler._function import Compiled
-from jittensor.compiler._module import OptimizedModule
-from jittensor.compiler._recorder import is_recording
-from jittensor.dispatch.tracing import tracer
+from jittensor.compiler._module import DisabledModule, OptimizedModule, refuse_disabled
+from jittensor.compiler._recorder import is_recording, unwatched
 from jittensor.nn.modules.module import Module
 
 _BACKENDS = ("aot_eager", "cudagraphs", "eager", "inductor")
@@ -49,6 +48,12 @@ def compile(
         return model
     if isinstance(model, Module):
         return OptimizedModule(model, fullgraph)
+    if isinstance(model, type):
+        if issubclass(model, Module):
+            model.forward = compile(model.forward, fullgraph=fullgraph)
+        elif "__call__" in dir(model):
+            model.__call__ = compile(model.__call__, fullgraph=fullgraph)  # type: ignore[method-assign]
+        return model
     compiled = Compiled(model, fullgraph)
 
     @functools.wraps(model, updated=("__dict__",) * inspect.isfunction(model))
@@ -61,7 +66,8 @@ def compile(
 
 def explain(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
     """Call `fn`, which may be compiled already, and show its graph, its fusions and why it was traced."""
-    if (compiled := getattr(fn, "_compiled", None)) is None:
+    compiled = getattr(fn, "_compiled", None) or getattr(getattr(fn, "forward", None), "_compiled", None)
+    if not isinstance(compiled, Compiled):
         return explained(compiled := Compiled(fn, False), lambda: compiled(*args, **kwargs))
     return explained(compiled, lambda: fn(*args, **kwargs))
 
@@ -70,12 +76,15 @@ def disable(fn: Callable[..., Any] | None = None, recursive: bool = True, *, rea
     """Marks a function that must run at every call, so a compiled function that calls it runs eagerly."""
     if fn is None:
         return functools.partial(disable, reason=reason)
+    if isinstance(fn, Module):
+        return DisabledModule(fn, False)
+    if isinstance(fn, type) and issubclass(fn, Module):
+        fn.forward = disable(fn.forward, reason=reason)
+        return fn
 
     @functools.wraps(fn, updated=())
     def call(*args: Any, **kwargs: Any) -> Any:
-        if found := tracer():
-            name = getattr(fn, "__name__", type(fn).__name__)
-            found.give_up(f"it calls {name}, which is marked with compiler.disable" + f" ({reason})" * bool(reason))
+        refuse_disabled(fn, reason)
         return fn(*args, **kwargs)
 
     return call
@@ -84,6 +93,26 @@ def disable(fn: Callable[..., Any] | None = None, recursive: bool = True, *, rea
 def is_compiling() -> bool:
     """Whether this thread is being traced."""
     return is_recording()
+
+
+def is_exporting() -> bool:
+    """Nothing is ever exported."""
+    return False
+
+
+def assume_constant_result(fn: Callable[..., Any]) -> Any:
+    """A trace keeps what `fn` returned, and neither watches what it reads nor calls it again."""
+
+    @functools.wraps(fn)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return unwatched(functools.partial(fn, *args, **kwargs))
+
+    return call
+
+
+def nested_compile_region(fn: Any = None, **options: Any) -> Any:
+    """Repeated layers share their kernels anyway, so it returns `fn`."""
+    return allow_in_graph if fn is None else fn
 
 
 def list_backends(exclude_tags: Any = ("debug", "experimental")) -> list[str]:

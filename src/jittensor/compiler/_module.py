@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from jittensor.compiler._function import Compiled
+from jittensor.dispatch.tracing import tracer
 from jittensor.nn.modules.module import Module
 
 
@@ -17,9 +19,15 @@ class OptimizedModule(Module):
         super().__init__()
         self._orig_mod = module
         vars(self).update(training=module.training, _compiled=Compiled(module, fullgraph))
+        if isinstance(
+            module, getattr(sys.modules.get("jittensor.nn.parallel.distributed"), "DistributedDataParallel", ())
+        ):
+            # Its own Python must run at each call, so the module inside it is compiled, in place.
+            module.module.compile(fullgraph=fullgraph)  # type: ignore[attr-defined]
+            vars(self).update(_compiled=None)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        return self._compiled(*args, **kwargs)
+        return (self._compiled or self._orig_mod)(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         if "_orig_mod" not in vars(self):
@@ -43,3 +51,15 @@ class OptimizedModule(Module):
 
     def __bool__(self) -> bool:
         return bool(self._orig_mod)
+
+
+def refuse_disabled(function: Any, reason: str | None = None) -> None:
+    if found := tracer():
+        name = getattr(function, "__name__", type(function).__name__)
+        found.give_up(f"it calls {name}, which is marked with compiler.disable" + f" ({reason})" * bool(reason))
+
+
+class DisabledModule(OptimizedModule):
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        refuse_disabled(self._orig_mod)
+        return self._orig_mod(*args, **kwargs)

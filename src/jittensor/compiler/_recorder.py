@@ -20,6 +20,7 @@ from jittensor.api.numpy_exchange import is_array
 from jittensor.compiler._errors import users_line
 from jittensor.compiler._recording import Callback, OperatorCall, Recording, buffer_in
 from jittensor.core import devices
+from jittensor.core.interrupts import started_surely
 from jittensor.core.state import thread
 from jittensor.core.storage import UntypedStorage
 from jittensor.core.tensor import Tensor, detached
@@ -70,6 +71,17 @@ def is_recording() -> bool:
     return bool(_RECORDERS) and threading.get_ident() in _RECORDERS
 
 
+def unwatched(function: Callable[[], Any]) -> Any:
+    """Call it out of the sight of this thread's trace, to which the tensors that it returns are constants."""
+    recorder = TRACERS.get(threading.get_ident())
+    if not isinstance(recorder, Recorder):
+        return function()
+    with recorder.paused(claims_storages=False):
+        result = function()
+    recorder.keep(result)
+    return result
+
+
 def _streams() -> Any:
     session = sys.modules.get("jittensor.runtime.cuda.session")
     contexts = session.thread.contexts.items() if session else ()
@@ -116,6 +128,8 @@ class Recorder:
         # Makes the `Callback` for a function that `called_at_replay` marks.
         self.callback_for: Callable[..., Callback] | None = None
         self.after_callback: Callable[[str], None] = lambda name: None
+        self.called_back: list[Any] = []
+        self.keep: Callable[[Any], None] = lambda value: None
         self._blocks: dict[int, int] = {}
         self._new: set[int] = set()
         self._filled: set[int] = set()
@@ -123,13 +137,25 @@ class Recorder:
         self._streams = _streams()
 
     def __enter__(self) -> Self:
-        with _lock:
-            _RECORDERS[threading.get_ident()] = TRACERS[threading.get_ident()] = self
-            UntypedStorage.address = property(_get_address, _set_address)  # type: ignore[assignment]
-        divert_calls()
+        try:
+            with _lock:
+                _RECORDERS[threading.get_ident()] = TRACERS[threading.get_ident()] = self
+                UntypedStorage.address = property(_get_address, _set_address)  # type: ignore[assignment]
+            divert_calls()
+        except BaseException:
+            self._stop()
+            raise
         return self
 
+    @started_surely
     def __exit__(self, *exception: object) -> None:
+        try:
+            self._stop()
+        except KeyboardInterrupt:
+            self._stop()
+            raise
+
+    def _stop(self) -> None:
         with _lock:
             TRACERS.pop(threading.get_ident(), None)
             _RECORDERS.pop(threading.get_ident(), None)
@@ -147,12 +173,14 @@ class Recorder:
             sys.setprofile(None)
             TRACERS.pop(threading.get_ident(), None)
             yield
-        except Exception as error:
-            self.give_up(f"it caught a {type(error).__name__}")
+        except BaseException as error:
+            if _RECORDERS.get(threading.get_ident()) is self:
+                self.give_up(f"it caught an operator's {type(error).__name__}")
             raise
         finally:
             self._claims_storages = True
-            if self.reason is None:
+            # After an interrupt this may run only when the generator is freed.
+            if _RECORDERS.get(threading.get_ident()) is self and self.reason is None:
                 TRACERS[threading.get_ident()] = self
                 sys.setprofile(profile)
 
@@ -246,6 +274,7 @@ class Recorder:
             if (result := function(*args, **kwargs)) is not None:
                 self.give_up(f"{name} returns a value")
             self.after_callback(name)
+            self.called_back.append(args[0])
             return result
 
     def call_opaque(self, operator: Operator, kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:

@@ -15,7 +15,7 @@ from jittensor.compiler._program import Frame, Program
 from jittensor.compiler._recorder import Recorder
 from jittensor.compiler._recording import block_of
 from jittensor.compiler._tape import Tape
-from jittensor.compiler._trees import builder
+from jittensor.compiler._trees import Origins, builder
 from jittensor.core.tensor import Tensor, make_view
 
 
@@ -35,11 +35,10 @@ def _is_plain(tensor: Tensor) -> bool:
 class Results:
     """It adds its blocks to the recording. `start` is an order on the tape from before the call."""
 
-    def __init__(
-        self, result: Any, inputs: Inputs, recorder: Recorder, start: int, is_older: Callable[[Any], bool]
-    ) -> None:
-        tensors: list[Tensor] = []
-        self.build = builder(result, tensors, is_older)
+    def __init__(self, result: Any, inputs: Inputs, recorder: Recorder, start: int, origins: Origins) -> None:
+        numbered: dict[int, tuple[int, Tensor]] = {}
+        self.build = builder(result, numbered, origins)
+        tensors = [each for _, each in numbered.values()]
         given = {id(each): position for position, each in enumerate(inputs.tensors)}
         on_storage = {each._storage: position for position, each in reversed(list(enumerate(inputs.tensors)))}
         self.passed = [given.get(id(each)) for each in tensors]
@@ -62,9 +61,12 @@ class Results:
         self.tape: Tape | None = None
         if taped:
             edges = [at for at, node in enumerate(inputs.nodes) if node is not None]
-            self.pick_edges = picker(edges)
             outputs: list[Any] = [node_of(tensors[at]) for at in taped]
-            self.tape = Tape(outputs, self.pick_edges(inputs.nodes), start, recorder.place, is_older)
+            # An edge to an unused input would keep its history alive, and so that of each earlier call.
+            while self.tape is None or self.tape.unused_inputs:
+                edges = [x for at, x in enumerate(edges) if self.tape is None or at not in self.tape.unused_inputs]
+                self.pick_edges = picker(edges)
+                self.tape = Tape(outputs, self.pick_edges(inputs.nodes), start, recorder.place, origins.older)
             recorder.recording.saved |= set(map(block_of, self.tape.buffers))
             held = set(recorder.older.values())
             self.visible = [recorder.place(x) if x._storage in held else None for x in inputs.tensors] + self.buffers

@@ -5,17 +5,27 @@ from __future__ import annotations
 import array
 import collections
 import functools
+import gc
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator
-from types import CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from collections.abc import Callable, Iterator, Sequence
+from types import (
+    BuiltinMethodType,
+    CellType,
+    CodeType,
+    FunctionType,
+    GeneratorType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any, NamedTuple
 
 from jittensor.api.numpy_exchange import is_array
 from jittensor.autograd.views import node_of
-from jittensor.compiler._errors import UntraceableError
-from jittensor.compiler._trees import PLAIN
+from jittensor.compiler._trees import IMMUTABLE_TYPE, PLAIN
 from jittensor.core.random import Generator
 from jittensor.core.spec import Spec
 from jittensor.core.tensor import Tensor
@@ -24,22 +34,32 @@ MAX_ITEMS = 100_000
 MAX_ARRAY_BYTES = 1 << 20
 MISSING = type("Missing", (), {"__repr__": lambda self: "unset"})()
 
-_IMMUTABLE_TYPE = 1 << 8
 _SEQUENCES = (list, set, collections.deque)
 # What each of these refers to cannot change, or does not matter if it does.
 _WRAPPED: dict[type, tuple[str, ...]] = {
     MethodType: ("__func__", "__self__"), functools.partial: ("func", "args", "keywords"), property: ("fget", "fset"),
     staticmethod: ("__func__",), classmethod: ("__func__",), functools.cached_property: ("func",),
-    FunctionType: ("__closure__", "__defaults__", "__kwdefaults__"),
+    functools.partialmethod: ("func", "args", "keywords"), FunctionType: (),
 }  # fmt: skip
+_MEMOISED = type(functools.cache(int))
+_VIEWS = (MappingProxyType, type({}.keys()), type({}.values()), type({}.items()))
+
+Getter = Callable[[Any, Any], Any]
+Putter = Callable[[Any, Any], None]
+
+
+def add_wrapper(cls: type, *names: str) -> None:
+    """Of an object of this class, only what these attributes refer to is watched."""
+    _WRAPPED[cls] = names
 
 
 class Slot(NamedTuple):
-    """`get(key, MISSING)` gave `value`."""
+    """`get(key, MISSING)` gave `value`. `put(key, value)` would assign to it."""
 
-    get: Callable[[Any, Any], Any]
+    get: Getter
     key: Any
     value: Any
+    put: Putter | None
 
 
 class Contents(NamedTuple):
@@ -47,6 +67,8 @@ class Contents(NamedTuple):
 
     view: Any
     items: list[Any]
+    keys: Sequence[Any]
+    put: Putter | None
 
 
 class Before(NamedTuple):
@@ -56,6 +78,7 @@ class Before(NamedTuple):
     node: Any
     grad: Tensor | None
     version: int
+    attributes: frozenset[str]
 
 
 class Link(NamedTuple):
@@ -66,7 +89,7 @@ class Link(NamedTuple):
 class Seen:
     """An object, and what is known of it."""
 
-    __slots__ = ("cls", "contents", "data", "links", "problem", "slots", "tensor", "value")
+    __slots__ = ("cls", "contents", "data", "lacks", "links", "problem", "slots", "tensor", "value")
 
     def __init__(self, value: Any) -> None:
         self.value, self.cls = value, type(value)
@@ -74,6 +97,8 @@ class Seen:
         self.contents: list[Contents] | None = None
         self.links: list[Link] = []
         self.tensor: Before | None = None
+        # The attributes that a tensor was asked for, and did not have.
+        self.lacks: frozenset[str] = frozenset()
         self.data: bytes | None = None
         self.problem: str | None = None
 
@@ -87,6 +112,45 @@ def _cell_contents(cell: CellType, default: Any) -> Any:
         return cell.cell_contents
     except ValueError:
         return default
+
+
+def _fill_cell(cell: CellType, value: Any) -> None:
+    cell.cell_contents = value
+
+
+def _item(get: Getter, length: int, at: int, key: Any, default: Any) -> Any:
+    whole = get(key, default)
+    return whole[at] if type(whole) is tuple and len(whole) == length else default
+
+
+def _put_item(get: Getter, put: Putter, at: int, key: Any, value: Any) -> None:
+    whole = get(key, None)
+    put(key, (*whole[:at], value, *whole[at + 1 :]))
+
+
+def _set_member(descriptor: Any, owner: Any, key: str, value: Any) -> None:
+    descriptor.__set__(owner, value)
+
+
+def attributes_of(tensor: Tensor) -> frozenset[str]:
+    return frozenset(vars(tensor).keys() - {"_grad", "_idle_node"})
+
+
+def _behind(value: Any) -> list[Any]:
+    """What a builtin object gives access to without any Python running."""
+    cls = type(value)
+    if cls is BuiltinMethodType:
+        return [] if isinstance(value.__self__, ModuleType | type) else [value.__self__]
+    if issubclass(cls, weakref.ref):
+        return [weakref.ref.__call__(value)]
+    if cls is _MEMOISED:
+        return [each for each in gc.get_referents(value) if each is not vars(value) and not isinstance(each, type)]
+    is_iterator = hasattr(cls, "__next__") and cls.__flags__ & IMMUTABLE_TYPE and cls is not GeneratorType
+    return gc.get_referents(value) if is_iterator or issubclass(cls, _VIEWS) else []
+
+
+def _unproxied(value: Any) -> Any:
+    return value.__init__.__self__ if type(value) in weakref.ProxyTypes else value
 
 
 def _member(descriptor: Any, value: Any, key: str, default: Any) -> Any:
@@ -123,6 +187,7 @@ class State:
         self.is_new = is_new
         self.seen: dict[int, Seen] = {}
         self.roots: list[Link] = []
+        self.codes: set[CodeType] = set()
         self._explored: set[tuple[int, Any, bool]] = set()
 
     def see(self, value: Any) -> Seen | None:
@@ -135,42 +200,61 @@ class State:
         seen = self.seen[id(value)] = Seen(value)
         if issubclass(cls, Tensor):
             node, version = node_of(value), value._counter.version
-            seen.tensor = Before(value._spec, value._storage, value._offset, node, value._grad, version)
+            seen.tensor = Before(
+                value._spec, value._storage, value._offset, node, value._grad, version, attributes_of(value)
+            )
             self.see(value._grad)
         elif cls is CellType:
-            self.slot(seen, "", _cell_contents, value)
+            self.slot(seen, "", _cell_contents, value, _fill_cell)
         elif cls in _WRAPPED:
             self._unwrap(seen)
-        elif isinstance(value, weakref.ref):
-            self.link(seen, "()", weakref.ref.__call__(value))
+        elif cls in weakref.ProxyTypes:
+            self.link(seen, "", _unproxied(value))
         elif _draws_numbers(value):
             seen.problem = "draws from NumPy's generator"
-        elif hasattr(cls, "__next__") and cls.__flags__ & _IMMUTABLE_TYPE:
+        elif hasattr(cls, "__next__") and cls.__flags__ & IMMUTABLE_TYPE:
             seen.problem = "is an iterator, which a replay would not advance"
+        else:
+            for each in _behind(value):
+                self._contents(self.see(self.link(seen, "", each)), only=(dict,) if cls is _MEMOISED else ())
         return seen
 
     def _unwrap(self, seen: Seen) -> None:
         function = seen.value
         for name in _WRAPPED[seen.cls]:
-            if name != "__closure__":
-                self.link(seen, f".{name}", getattr(function, name))
-                self._contents(self.see(getattr(function, name)), only=(tuple, dict))
-            elif not _is_internal(function):
-                for variable, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-                    self.link(seen, f"\0{variable}", cell)
-        if seen.cls is FunctionType:  # a notebook's autoreload replaces it
-            self.slot(seen, ".__code__", functools.partial(getattr, function), "__code__")
+            self._contents(self.see(self.link(seen, f".{name}", getattr(function, name))), only=(tuple, dict))
+        if seen.cls is not FunctionType:
+            return
+        self.codes.add(function.__code__)
+        # A notebook's autoreload replaces these.
+        for name in ("__code__", "__defaults__", "__kwdefaults__"):
+            if getattr(function, name) is not None:
+                self._contents(self.see(self.slot(seen, f".{name}", functools.partial(getattr, function), name)))
+        if not _is_internal(function):
+            for variable, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+                self.link(seen, f"\0{variable}", cell)
 
     def link(self, owner: Seen, label: str, value: Any) -> Any:
         if self.see(value) is not None:
             owner.links.append(Link(label, value))
         return value
 
-    def slot(self, owner: Seen, label: str, get: Callable[[Any, Any], Any], key: Any) -> Any:
-        if label not in owner.slots:
-            owner.slots[label] = Slot(get, key, self.link(owner, label, get(key, MISSING)))
-        # The present value, which the call may have put there itself.
-        return get(key, MISSING)
+    def slot(self, owner: Seen, label: str, get: Getter, key: Any, put: Putter | None = None) -> Any:
+        """Watch a place. It returns the present value, which the call may have put there itself."""
+        value = get(key, MISSING)
+        if label in owner.slots or f"{label}[0]" in owner.slots:
+            return value
+        if put and type(value) is tuple and value and all(isinstance(each, Tensor) for each in value):
+            # Such as an LSTM's state: another tuple of like tensors will do.
+            for at in range(len(value)):
+                get_item, put_item = (
+                    functools.partial(_item, get, len(value), at),
+                    functools.partial(_put_item, get, put, at),
+                )
+                self.slot(owner, f"{label}[{at}]", get_item, key, put_item)
+        else:
+            owner.slots[label] = Slot(get, key, self.link(owner, label, value), put)
+        return value
 
     def add_root(self, label: str, value: Any) -> Seen | None:
         """An object that was there before the call."""
@@ -182,44 +266,51 @@ class State:
         """Watch one entry of a dict."""
         seen = self.see(mapping)
         assert seen is not None
-        return self.slot(seen, label, mapping.get, key)
+        return self.slot(seen, label, mapping.get, key, mapping.__setitem__)
 
     def items_of(self, container: Any) -> list[Any]:
         return self._contents(self.see(container)) or []
 
-    def attribute(self, value: Any, name: str) -> list[Any]:
+    def attribute(self, value: Any, name: str, is_sure: bool = True) -> list[Any]:
         """Watch each place in which Python would look for it, and return what is there."""
-        seen = self.see(value)
+        seen = self.see(value := _unproxied(value))
         if seen is None:
             return []
         own = None if isinstance(value, type) else _instance_dict(value)
         if name == "__dict__":
             return [] if seen.tensor else [self.link(seen, ".__dict__", own)]
-        found = []
+        found, label = [], f".{name}"
         if isinstance(value, threading.local):
-            found.append(self.slot(seen, f".{name}", functools.partial(getattr, value), name))
+            get, put = functools.partial(getattr, value), functools.partial(setattr, value)
+            found.append(self.slot(seen, label, get, name, put))
         elif own is not None and name != "_grad":
             # A tensor may give way to another, and our own modules load their names when first asked.
             is_optional = seen.tensor is not None or (isinstance(value, ModuleType) and _is_ours(value))
             if name in own or not is_optional:
-                found.append(self.slot(seen, f".{name}", own.get, name))
+                found.append(self.slot(seen, label, own.get, name, own.__setitem__))
+            elif seen.tensor and is_sure and not hasattr(seen.cls, name):
+                seen.lacks |= {name}
         for cls in (*(value.__mro__ if isinstance(value, type) else ()), *seen.cls.__mro__):
             member = vars(cls).get(name, MISSING)
             if isinstance(member, MemberDescriptorType) and not isinstance(value, type):
                 if not (seen.tensor or isinstance(value, Generator | Spec) or seen.cls in _WRAPPED):
-                    found.append(self.slot(seen, f".{name} ", functools.partial(_member, member, value), name))
-            elif not (cls.__flags__ & _IMMUTABLE_TYPE or _is_ours(cls)) and (member is not MISSING or cls is value):
-                owner = self.see(self.link(seen, f"\0{cls.__name__}", cls) if cls is not value else cls)
+                    get, put = functools.partial(_member, member, value), functools.partial(_set_member, member, value)
+                    found.append(self.slot(seen, f".{name} ", get, name, put))
+            elif not cls.__flags__ & IMMUTABLE_TYPE and (name == "forward" or not _is_ours(cls)):
+                owner = self.seen.get(id(cls))
+                if owner is None or not owner.slots:
+                    owner = self.add_root(cls.__name__, cls)
                 assert owner is not None
-                found.append(self.slot(owner, f".{name}", vars(cls).get, name))
+                found.append(self.slot(owner, label, vars(cls).get, name))
         return found
 
-    def follow(self, value: Any, attributes: Iterable[str], names: frozenset[str], is_reflective: bool) -> None:
+    def follow(self, value: Any, attributes: Sequence[str], names: frozenset[str], is_reflective: bool) -> None:
         """Watch a chain of attributes, and whatever `names` lead to from its end."""
         values = [value]
-        for name in attributes:
-            # A container's method may give any of its items.
-            self.explore([each for each in values if self._contents(self.see(each)) is not None], names)
+        for at, name in enumerate(attributes):
+            # A container's method or field may give any of its items.
+            if holders := [x for x in values if self._contents(self.see(x)) is not None or _behind(x)]:
+                self.explore(holders, names.union(attributes[at + 1 :]))
             values = [member for each in values for member in self.attribute(each, name)]
         self.explore(values, names, is_reflective)
 
@@ -227,14 +318,14 @@ class State:
         pending = [(value, is_reflective) for value in values]
         while pending:
             value, takes_all = pending.pop()
-            seen = self.see(value)
+            seen = self.see(value := _unproxied(value))
             if seen is None or (id(value), names, takes_all) in self._explored:
                 continue
             self._explored.add((id(value), names, takes_all))
-            pending += [(item, takes_all) for item in self._contents(seen) or ()]
-            if seen.cls.__flags__ & _IMMUTABLE_TYPE and _instance_dict(value) is None:
+            pending += [(item, takes_all) for item in self._contents(seen) or _behind(value)]
+            if seen.cls.__flags__ & IMMUTABLE_TYPE and _instance_dict(value) is None:
                 continue
-            pending += [(member, takes_all) for name in names for member in self.attribute(value, name)]
+            pending += [(member, takes_all) for name in names for member in self.attribute(value, name, takes_all)]
             if takes_all and not isinstance(value, ModuleType | type | Tensor):
                 pending += [(member, False) for member in self.attribute(value, "__dict__")]
 
@@ -256,13 +347,21 @@ class State:
             views = [base.keys(value), base.values(value)] if issubclass(cls, dict) else [value]
             if len(views[0]) > MAX_ITEMS:
                 seen.problem, views = f"has more than {MAX_ITEMS:,} items", []
-            seen.contents = [Contents(view, list(view)) for view in views]
-            keys = seen.contents[0].items if len(views) == 2 else range(MAX_ITEMS)
+            keys = list(views[0]) if len(views) == 2 else range(MAX_ITEMS)
+            putters = [None, base.__setitem__] if len(views) == 2 else [list.__setitem__ if cls is list else None]
+            seen.contents = [
+                Contents(view, list(view), keys, put and functools.partial(put, value))
+                for view, put in zip(views, putters, strict=False)
+            ]
             for part in seen.contents:
                 for key, item in zip(keys, part.items, strict=False):
                     if type(item) not in PLAIN:
                         self.link(seen, f"[{key!r}]" if type(key) in PLAIN else "[...]", item)
         return [item for part in seen.contents for item in part.items if type(item) not in PLAIN]
+
+    def older(self) -> set[int]:
+        """The identities of what is known so far to have been there before the call."""
+        return {id(seen.value) for _, seen in self.reachable()}
 
     def reachable(self) -> Iterator[tuple[str, Seen]]:
         """What was there before the call, each with a name. The rest was made during it."""
@@ -273,8 +372,6 @@ class State:
                 continue
             done.add(id(value))
             seen = self.seen[id(value)]
-            if seen.problem:
-                raise UntraceableError(f"{name} {seen.problem}")
             yield name, seen
             pending += [Link(joined(name, label), value) for label, value in seen.links]
 

@@ -45,13 +45,14 @@ class Tape:
         inputs: Sequence[Node],
         start: int,
         place: Callable[[Tensor], Buffer],
-        is_older: Callable[[Any], bool],
+        older: set[int],
     ) -> None:
         self.buffers: list[Buffer] = []
         self.calls_users_code = False
-        self._start, self._place, self._is_older = start, place, is_older
+        self._start, self._place, self._older = start, place, older
         self._positions = {node: position for position, node in enumerate(inputs)}
         self._found = list(inputs)
+        self._used: set[int] = set()
         self.outputs = list(map(self._maker, outputs))
         self.inner: list[tuple[type[Node], dict[str, Maker]]] = []
         while len(inputs) + len(self.inner) < len(self._found):
@@ -59,7 +60,8 @@ class Tape:
             self.inner.append((type(node), {name: self._maker(value) for name, value in _fields(node).items()}))
         oldest_first = sorted(self._found[len(inputs) :], key=attrgetter("order"), reverse=True)
         self.by_age = [self._positions[node] for node in oldest_first]
-        del self._positions, self._found, self._place, self._is_older
+        self.unused_inputs = set(range(len(inputs))) - self._used
+        del self._positions, self._found, self._place, self._older
 
     def _node_maker(self, node: Node) -> Maker:
         if node not in self._positions:
@@ -71,7 +73,7 @@ class Tape:
                 return lambda copying: None
             self._positions[node] = len(self._found)
             self._found.append(node)
-        position = self._positions[node]
+        self._used.add(position := self._positions[node])
         return lambda copying: copying.nodes[position]
 
     def _tensor_maker(self, tensor: Tensor) -> Maker:
@@ -114,7 +116,7 @@ class Tape:
             cls in PLAIN
             or isinstance(value, type | Spec | Region | Generator | slice)
             or is_number_of_numpy(value)
-            or self._is_older(value)
+            or id(value) in self._older
         ):
             return lambda copying: value
         kept = (

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import OrderedDict
+import weakref
+from collections import OrderedDict, UserDict
 from collections.abc import Callable
-from types import CodeType, SimpleNamespace
-from typing import Any
+from types import CodeType, MethodType, SimpleNamespace
+from typing import Any, NamedTuple
 
 from jittensor.compiler._errors import UntraceableError
 from jittensor.core import devices, dtypes
@@ -14,6 +15,7 @@ from jittensor.core.shapes import Size
 from jittensor.core.tensor import Tensor
 
 MAX_DEPTH = 32
+IMMUTABLE_TYPE = 1 << 8  # the flag of a class that is not written in Python
 # Values that cannot change, and of which an equal one will do as well.
 PLAIN = frozenset({
     type(None), bool, int, float, complex, str, bytes, range, type(...), Size, CodeType, dtypes.dtype, devices.device,
@@ -37,23 +39,26 @@ def are_alike(a: Any, b: Any) -> bool:
 
 
 class Same:
-    """In an outline, an object that no other can stand for."""
+    """In an outline, an object that no other can stand for. It does not keep one that has a weak reference alive."""
 
-    __slots__ = ("value",)
+    __slots__ = ("identity", "kept", "reference")
 
     def __init__(self, value: Any) -> None:
-        self.value = value
+        self.identity = id(value)
+        self.reference, self.kept = (weakref.ref(value), None) if type(value).__weakrefoffset__ else (None, value)
 
     def __hash__(self) -> int:
-        return id(self.value)
+        return self.identity
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Same) and other.value is self.value
+        return isinstance(other, Same) and other.identity == self.identity and other.reference is self.reference
 
 
 def _is_record(value: Any) -> bool:
     is_dataclass = dataclasses.is_dataclass(value) and not isinstance(value, type)
-    return (is_dataclass or type(value) is SimpleNamespace) and hasattr(value, "__dict__")
+    return (is_dataclass or type(value) is SimpleNamespace or isinstance(value, UserDict)) and hasattr(
+        value, "__dict__"
+    )
 
 
 def outline(value: Any, tensors: list[Tensor], others: list[Any], depth: int = 0) -> Any:
@@ -71,6 +76,8 @@ def outline(value: Any, tensors: list[Tensor], others: list[Any], depth: int = 0
     if cls is dict or cls is OrderedDict or (_is_record(value) and not isinstance(value, dict | Callable)):  # type: ignore[arg-type]
         items = (value if isinstance(value, dict) else vars(value)).items()
         return cls, *[outline(item, tensors, others, depth + 1) for item in items]
+    if cls is MethodType:  # each look-up makes a new one
+        return cls, outline((value.__func__, value.__self__), tensors, others, depth + 1)
     if cls is slice:
         return cls, outline((value.start, value.stop, value.step), tensors, others, depth + 1)
     if is_number_of_numpy(value):
@@ -82,29 +89,43 @@ def outline(value: Any, tensors: list[Tensor], others: list[Any], depth: int = 0
 Builder = Callable[[list[Any]], Any]
 
 
-def builder(value: Any, tensors: list[Tensor], is_older: Callable[[Any], bool], depth: int = 0) -> Builder:
-    """A function that makes such a value again, from other tensors in place of those that are appended to the list."""
+class Origins(NamedTuple):
+    """The identities of objects that were there before a call, and of those whose `__init__` it ran."""
+
+    older: set[int]
+    made: set[int]
+
+
+def _is_only_attributes(cls: type) -> bool:
+    return not hasattr(cls, "__del__") and all(
+        each.__flags__ & IMMUTABLE_TYPE == 0 and not vars(each).get("__slots__") for each in cls.__mro__[:-1]
+    )
+
+
+def builder(value: Any, tensors: dict[int, tuple[int, Tensor]], origins: Origins, depth: int = 0) -> Builder:
+    """A function that makes such a value again, from other tensors in place of those that it numbers in `tensors`."""
     cls = type(value)
     if isinstance(value, Tensor):
-        position = next((at for at, each in enumerate(tensors) if each is value), len(tensors))
-        tensors[position : position + 1] = [value]
+        position, _ = tensors.setdefault(id(value), (len(tensors), value))
         return lambda given: given[position]
-    if cls in PLAIN or is_number_of_numpy(value) or isinstance(value, type) or is_older(value):
+    if cls in PLAIN or is_number_of_numpy(value) or isinstance(value, type) or id(value) in origins.older:
         return lambda given: value
     if depth > MAX_DEPTH:
         raise UntraceableError(f"its result is nested more than {MAX_DEPTH} deep")
     is_container = isinstance(value, tuple) or cls in (list, dict) or isinstance(value, OrderedDict)
-    if not (is_container or _is_record(value)):
+    if not (is_container or _is_record(value) or (id(value) in origins.made and _is_only_attributes(cls))):
         raise UntraceableError(f"it returns a new {cls.__name__}, which a replay cannot make")
     items = value.items() if isinstance(value, dict) else value if is_container else ()
-    parts = [builder(item, tensors, is_older, depth + 1) for item in items]
-    attributes = {name: builder(x, tensors, is_older, depth + 1) for name, x in getattr(value, "__dict__", {}).items()}
+    parts = [builder(item, tensors, origins, depth + 1) for item in items]
+    attributes = {name: builder(x, tensors, origins, depth + 1) for name, x in getattr(value, "__dict__", {}).items()}
+
+    new = OrderedDict.__new__ if isinstance(value, dict) else cls.__new__ if cls is SimpleNamespace else object.__new__
 
     def build(given: list[Any]) -> Any:
         made = [part(given) for part in parts]
         if cls is list or cls is tuple or cls is dict:
             return cls(made)
-        result: Any = tuple.__new__(cls, made) if issubclass(cls, tuple) else cls.__new__(cls)
+        result: Any = tuple.__new__(cls, made) if issubclass(cls, tuple) else new(cls)
         for key, item in made if issubclass(cls, OrderedDict) else ():
             OrderedDict.__setitem__(result, key, item)
         for name, part in attributes.items():

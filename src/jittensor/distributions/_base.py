@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar, cast
 import jittensor as jt
 from jittensor.core.shapes import Size
 from jittensor.core.tensor import Tensor
+from jittensor.dispatch.tracing import tracer
 from jittensor.distributions import constraints
 from jittensor.distributions.utils import _sum_rightmost, broadcast_all, lazy_property
 
@@ -37,7 +38,7 @@ def checked(method: Method) -> Method:
 
     @wraps(method)
     def checking(self: Distribution, value: Tensor) -> Any:
-        if self._validate_args:
+        if self._validates:
             self._validate_sample(value)
         return method(self, value)
 
@@ -66,9 +67,14 @@ class Distribution:
         self._event_shape = event_shape if type(event_shape) is Size else Size(event_shape)
         if validate_args is not None:
             self._validate_args = validate_args
-        if self._validate_args:
+        if self._validates:
             self._validate_parameters()
         super().__init__()
+
+    @property
+    def _validates(self) -> bool:
+        """Validation reads data, so as in PyTorch a trace leaves it out unless it was asked for."""
+        return self._validate_args and (tracer() is None or "_validate_args" in vars(self))
 
     def _set_parameters(self, validate_args: bool | None, **parameters: Value) -> None:
         """Initialise a distribution of scalars, whose parameters broadcast to its batch shape."""
@@ -109,7 +115,8 @@ class Distribution:
         for name in builtin._shared_attributes:
             setattr(new, name, state[name])
         Distribution.__init__(new, batch_shape, self._event_shape, validate_args=False)
-        new._validate_args = self._validate_args
+        if "_validate_args" in vars(self):
+            new._validate_args = self._validate_args
         return new
 
     def sample(self, sample_shape: Shape = SCALAR) -> Tensor:

@@ -214,7 +214,7 @@ class TransformedDistribution(Distribution):
     def cdf(self, value: Tensor) -> Tensor:
         for transform in reversed(self.transforms):
             value = transform.inv(value)
-        if self._validate_args:
+        if self._validates:
             self.base_dist._validate_sample(value)
         return self._mirrored_if_decreasing(self.base_dist.cdf(value))
 

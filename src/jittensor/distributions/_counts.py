@@ -150,7 +150,7 @@ class Geometric(Trials):
         self, probs: Value | None = None, logits: Value | None = None, validate_args: bool | None = None
     ) -> None:
         self._set_chances(probs, logits, validate_args)
-        if self._validate_args and probs is not None and not constraints.positive._holds(self.probs):
+        if self._validates and probs is not None and not constraints.positive._holds(self.probs):
             raise ValueError(
                 f"Expected parameter probs of distribution {self!r} to be positive, but got:\n{self.probs}"
             )

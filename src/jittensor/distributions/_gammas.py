@@ -79,7 +79,7 @@ class Gamma(ExponentialFamily):
 
     def log_prob(self, value: Value) -> Tensor:
         shape, rate, x = self.concentration, self.rate, as_parameter(value, self.rate)
-        if self._validate_args:
+        if self._validates:
             self._validate_sample(x)
         return shape.xlogy(rate) + (shape - 1).xlogy(x) - rate * x - shape.lgamma()
 

@@ -10,6 +10,7 @@ from typing import Any
 from jittensor.core import dtypes
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
+from jittensor.dispatch.tracing import tracer
 from jittensor.nn import functional as F
 from jittensor.nn import init
 from jittensor.nn.modules.attention import MultiheadAttention
@@ -272,7 +273,7 @@ class Transformer(Module):
 
 def _is_causal(mask: Tensor | None, sequence: Tensor, layers: ModuleList) -> bool:
     """Whether a mask hides exactly the future, which attention then skips rather than computes."""
-    if mask is None or not layers:
+    if mask is None or not layers or tracer():  # a trace cannot read the mask, so it applies it
         return False
     length = sequence.shape[sequence.ndim == 3 and layers[0].self_attn.batch_first]
     if mask.shape != (length, length) or mask.is_meta or mask.requires_grad or mask.dtype.category == dtypes.INTEGER:

@@ -11,6 +11,7 @@ from jittensor.api.construction import tensor
 from jittensor.core import devices
 from jittensor.core.state import thread
 from jittensor.core.tensor import Tensor
+from jittensor.dispatch.tracing import tracer
 from jittensor.distributed._buckets import GradBucket
 from jittensor.distributed._constants import ReduceOp
 from jittensor.distributed._groups import ProcessGroup, member_of
@@ -142,7 +143,8 @@ class DistributedDataParallel(Module):
         return self.require_forward_param_sync and self.forward_sync_buffers and self._has_buffers
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
-        self._reducer.parameters[0].data_ptr()  # a trace must not replay the module without what follows
+        if found := tracer():
+            found.give_up(f"{NAME} must run at each call; compile it, or the module inside it, on its own")
         self._follow_thawed_parameters()
         reduces = thread.grad_enabled and self.require_backward_grad_sync
         if self._before_forward is not None:
