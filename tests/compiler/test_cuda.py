@@ -78,6 +78,16 @@ def test_products_are_captured(library, counts, has_bias):  # noqa: F811
     assert counts["launch"] >= 6 and counts["capture"] >= 2
 
 
+@pytest.mark.parametrize(("dim", "numbers"), [(0, 1), (1, 4)])
+def test_a_map_fuses_into_a_reduction(dim, numbers):
+    def function(x, y):
+        return sum(range(1, numbers + 1), x * y).sum(dim)
+
+    x, y = noise(2, 36, 1028)
+    compare(lambda compile: map(compile(function), [x, y, noise(36 * 1028 + 1)[1:].view_as(x)], [y, x, y]))
+    assert jt.compiler.explain(function, x, y).launch_count == 1
+
+
 def test_moved_inputs_and_kept_results_update_one_graph(counts):
     def run(compile):
         compiled = compile(chain)

@@ -6,12 +6,17 @@ The table differentiates in float64 alone, so here each case is planned, forward
 import pytest
 
 import jittensor
+from jittensor.cli import graphs
 from jittensor.cli.calls import moved, uses_cuda, watching
-from jittensor.cli.cuda import DEVICE
+from jittensor.cli.cuda import DEVICE, units_for
 from jittensor.codegen.arguments import Address
+from jittensor.compiler._fusion import MOST_BUFFERS
+from jittensor.compiler._recording import OperatorCall, Recording, block_of, buffer_in, length_of
 from jittensor.core import devices
+from jittensor.core.spec import Spec
 from jittensor.dispatch import table
-from jittensor.dispatch.planning import leaves
+from jittensor.dispatch.conversions import default_of
+from jittensor.dispatch.planning import leaves, make_plan, map_leaves
 from jittensor.kernels.matmul import cuda_library
 from jittensor.nn import functional as F
 from jittensor.runtime.launch import Launch, needed_units
@@ -125,6 +130,61 @@ def test_the_kernels_of_a_program_are_sound(name, architectures, pytestconfig):
                 result.backward(jittensor.empty_like(result))
     calls = [moved(call, DEVICE, only=devices.META) for call in calls]
     soundness.check([], list(filter(uses_cuda, calls)), architectures, full)
+
+
+class Sketch(Recording):
+    """A trace that is written down, with nothing run."""
+
+    def new(self, spec):
+        return buffer_in(self.add_block(length_of(spec), DEVICE), spec)
+
+    def input(self, dtype, shape, strides=None):
+        self.inputs.append(block_of(buffer := self.new(Spec.of(shape, dtype, DEVICE, strides))))
+        return buffer
+
+    def call(self, name, *given):
+        operator = table.operator(name)
+        arguments = (*given, *map(default_of, operator.schema.arguments[len(given) :]))
+        specs = map_leaves(lambda each: getattr(each, "spec", each), arguments)
+        result = self.new(make_plan(operator, specs).results[0].spec)
+        self.calls.append(OperatorCall(operator, arguments, (result,)))
+        self.outputs = {block_of(result)}
+        return result
+
+
+WIDE = (512, 1024)
+# The strides of a fused map's operands after the first, and the reduction that it goes into.
+FUSIONS = {
+    "dense": (None, None),
+    "broadcast": ((0, 1), None),
+    "transposed": ((1, 512), None),
+    "gaps": ((4096, 3), None),
+    "rows": (None, ("sum.dim_IntList", (1,))),
+    "columns": (None, ("sum.dim_IntList", (0,))),
+    "all": (None, ("amax", (0, 1))),
+}
+
+
+# A reduction has the loads of up to four operands in flight at once.
+@pytest.mark.parametrize(("name", "operands"), [*[(name, MOST_BUFFERS) for name in FUSIONS], ("all", 4)])
+def test_the_largest_fused_kernels_are_sound(name, operands, architectures, pytestconfig):
+    if not architectures:
+        pytest.skip("needs --architectures")
+    (strides, reduction), full = FUSIONS[name], pytestconfig.getoption("--full")
+    if not full and (name not in ("dense", "transposed", "all") or operands < MOST_BUFFERS):
+        pytest.skip("needs --full")
+    for dtype in ("float32", *HALVES) if full else [("float32", "float16")[len(name) % 2]]:
+        sketch, of = Sketch(), getattr(jittensor, dtype)
+        value = sketch.input(of, WIDE)
+        for turn in range(operands - 1):
+            value = sketch.call(("mul.Tensor", "add.Tensor")[turn % 2], value, sketch.input(of, WIDE, strides))
+            value = sketch.call(("tanh", "sigmoid", "gelu", "exp")[turn % 4], value)
+        if reduction:
+            sketch.call(reduction[0], value, reduction[1])
+        for architecture in architectures if full else [architectures[len(name) // 2 % len(architectures)]]:
+            units = list(units_for(sketch, [architecture], graphs.units_of))
+            assert max(len(soundness.names(unit)) for unit in units) > 2 * (operands - 1)
+            soundness.check(units, [], [architecture], with_doubles=False)
 
 
 def test_the_kernels_of_sparse_tensors_are_sound(architectures, pytestconfig):

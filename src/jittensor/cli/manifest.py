@@ -33,7 +33,7 @@ _CONSTANTS: dict[str, dict[str, Any]] = {
     "MemoryFormat": {name: value for name, value in vars(devices).items() if isinstance(value, devices.memory_format)},
 }
 _PLAIN = {**dict.fromkeys(INTEGER_TYPES, int), "bool": bool, "SymBool": bool, "str": str}
-_FIELDS = {
+_FIELDS: dict[str, dict[str, Any]] = {
     "call": {"op": str, "default_dtype": str, "args": dict},
     "graph": {"default_dtype": str}
     | dict.fromkeys(("blocks", "inputs", "weights", "constants", "outputs", "saved", "calls"), list),

@@ -87,7 +87,7 @@ class _Planning:
         try:
             call = manifest.decode(record)
             for each in [call, *cuda.as_on_device(call)] if self.adds_cuda else [call]:
-                self.units |= dict.fromkeys(cuda.units_for(each, self.architectures), record["op"])
+                self.units |= dict.fromkeys(cuda.units_for(each, self.architectures), str(record["op"]))
         except CALL_ERRORS as error:
             self.skip(record["op"], error)
             return False

@@ -58,6 +58,8 @@ _CHUNK_BYTES, _LINE_BYTES = 16, 128
 # A thread takes at most so many steps. A second launch costs about as much time as the fewer.
 _MOST_STEPS, _FEW_STEPS = 16, 8
 _MERGED_AT_ONCE = 4
+# With more operands than this, the loads of a whole step would not fit in registers.
+_MOST_IN_FLIGHT = 4
 
 
 class Form(NamedTuple):
@@ -176,6 +178,21 @@ def _read(source: Any, start: int, places: Any, width: int) -> Any:
     return _read_each(source, places, width, _gathered, width)
 
 
+def _zeros(form: Any, count: int) -> Any:
+    if count == 0:
+        return ()
+    return (splat(cast(0, form.element), form.width),) + _zeros(form, count - 1)
+
+
+def _read_in_turn(form: Any, source: Any, start: int, chunks: Any, first: int, distance: int, count: int) -> Any:
+    """In a loop, so that only one chunk's addresses and loads take registers."""
+    read = _zeros(form, count)
+    for turn in rolled(count):
+        chunk = _read(source, start, _places(start, chunks, first + turn * distance, distance, 1), form.width)[0]
+        read = read[1:] + (cast(chunk, form.element),)
+    return read
+
+
 def _chunk_state(x: Any, chunk: int, reduction: Any, form: Any, given: State) -> State:
     x, state, position = cast(x, form.element), _initial(reduction, form), convert(chunk, form.position)
     if form.lanes == form.width:
@@ -195,7 +212,10 @@ def _tree(reduction: Any, form: Any, read: Any, first: int, distance: int, given
 
 def _step(reduction: Any, form: Any, x: Any, chunks: Any, first: int, distance: int, count: int, given: State) -> State:
     source, start = x
-    read = _read(source, start, _places(start, chunks, first, distance, count), form.width)
+    if len(source.operands) > _MOST_IN_FLIGHT:
+        read = _read_in_turn(form, source, start, chunks, first, distance, count)
+    else:
+        read = _read(source, start, _places(start, chunks, first, distance, count), form.width)
     return _tree(reduction, form, read, first, distance, given)
 
 
