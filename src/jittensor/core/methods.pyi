@@ -133,6 +133,7 @@ class TensorMethods:
         """Fills a tensor with the uniformly distributed numbers of a key, or each of its slices with those of one of a batch."""
     def _philox_uniform_(self, key: Tensor, low: _float | Tensor = 0.0, high: _float | Tensor = 1.0) -> Self:
         """Fills a tensor with the uniformly distributed numbers of a key, or each of its slices with those of one of a batch."""
+    def _repr_html_(self) -> str | None: ...
     def _to_dense(self, dtype: _dtype | _type | None = None, masked_grad: _bool | None = None) -> Tensor:
         """The same as to_dense, for sparse tensors only."""
     @overload
@@ -493,6 +494,8 @@ class TensorMethods:
         """The derivative of `lgamma`."""
     def digamma_(self) -> Self:
         """The derivative of `lgamma`."""
+    def dim_order(self) -> tuple[_int, ...]:
+        """The dimensions from outermost to innermost in memory."""
     def dist(self, other: Tensor, p: Tensor | _complex = 2) -> Tensor:
         """The `p`-norm of the difference of two tensors, over all elements."""
     @overload
@@ -740,9 +743,23 @@ class TensorMethods:
         """Whether a COO tensor's coordinates are known to be sorted and distinct."""
     def is_conj(self) -> _bool:
         """Whether this is a conjugate view."""
+    def is_inference(self) -> _bool:
+        """Always False: `inference_mode` makes ordinary tensors."""
+    @property
+    def is_ipu(self) -> _bool:
+        """Always False: no tensor here is on such a device, or in such a layout."""
     @property
     def is_leaf(self) -> _bool:
         """Whether this tensor is not the result of a recorded operator."""
+    @property
+    def is_maia(self) -> _bool:
+        """Always False: no tensor here is on such a device, or in such a layout."""
+    @property
+    def is_mkldnn(self) -> _bool:
+        """Always False: no tensor here is on such a device, or in such a layout."""
+    @property
+    def is_mtia(self) -> _bool:
+        """Always False: no tensor here is on such a device, or in such a layout."""
     def is_neg(self) -> _bool:
         """Whether this is a negative view, as the imaginary part of a conjugate view is."""
     def is_nonzero(self) -> _bool:
@@ -753,9 +770,20 @@ class TensorMethods:
         """Whether two tensors have one shape."""
     def is_set_to(self, tensor: Tensor) -> _bool:
         """Whether two tensors are the same view of one storage."""
+    def is_shared(self) -> _bool:
+        """Whether the storage is in shared memory."""
     @property
     def is_sparse_csr(self) -> _bool:
         """Whether the layout is `sparse_csr`."""
+    @property
+    def is_vulkan(self) -> _bool:
+        """Always False: no tensor here is on such a device, or in such a layout."""
+    @property
+    def is_xla(self) -> _bool:
+        """Always False: no tensor here is on such a device, or in such a layout."""
+    @property
+    def is_xpu(self) -> _bool:
+        """Always False: no tensor here is on such a device, or in such a layout."""
     def isclose(self, other: Tensor, rtol: _float | Tensor = 1e-05, atol: _float | Tensor = 1e-08, equal_nan: _bool = False) -> Tensor:
         """Whether each element is within atol + rtol * abs(other) of `other`."""
     def isfinite(self) -> Tensor:
@@ -1230,6 +1258,8 @@ class TensorMethods:
         """Like `sign`, but a complex element gives the number of size 1 in its direction."""
     def sgn_(self) -> Self:
         """Like `sign`, but a complex element gives the number of size 1 in its direction."""
+    def share_memory_(self) -> Self:
+        """Move the storage to memory that child processes share, and do not copy. It can no longer be resized."""
     def short(self, memory_format: _devices.memory_format=...) -> Tensor:
         """This tensor as int16."""
     def sigmoid(self) -> Tensor:
@@ -1324,6 +1354,8 @@ class TensorMethods:
         Frames have `n_fft` samples and are `hop_length` apart, by default a quarter of that. A shorter window lies in the
         middle of its frame. With `center`, the signal is first padded by half a frame at each end. A real signal gives only
         the non-negative frequencies, unless `onesided` is False, and needs `return_complex` to be given."""
+    def storage(self) -> Any:
+        """The storage, as elements of this dtype. `untyped_storage` has replaced it."""
     @overload
     def sub(self, other: Tensor | _complex, *, alpha: Tensor | _complex = 1) -> Tensor:
         """self - alpha * other."""
@@ -1402,6 +1434,8 @@ class TensorMethods:
         to(dtype), to(device, dtype=None) or to(other), then non_blocking=False, copy=False, *, memory_format=None"""
     def to_dense(self, dtype: _dtype | _type | None = None, *, masked_grad: _bool | None = None) -> Tensor:
         """A strided tensor of the same elements. Unless masked_grad is False, only the entries get a gradient."""
+    def to_numpy(self) -> _NDArray[Any]:
+        """The same as `numpy()`. Matplotlib looks for this name; without it, `hist` would take rows for columns."""
     def to_padded_tensor(self, padding: _float | Tensor, output_size: Sequence[_int] | None = None) -> Tensor:
         """A dense copy of a nested tensor, with `padding` after the end of each component."""
     @overload
@@ -1413,6 +1447,8 @@ class TensorMethods:
         """The same elements in the BSC layout."""
     def to_sparse_bsr(self, blocksize: _int | Sequence[_int], dense_dim: _int | None = None) -> Tensor:
         """The same elements in the BSR layout."""
+    def to_sparse_coo(self) -> Tensor:
+        """This tensor in the COO layout."""
     def to_sparse_csc(self, dense_dim: _int | None = None) -> Tensor:
         """The same elements in the CSC layout."""
     def to_sparse_csr(self, dense_dim: _int | None = None) -> Tensor:
