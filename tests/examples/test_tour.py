@@ -47,6 +47,8 @@ def test_the_tour(manager, pytestconfig):
     assert last < 0.02 < first
     assert "image/png" in outputs["plots"][-1].data
     assert "aten::" in printed("profile") and "Compile time total" in printed("profile")
+    assert "linear, tanh" in outputs["compile"][-1].data["text/plain"]
+    assert "0.2500, 1.0000, 0.5000" in printed("kernel") and "mul.Scalar, user::soft_knee" in printed("kernel")
 
 
 # Each never ends. The first is interrupted while it imports Numba or compiles.

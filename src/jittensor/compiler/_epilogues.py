@@ -11,7 +11,7 @@ from jittensor.compiler._pruning import fills_block
 from jittensor.compiler._recording import block_of, view_key
 from jittensor.core import devices
 from jittensor.dispatch.plan import Buffer, Plan
-from jittensor.kernels.pointwise.cpu import row_arguments
+from jittensor.kernels.pointwise.cpu import map_rows, row_arguments
 from jittensor.kernels.pointwise.engine import Map
 from jittensor.kernels.pointwise.layout import merged_layout
 from jittensor.runtime.launch import Launch
@@ -32,8 +32,8 @@ class Finished(NamedTuple):
     def lower(self, plan: Plan) -> None:
         launch, work = self.launch, self.epilogue
         cost, *arguments = row_arguments(*work, *merged_layout(work.out, *work.reads()))
-        cost = launch.cost + cost * work.out.numel / launch.items
-        plan.steps.append(launch._replace(arguments=(*launch.arguments[:-1], tuple(arguments)), cost=cost))
+        epilogue = Launch(map_rows, work.out.numel, cost, tuple(arguments))
+        plan.steps.append(launch._replace(epilogue=epilogue, cost=launch.cost + cost * work.out.numel / launch.items))
 
 
 def _result_of(step: Step) -> Buffer | None:

@@ -8,15 +8,17 @@ from collections.abc import Callable
 from struct import pack, unpack
 from typing import Any
 
-from jittensor.codegen.arguments import Address, Status
-from jittensor.codegen.vocabulary import In, Out, local, report, rolled
+from jittensor.codegen.arguments import Address, Scratch, Status
+from jittensor.codegen.vocabulary import In, Out, address_of, local, report, rolled
 from jittensor.core import dtypes
 from jittensor.core.dtypes import int64
 from jittensor.runtime import native
-from jittensor.runtime.launch import Launch, bind, record_of
+from jittensor.runtime.launch import Epilogue, Launch, bind, record_of
 
 # A word of a frame is one of the values that a replay is given, plus a constant. The first value is always zero.
 Term = tuple[int, int]
+# In place of a value, the address of the frame itself.
+_FRAME = -1
 _NO_MEMORY = -1
 
 
@@ -30,7 +32,9 @@ def run_series(start: int, stop: int, series: In, values: Out, failed: Any) -> N
     for number in rolled(series[0]):
         words = entry[1]
         for word in rolled(words):
-            frame[native.ARGUMENTS + word] = values[entry[2 + 2 * word]] + entry[3 + 2 * word]
+            source = entry[2 + 2 * word]
+            base = address_of(frame) if source == _FRAME else values[source]
+            frame[native.ARGUMENTS + word] = base + entry[3 + 2 * word]
         frame[native.REPORTED] = 0
         if not native.run(entry + (2 + 2 * words), frame):
             report(failed, _NO_MEMORY)
@@ -58,6 +62,17 @@ def words_of(number: Any, dtype: dtypes.dtype) -> tuple[int, int]:
     return unpack("qq", pack("dd", number.real, number.imag))
 
 
+def _record_with_epilogue(launch: Launch) -> tuple[bytes, list[Any]]:
+    """The epilogue's values follow the kernel's in one frame. An int stands for the address so many bytes into that."""
+    assert launch.epilogue is not None
+    record, values = record_of(launch.epilogue)
+    inner, (*arguments, absent) = array("q", record), launch.arguments
+    words = inner[native.KINDS + len(values) :].tolist()
+    epilogue = Epilogue(inner[native.ENTRY], words, absent.frame, Scratch(dtypes.uint8, inner[native.SCRATCH_BYTES]))
+    record, (*own, _) = record_of(launch._replace(arguments=(*arguments, epilogue)))
+    return record, [*own, 16 * (len(own) + 1), *values]
+
+
 class Series:
     def __init__(self) -> None:
         self.words = array("q", [0])
@@ -67,8 +82,9 @@ class Series:
     def add(
         self, launch: Launch, terms_of: Callable[[Any], tuple[Term, Term]], error: Callable[[int], Exception] | None
     ) -> None:
-        record, placeholders = record_of(launch)
-        terms = [word for each in placeholders for term in terms_of(each) for word in term]
+        record, placeholders = record_of(launch) if launch.epilogue is None else _record_with_epilogue(launch)
+        pairs = [((_FRAME, each), (0, 0)) if isinstance(each, int) else terms_of(each) for each in placeholders]
+        terms = [word for pair in pairs for term in pair for word in term]
         self.words.extend([2 + len(terms) + len(record) // 8, len(terms) // 2, *terms])
         self.words.frombytes(record)
         self.words[0] += 1

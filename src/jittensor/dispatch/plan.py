@@ -12,7 +12,7 @@ from jittensor.core.promotion import NUMBER_TYPES
 from jittensor.core.scalars import fit_number
 from jittensor.core.shapes import Shape, broadcast_strides, reshaped_strides
 from jittensor.core.spec import Spec
-from jittensor.runtime.launch import Launch
+from jittensor.runtime.launch import Epilogue, Launch
 
 
 class Origin(NamedTuple):
@@ -240,7 +240,7 @@ class Plan:
     ) -> None:
         """Like `launch`, for a kernel that takes one more argument: see kernels/pointwise/epilogues.py."""
         if items:
-            self.steps.append(Launch(kernel, items, cost, (*arguments, None), finishes=result))
+            self.steps.append(Launch(kernel, items, cost, (*arguments, Epilogue.absent(result)), finishes=result))
 
     def for_each(self, kernel: Callable[..., Any], items: int, cost: float, *arguments: Any) -> None:
         """Run `kernel(index, *arguments)` for each index in `range(items)`: the form that every device can run."""

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from jittensor.codegen import loader
-from jittensor.codegen.arguments import Address, Word
+from jittensor.codegen.arguments import Address, Scratch, Word
 from jittensor.codegen.loader import Unit
 from jittensor.codegen.signature import Layout
 from jittensor.core import devices, dtypes
@@ -43,8 +43,22 @@ class Launch(NamedTuple):
     per_item: bool = False
     threads: int = 0
     device: devices.device = devices.CPU
-    finishes: Address | None = None  # the result, if the last argument is a place for an epilogue
+    finishes: Address | None = None  # the result, if the last argument is an `Epilogue`
+    epilogue: Launch | None = None  # what a compiled function's replay puts there
     checked: bool = False  # whether its addresses are tagged: see checked.py
+
+
+class Epilogue(NamedTuple):
+    """What a kernel needs to call another's entry point. With an entry of 0 there is none."""
+
+    entry: int
+    words: Any
+    frame: Any
+    scratch: Any
+
+    @staticmethod
+    def absent(result: Address) -> Epilogue:
+        return Epilogue(0, [], result, Scratch(dtypes.uint8, 0))
 
 
 class _MethodDefinition(ctypes.Structure):
@@ -136,7 +150,8 @@ def needed_units(launch: Launch) -> list[Unit]:
         from jittensor.runtime.cuda.launch import describe
 
         return [describe(launch)[0]]
-    return [*_units(launch, Layout()), _LAUNCHER, _WORKER]
+    inner = [] if launch.epilogue is None else _units(launch.epilogue, Layout())
+    return [*_units(launch, Layout()), *inner, _LAUNCHER, _WORKER]
 
 
 def precompile(launch: Launch) -> None:

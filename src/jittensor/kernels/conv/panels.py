@@ -16,6 +16,7 @@ from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.conv.boxes import Box, Four, finish_box, reader, writer
 from jittensor.kernels.conv.layout import Grid, Patch, even_part, quotient_and_remainder
 from jittensor.kernels.conv.tile import Tile
+from jittensor.kernels.pointwise.epilogues import has_work
 
 MOVE_NANOSECONDS = 0.15
 # Work is cut by shape alone, into about as many items as a large machine has cores.
@@ -209,7 +210,7 @@ def read_panel(grad: Operand, channels: Channels, group: int, panel: int, place:
 def write_panel(out: Operand, channels: Channels, group: int, panel: int, place: Four, epilogue: Any) -> None:
     first, count = _panel_channels(channels, group, panel)
     out.move(out.packed, out.pitch, out.tensor + first * out.stride, count, out.box, place)
-    if epilogue is not None:
+    if has_work(epilogue):
         finish_box(epilogue, first * out.stride, count, out.box, place)
 
 
