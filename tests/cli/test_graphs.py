@@ -85,6 +85,8 @@ def test_a_compiled_script_then_compiles_nothing(jittensor, without_compiling, t
 @pytest.mark.parametrize("recorded_on", ["cuda", "cpu"])
 def test_fused_kernels_compile_without_a_gpu(jittensor, python, tmp_path, recorded_on, pytestconfig):
     pytest.importorskip("cuda.bindings")
+    if recorded_on == "cpu" and not pytestconfig.getoption("--full"):
+        pytest.skip("needs --full")
     program = PROGRAM if pytestconfig.getoption("--full") else SHORT_PROGRAM
     (tmp_path / "train.py").write_text(on(recorded_on, program))
     jittensor("warm", "-o", "m.json", "train.py")

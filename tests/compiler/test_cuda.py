@@ -97,7 +97,10 @@ def test_moved_inputs_and_kept_results_update_one_graph(counts):
     assert counts == {"capture": 1, "update": 2 * 9, "launch": 10}
 
 
-def test_gradients_outlive_later_calls(counts):
+def test_gradients_outlive_later_calls(counts, pytestconfig):
+    if not pytestconfig.getoption("--full"):
+        pytest.skip("needs --full")
+
     def run(compile):
         compiled, inputs = compile(chain), [noise(4, 8).requires_grad_() for _ in range(3)]
         for _ in range(4):
