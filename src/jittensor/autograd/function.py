@@ -19,6 +19,8 @@ from jittensor.core.state import thread
 from jittensor.core.tensor import Tensor, allocate, detached, make_view
 from jittensor.dispatch.modes import ENTERED, Transform
 
+__all__ = ["Function", "FunctionCtx", "once_differentiable"]
+
 
 class FunctionCtx:
     """What `forward` leaves for `backward`: saved tensors, and any attributes that it sets."""

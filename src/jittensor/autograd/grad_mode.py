@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 from jittensor.core.interrupts import started_surely
 from jittensor.core.state import thread
 
+__all__ = ["enable_grad", "inference_mode", "no_grad", "set_grad_enabled"]
+
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 

@@ -7,6 +7,20 @@ from jittensor.cuda._devices import DeviceLike, chosen, get_device_properties, i
 from jittensor.runtime.cuda import session
 from jittensor.runtime.cuda.memory import DeviceCache, cache_of
 
+__all__ = [
+    "empty_cache",
+    "max_memory_allocated",
+    "max_memory_reserved",
+    "mem_get_info",
+    "memory_allocated",
+    "memory_reserved",
+    "memory_stats",
+    "memory_summary",
+    "reset_max_memory_allocated",
+    "reset_peak_memory_stats",
+    "set_per_process_memory_fraction",
+]
+
 
 def _cache(device: DeviceLike) -> DeviceCache:
     """Before CUDA starts, every figure is 0, with or without a driver."""

@@ -10,6 +10,8 @@ from jittensor.cuda import _backward
 from jittensor.cuda._devices import DeviceLike, chosen, index_of
 from jittensor.runtime.cuda import failures, session
 
+__all__ = ["Event", "ExternalStream", "Stream"]
+
 
 class Stream:
     """A queue of work on one device. Of two streams, the one with the lower `priority` goes first."""

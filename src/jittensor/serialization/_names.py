@@ -25,8 +25,8 @@ JAGGED_MODULE = "torch.nested._internal.nested_tensor"
 # Their classes are in modules of the same paths as PyTorch's, which its allow-list goes by.
 _MIRRORED = ("jittensor.nn.modules.", "jittensor.nn.parallel.", "jittensor.nn.parameter", "jittensor.optim.")
 _MOVED = {
-    "jittensor.nn.modules.attention": "torch.nn.modules.activation",
-    "jittensor.nn.modules.parameters": "torch.nn.modules.container",
+    "jittensor.nn.modules._attention": "jittensor.nn.modules.activation",
+    "jittensor.nn.modules._parameters": "jittensor.nn.modules.container",
 }
 
 
@@ -36,9 +36,9 @@ def is_under(root: str, module: Any) -> bool:
 
 def pytorchs_module(value: Any, name: str) -> str | None:
     """Where PyTorch has its counterpart of one of our public classes or functions."""
-    module = value.__module__
+    module = _MOVED.get(value.__module__, value.__module__)
     if isinstance(value, type) and module.startswith(_MIRRORED) and "._" not in module and value.__qualname__ == name:
-        return _MOVED.get(module, "torch" + module.removeprefix("jittensor"))
+        return "torch" + module.removeprefix("jittensor")
     if name in dir(jittensor) and getattr(jittensor, name) is value:
         return "torch"
     steps = module.split(".")

@@ -4,9 +4,10 @@ import importlib as _importlib
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
+    from jittensor.nn.modules._attention import *  # noqa: F403
+    from jittensor.nn.modules._parameters import *  # noqa: F403
     from jittensor.nn.modules.activation import *  # noqa: F403
     from jittensor.nn.modules.adaptive import *  # noqa: F403
-    from jittensor.nn.modules.attention import *  # noqa: F403
     from jittensor.nn.modules.batchnorm import *  # noqa: F403
     from jittensor.nn.modules.channelshuffle import *  # noqa: F403
     from jittensor.nn.modules.container import *  # noqa: F403
@@ -22,7 +23,6 @@ if _typing.TYPE_CHECKING:
     from jittensor.nn.modules.module import *  # noqa: F403
     from jittensor.nn.modules.normalization import *  # noqa: F403
     from jittensor.nn.modules.padding import *  # noqa: F403
-    from jittensor.nn.modules.parameters import *  # noqa: F403
     from jittensor.nn.modules.pixelshuffle import *  # noqa: F403
     from jittensor.nn.modules.pooling import *  # noqa: F403
     from jittensor.nn.modules.rnn import *  # noqa: F403
@@ -38,7 +38,7 @@ else:
             "Tanhshrink Threshold"
         ),
         "adaptive": "AdaptiveLogSoftmaxWithLoss",
-        "attention": "MultiheadAttention",
+        "_attention": "MultiheadAttention",
         "batchnorm": (
             "BatchNorm1d BatchNorm2d BatchNorm3d LazyBatchNorm1d LazyBatchNorm2d LazyBatchNorm3d SyncBatchNorm"
         ),
@@ -70,7 +70,7 @@ else:
             "ReflectionPad2d ReflectionPad3d ReplicationPad1d ReplicationPad2d ReplicationPad3d ZeroPad1d ZeroPad2d "
             "ZeroPad3d"
         ),
-        "parameters": "ParameterDict ParameterList",
+        "_parameters": "ParameterDict ParameterList",
         "pixelshuffle": "PixelShuffle PixelUnshuffle",
         "pooling": (
             "AdaptiveAvgPool1d AdaptiveAvgPool2d AdaptiveAvgPool3d AdaptiveMaxPool1d AdaptiveMaxPool2d "

@@ -18,7 +18,7 @@ from jittensor.nn.modules.registry import Registry
 from jittensor.nn.parameter import Buffer, Parameter, is_lazy
 
 if TYPE_CHECKING:
-    from jittensor.nn.modules.state import IncompatibleKeys
+    from jittensor.nn.modules._state import IncompatibleKeys
 
 __all__ = ["Module"]
 
@@ -346,17 +346,17 @@ class Module:
 
     def state_dict(self, *, destination: Any = None, prefix: str = "", keep_vars: bool = False) -> dict[str, Any]:
         """The parameters and persistent buffers by dotted path. They share memory with the module's."""
-        from jittensor.nn.modules import state
+        from jittensor.nn.modules import _state
 
-        return state.collect(self, destination, prefix, keep_vars)
+        return _state.collect(self, destination, prefix, keep_vars)
 
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
     ) -> IncompatibleKeys:
         """Copy in the tensors of a state dict, or adopt them if `assign`. If `strict`, the keys must be this one's."""
-        from jittensor.nn.modules import state
+        from jittensor.nn.modules import _state
 
-        return state.load(self, state_dict, strict, assign)
+        return _state.load(self, state_dict, strict, assign)
 
     def get_extra_state(self) -> Any:
         """Override this to put any object in the state dict."""
@@ -367,14 +367,14 @@ class Module:
         raise RuntimeError(f"{type(self).__name__} does not define set_extra_state")
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
-        from jittensor.nn.modules import state
+        from jittensor.nn.modules import _state
 
-        state.collect_own(self, destination, prefix, keep_vars)
+        _state.collect_own(self, destination, prefix, keep_vars)
 
     def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
-        from jittensor.nn.modules import state
+        from jittensor.nn.modules import _state
 
-        state.load_own(self, *args, **kwargs)
+        _state.load_own(self, *args, **kwargs)
 
     def __getstate__(self) -> dict[str, Any]:
         members = {name for registry in _REGISTRIES for name in self.__dict__[registry]}
@@ -496,7 +496,7 @@ class Module:
 def __getattr__(name: str) -> Any:
     if name != "_IncompatibleKeys":  # which libraries import from here
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from jittensor.nn.modules.state import IncompatibleKeys
+    from jittensor.nn.modules._state import IncompatibleKeys
 
     return IncompatibleKeys
 

@@ -13,7 +13,7 @@ from jittensor.dispatch import aten
 from jittensor.dispatch.tracing import tracer
 from jittensor.nn import functional as F
 from jittensor.nn import init
-from jittensor.nn.modules.attention import MultiheadAttention
+from jittensor.nn.modules._attention import MultiheadAttention
 from jittensor.nn.modules.container import ModuleList
 from jittensor.nn.modules.dropout import Dropout
 from jittensor.nn.modules.linear import Linear

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
+__all__ = ["consume_prefix_in_state_dict_if_present"]
+
 Sizes = int | tuple[int, ...] | list[int]
 
 

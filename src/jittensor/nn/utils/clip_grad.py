@@ -11,6 +11,8 @@ from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
 from jittensor.dispatch.tracing import tracer
 
+__all__ = ["clip_grad_norm", "clip_grad_norm_", "clip_grad_value_"]
+
 Tensors = Tensor | Iterable[Tensor]
 
 

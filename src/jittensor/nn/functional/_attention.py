@@ -40,7 +40,7 @@ def multi_head_attention_forward(
     is_causal: bool = False,
 ) -> tuple[Tensor, Tensor | None]:
     """What `nn.MultiheadAttention` computes, on inputs of (length, batch, channels) or (length, channels)."""
-    from jittensor.nn.multi_head import attend
+    from jittensor.nn._multi_head import attend
 
     if (bias_k is None) != (bias_v is None):
         raise AssertionError("multi_head_attention_forward: pass both bias_k and bias_v, or neither")

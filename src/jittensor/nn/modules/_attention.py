@@ -6,9 +6,9 @@ from typing import Any
 
 from jittensor.core.tensor import Tensor
 from jittensor.nn import init
+from jittensor.nn._multi_head import attend
 from jittensor.nn.modules.linear import NonDynamicallyQuantizableLinear
 from jittensor.nn.modules.module import Module
-from jittensor.nn.multi_head import attend
 from jittensor.nn.parameter import new_parameter
 
 __all__ = ["MultiheadAttention"]
