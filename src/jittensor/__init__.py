@@ -1,7 +1,14 @@
 """A JIT-compiling tensor runtime with PyTorch's API: `import jittensor as torch`."""
 
 import os as _os
+import sys as _sys
 import typing as _typing
+
+# Memory and threads rest on POSIX's C library and on fork, and kernels are written for these two processors.
+if _os.name != "posix":
+    raise ImportError("jittensor needs Linux or macOS. On Windows, run it under WSL.")
+if _os.uname().machine not in ("x86_64", "amd64", "aarch64", "arm64") or _sys.maxsize < 2**63 - 1:
+    raise ImportError(f"jittensor needs a 64-bit Python on x86-64 or ARM, and this is {_os.uname().machine}.")
 
 from jittensor.api import public as _public
 
