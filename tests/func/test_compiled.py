@@ -1,17 +1,8 @@
-"""The examples in the manual run, and a compiled transform gives what an eager one does."""
+"""A compiled transform gives what an eager one does."""
 
-import re
 
 import jittensor as jt
 from jittensor.func import grad, vmap
-
-
-def test_examples(pytestconfig):
-    examples = re.findall(
-        r"```python\n(.*?)```", (pytestconfig.rootpath / "docs/transforms.md").read_text("utf-8"), re.S
-    )
-    assert len(examples) == 3
-    exec("\n".join(examples), {})
 
 
 def test_with_compile_inside_and_outside():

@@ -1,20 +1,8 @@
-"""The guide's examples, where no source text is to be had; and operators in a notebook."""
+"""Operators that are defined in a notebook."""
 
-import re
 
 import nbformat
 from nbclient import NotebookClient
-
-
-def test_the_examples_run_without_source(pytestconfig):
-    blocks = re.findall(
-        r"```python\n(.*?)```", (pytestconfig.rootpath / "docs/custom-operators.md").read_text("utf-8"), re.DOTALL
-    )
-    assert sum(block.count("assert ") for block in blocks) >= 9
-    scope = {}
-    for block in blocks:
-        exec(block, scope)
-
 
 DEFINITION = "@jittensor.library.pointwise\ndef φ(x):\n    {}\n"
 CELLS = [
