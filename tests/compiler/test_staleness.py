@@ -4,7 +4,9 @@ import collections
 import copy
 import dataclasses
 import functools
+import io
 import itertools
+import operator
 import random
 import threading
 import time
@@ -352,7 +354,9 @@ IMPURE = {
     "depends on data": lambda: lambda x: x[x > 0.5],
     "numpy()": lambda: lambda x: jt.tensor(x.numpy() + 1),
     "reads a tensor": lambda: with_state(lambda: jt.tensor(2.0), lambda flag: flag.add_(1).tolist()),
-    "containers or shapes": lambda: lambda x: x.unsqueeze_(0),
+    "changes their shapes": lambda: lambda x: x.unsqueeze_(0),
+    "an attrgetter": lambda: with_state(lambda: operator.attrgetter("shift"), lambda get: get(Settings)),
+    "calls save": lambda: lambda x: jt.save({}, io.BytesIO()) or x,
     "compiler.disable": lambda: functools.partial(jt.compiler.disable(jt.add), other=1),
 }
 

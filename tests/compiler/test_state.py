@@ -167,6 +167,18 @@ def test_what_does_not_change_the_result_costs_no_trace(compile):
         yield f(collections.UserDict(x=jt.rand(3)), types.MethodType(getattr, box))
 
 
+@dataclasses.dataclass(frozen=True, slots=True)
+class Slotted:
+    value: object
+
+
+@scenario(traces=1)
+def test_records_of_any_kind_are_taken_apart(compile):
+    f = compile(lambda a, b, c: Slotted(a.value * b.x * c["x"]))
+    for _ in range(3):
+        yield f(Slotted(jt.rand(3)), Dotted(x=jt.rand(3)), collections.defaultdict(list, x=jt.rand(3))).value
+
+
 class Recurrent(nn.Module):
     def __init__(self):
         super().__init__()

@@ -121,7 +121,7 @@ class Backward:
             made._counter = _ShiftedCounter(counter, traced_version - version)  # type: ignore[assignment]
             return made
 
-        ends: list[Node] = [CompiledInputBackward((edge,), edge and edge.spec) for edge in node.edges]
+        ends: list[Node] = [CompiledInputBackward((edge,), None if edge is None else edge.spec) for edge in node.edges]
         outputs = self.tape.copy(ends, tensor)
         pending = {outputs[position]: gradient for position, gradient in gradients.items()}
         captured = dict.fromkeys([end for end, edge in zip(ends, edges, strict=True) if edge is not None])

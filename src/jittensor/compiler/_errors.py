@@ -7,6 +7,7 @@ import sys
 from types import FrameType
 
 PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
 # Our code that reads users' objects.
 LIBRARY = tuple([
     PACKAGE_FOLDER + name.replace("/", os.sep)
@@ -22,10 +23,16 @@ class StateChangedError(UntraceableError):
     """The call changed Python's state. A later one may not, as when a cache has been filled."""
 
 
+def is_standard(file: str) -> bool:
+    return file.startswith(("<frozen", STANDARD_FOLDER)) and "-packages" not in file
+
+
 def _outside(frame: FrameType | None) -> tuple[FrameType | None, int]:
-    """The innermost frame outside this package, and how far out it is."""
+    """The innermost frame outside this package and Python's library, and how far out it is."""
     distance = 0
-    while frame is not None and frame.f_code.co_filename.startswith((PACKAGE_FOLDER, "<jittensor>")):
+    while frame is not None and (
+        frame.f_code.co_filename.startswith((PACKAGE_FOLDER, "<jittensor>")) or is_standard(frame.f_code.co_filename)
+    ):
         frame, distance = frame.f_back, distance + 1
     return frame, distance
 

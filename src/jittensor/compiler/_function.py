@@ -159,7 +159,9 @@ class Compiled:
             tensors: list[Tensor] = []
             after = _conditions(), outline((args, kwargs) if kwargs else args, tensors, []), bool(kwargs)
             if after != key or list(map(id, tensors)) != list(map(id, attempt.arguments)):
-                raise StateChangedError("it changes its arguments' containers or shapes, the grad mode or autocast")
+                raise StateChangedError(
+                    "it assigns into its arguments, or changes their shapes, the grad mode or autocast"
+                )
             trace = Trace(attempt, self.recent)
         except UntraceableError as error:
             signature.attempts += 1

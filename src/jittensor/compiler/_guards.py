@@ -133,7 +133,7 @@ class TensorGuard:
         pinned: set[int],
     ) -> None:
         firsts, twins = _firsts(given)
-        self.pick_distinct = picker(firsts)
+        self.pick_distinct, self.has_twins = picker(firsts), bool(twins)
         self.pick_twins, self.pick_their_firsts = picker([a for a, _ in twins]), picker([b for _, b in twins])
         tensors, self.names = list(self.pick_distinct(given)), list(self.pick_distinct(names))
         self.owners = len(tensors) if takes_grads else 0
@@ -158,9 +158,9 @@ class TensorGuard:
         return traced
 
     def _distinct(self, given: list[Any]) -> list[Any] | None:
-        if not all(map(is_, self.pick_twins(given), self.pick_their_firsts(given))):
+        if self.has_twins and not all(map(is_, self.pick_twins(given), self.pick_their_firsts(given))):
             return None
-        tensors = list(self.pick_distinct(given))
+        tensors = list(self.pick_distinct(given) if self.has_twins else given)
         if self.owners:
             grads = [getattr(each, "_grad", None) for each in tensors]
             if list(map(is_, grads, repeat(None))) != self.lacks_grad:
@@ -173,7 +173,7 @@ class TensorGuard:
         if tensors is None or list(map(type, tensors)) != self.classes or list(map(_spec_of, tensors)) != self.specs:
             return None
         nodes = [each._node if each._base is None else node_of(each) for each in tensors]
-        holders = self.pick_holders(tensors)
+        holders = self.pick_holders(tensors) if self.sharers else tensors
         storages = list(map(_storage_of, holders))
         if _kinds(nodes) != self.kinds or len(set(storages)) != len(storages):
             return None

@@ -68,7 +68,7 @@ def explain(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation
     """Call `fn`, which may be compiled already, and show its graph, its fusions and why it was traced."""
     compiled = getattr(fn, "_compiled", None) or getattr(getattr(fn, "forward", None), "_compiled", None)
     if not isinstance(compiled, Compiled):
-        return explained(compiled := Compiled(fn, False), lambda: compiled(*args, **kwargs))
+        fn = compiled = Compiled(fn, False)
     return explained(compiled, lambda: fn(*args, **kwargs))
 
 

@@ -23,7 +23,7 @@ class OptimizedModule(Module):
             module, getattr(sys.modules.get("jittensor.nn.parallel.distributed"), "DistributedDataParallel", ())
         ):
             # Its own Python must run at each call, so the module inside it is compiled, in place.
-            module.module.compile(fullgraph=fullgraph)  # type: ignore[attr-defined]
+            module.module.compile(fullgraph=fullgraph)
             vars(self).update(_compiled=None)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
@@ -47,7 +47,7 @@ class OptimizedModule(Module):
         return sorted({*super().__dir__(), *dir(self._orig_mod)})
 
     def __len__(self) -> int:
-        return len(self._orig_mod)  # type: ignore[arg-type]
+        return len(self._orig_mod)
 
     def __bool__(self) -> bool:
         return bool(self._orig_mod)

@@ -60,7 +60,7 @@ def _forget_other_threads() -> None:
     _lock = threading.RLock()
     TRACERS.clear()
     _RECORDERS.clear()
-    UntypedStorage.address = _ADDRESS
+    UntypedStorage.address = _ADDRESS  # type: ignore[misc]
 
 
 os.register_at_fork(after_in_child=_forget_other_threads)
@@ -140,7 +140,7 @@ class Recorder:
         try:
             with _lock:
                 _RECORDERS[threading.get_ident()] = TRACERS[threading.get_ident()] = self
-                UntypedStorage.address = property(_get_address, _set_address)  # type: ignore[assignment]
+                UntypedStorage.address = property(_get_address, _set_address)  # type: ignore[assignment, misc]
             divert_calls()
         except BaseException:
             self._stop()
@@ -160,7 +160,7 @@ class Recorder:
             TRACERS.pop(threading.get_ident(), None)
             _RECORDERS.pop(threading.get_ident(), None)
             if not _RECORDERS:
-                UntypedStorage.address = _ADDRESS
+                UntypedStorage.address = _ADDRESS  # type: ignore[misc]
 
     def give_up(self, reason: str) -> None:
         self.reason = self.reason or reason + users_line(sys._getframe(1))
@@ -280,7 +280,7 @@ class Recorder:
     def call_opaque(self, operator: Operator, kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         with self.paused():
             placed = _replaced(operator, arguments, self.place)
-            operands = _operands(operator, placed, operator.tensor_positions)
+            operands: list[Any] = _operands(operator, placed, operator.tensor_positions)
         with self.paused(claims_storages=False):
             result = kernel(*arguments)
         with self.paused():

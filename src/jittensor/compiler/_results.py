@@ -81,7 +81,7 @@ class Results:
             else:
                 make = program.maker(buffer)
                 self.makers.append(make if source is None else _alias_maker(make, source, is_view))
-        self.backward = self.tape and Backward(self.tape, program, self.visible)
+        self.backward = None if self.tape is None else Backward(self.tape, program, self.visible)
 
     def make(self, frame: Frame, nodes: list[Any]) -> Any:
         tensors = [make(frame) for make in self.makers]

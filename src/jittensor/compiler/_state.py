@@ -6,6 +6,7 @@ import array
 import collections
 import functools
 import gc
+import operator
 import sys
 import threading
 import weakref
@@ -42,7 +43,7 @@ _WRAPPED: dict[type, tuple[str, ...]] = {
     functools.partialmethod: ("func", "args", "keywords"), FunctionType: (),
 }  # fmt: skip
 _MEMOISED = type(functools.cache(int))
-_VIEWS = (MappingProxyType, type({}.keys()), type({}.values()), type({}.items()))
+_VIEWS: tuple[type, ...] = (MappingProxyType, type({}.keys()), type({}.values()), type({}.items()))
 
 Getter = Callable[[Any, Any], Any]
 Putter = Callable[[Any, Any], None]
@@ -210,6 +211,8 @@ class State:
             self._unwrap(seen)
         elif cls in weakref.ProxyTypes:
             self.link(seen, "", _unproxied(value))
+        elif cls is operator.attrgetter:
+            seen.problem = "is an attrgetter, whose reads cannot be watched"
         elif _draws_numbers(value):
             seen.problem = "draws from NumPy's generator"
         elif hasattr(cls, "__next__") and cls.__flags__ & IMMUTABLE_TYPE:

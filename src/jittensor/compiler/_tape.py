@@ -122,7 +122,7 @@ class Tape:
         kept = (
             "what hooks on saved tensors made, as checkpoint does"
             if cls.__module__ == packing.__name__
-            else f"a new {cls.__name__}"
+            else f"a new {cls.__name__}" + ", as a module with backward hooks does" * (cls.__name__ == "function")
         )
         raise UntraceableError(f"the tape of its result keeps {kept}")
 

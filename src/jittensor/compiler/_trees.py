@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import weakref
 from collections import OrderedDict, UserDict
 from collections.abc import Callable
-from types import CodeType, MethodType, SimpleNamespace
+from types import CodeType, MemberDescriptorType, MethodType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from jittensor.compiler._errors import UntraceableError
@@ -42,6 +43,8 @@ class Same:
     """In an outline, an object that no other can stand for. It does not keep one that has a weak reference alive."""
 
     __slots__ = ("identity", "kept", "reference")
+    kept: Any
+    reference: Any
 
     def __init__(self, value: Any) -> None:
         self.identity = id(value)
@@ -56,9 +59,18 @@ class Same:
 
 def _is_record(value: Any) -> bool:
     is_dataclass = dataclasses.is_dataclass(value) and not isinstance(value, type)
-    return (is_dataclass or type(value) is SimpleNamespace or isinstance(value, UserDict)) and hasattr(
-        value, "__dict__"
-    )
+    return is_dataclass or type(value) is SimpleNamespace or isinstance(value, UserDict)
+
+
+def _attributes(value: Any) -> dict[str, Any]:
+    """Those in its `__dict__` and in its slots."""
+    found = dict(vars(value)) if type(value).__dictoffset__ else {}
+    for cls in type(value).__mro__:
+        for name, member in vars(cls).items():
+            if type(member) is MemberDescriptorType and name != "__dict__":
+                with contextlib.suppress(AttributeError):
+                    found[name] = member.__get__(value)
+    return found
 
 
 def outline(value: Any, tensors: list[Tensor], others: list[Any], depth: int = 0) -> Any:
@@ -73,9 +85,12 @@ def outline(value: Any, tensors: list[Tensor], others: list[Any], depth: int = 0
         raise UntraceableError(f"its arguments are nested more than {MAX_DEPTH} deep")
     if cls is tuple or cls is list or (isinstance(value, tuple) and not hasattr(value, "__dict__")):
         return cls, *[outline(item, tensors, others, depth + 1) for item in value]
-    if cls is dict or cls is OrderedDict or (_is_record(value) and not isinstance(value, dict | Callable)):  # type: ignore[arg-type]
-        items = (value if isinstance(value, dict) else vars(value)).items()
-        return cls, *[outline(item, tensors, others, depth + 1) for item in items]
+    if cls is dict:
+        return cls, *[outline(item, tensors, others, depth + 1) for item in value.items()]
+    if (isinstance(value, dict) or _is_record(value)) and not callable(value):
+        base: Any = OrderedDict if isinstance(value, OrderedDict) else dict
+        items = [*base.items(value)] if isinstance(value, dict) else []
+        return cls, outline((items, _attributes(value)), tensors, others, depth + 1)
     if cls is MethodType:  # each look-up makes a new one
         return cls, outline((value.__func__, value.__self__), tensors, others, depth + 1)
     if cls is slice:
@@ -117,19 +132,23 @@ def builder(value: Any, tensors: dict[int, tuple[int, Tensor]], origins: Origins
         raise UntraceableError(f"it returns a new {cls.__name__}, which a replay cannot make")
     items = value.items() if isinstance(value, dict) else value if is_container else ()
     parts = [builder(item, tensors, origins, depth + 1) for item in items]
-    attributes = {name: builder(x, tensors, origins, depth + 1) for name, x in getattr(value, "__dict__", {}).items()}
-
-    new = OrderedDict.__new__ if isinstance(value, dict) else cls.__new__ if cls is SimpleNamespace else object.__new__
+    members = {} if isinstance(value, tuple) and not hasattr(value, "__dict__") else _attributes(value)
+    attributes = {name: builder(x, tensors, origins, depth + 1) for name, x in members.items()}
+    slots = members.keys() - getattr(value, "__dict__", {}).keys()
+    base: Any = OrderedDict if isinstance(value, dict) else cls if cls is SimpleNamespace else object
 
     def build(given: list[Any]) -> Any:
         made = [part(given) for part in parts]
         if cls is list or cls is tuple or cls is dict:
             return cls(made)
-        result: Any = tuple.__new__(cls, made) if issubclass(cls, tuple) else new(cls)
+        result: Any = tuple.__new__(cls, made) if issubclass(cls, tuple) else base.__new__(cls)
         for key, item in made if issubclass(cls, OrderedDict) else ():
             OrderedDict.__setitem__(result, key, item)
         for name, part in attributes.items():
-            vars(result)[name] = part(given)
+            if name in slots:
+                object.__setattr__(result, name, part(given))
+            else:
+                vars(result)[name] = part(given)
         return result
 
     return build

@@ -15,7 +15,7 @@ from typing import Any
 
 from jittensor.autograd import engine, tensor_methods
 from jittensor.autograd.nodes import Node
-from jittensor.compiler._errors import LIBRARY, PACKAGE_FOLDER
+from jittensor.compiler._errors import LIBRARY, PACKAGE_FOLDER, STANDARD_FOLDER, is_standard
 from jittensor.compiler._reads import Chain, Reads, reads_of
 from jittensor.compiler._recorder import Recorder
 from jittensor.compiler._state import State
@@ -38,7 +38,6 @@ class Kind(enum.Enum):
 
 
 _OUR_WRAPPERS = ("compiler/_module.py", "amp/autocast_mode.py", "autograd/grad_mode.py", "autograd/function.py")
-_STANDARD = os.path.dirname(os.__file__) + os.sep
 # The modules whose builtins give another answer at each call, or act on the world.
 _IMPURE_MODULES = {"time", "posix", "nt", "io", "_io", "_random", "_socket", "select", "_queue", "_contextvars"}
 _IMPURE_NAMES = {
@@ -73,14 +72,13 @@ _USES_OFFSET = {Tensor.storage_offset.__code__, restride.__code__}
 
 @functools.lru_cache(maxsize=4096)
 def _kind_of(file: str) -> Kind:
-    if file.startswith(("<frozen importlib", _STANDARD + "warnings", _STANDARD + "_py_warnings")):
+    if file.startswith(("<frozen importlib", STANDARD_FOLDER + "warnings", STANDARD_FOLDER + "_py_warnings")):
         return Kind.MUTED
     if file.startswith(LIBRARY) or (file.startswith(PACKAGE_FOLDER) and file.endswith(_OUR_WRAPPERS)):
         return Kind.LIBRARY
     if file.startswith((PACKAGE_FOLDER, "<jittensor>")):
         return Kind.INTERNAL
-    is_standard = file.startswith(("<frozen", _STANDARD)) and "-packages" not in file
-    return Kind.STANDARD if is_standard else Kind.USERS
+    return Kind.STANDARD if is_standard(file) else Kind.USERS
 
 
 def _reads_of(code: CodeType) -> Reads:
