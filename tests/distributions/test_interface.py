@@ -153,3 +153,13 @@ def test_a_users_transform_in_a_users_distribution():
     action = policy.rsample()
     assert action.item() == 1
     assert jt.autograd.grad(policy.log_prob(action), policy.loc)[0].item() == pytest.approx(2)
+
+
+def test_validation_under_vmap_spans_the_samples():
+    def density(scale):
+        return jt.distributions.Normal(0.0, scale).log_prob(scale)
+
+    scales = jt.tensor([1.0, 2.0])
+    assert jt.equal(jt.vmap(density)(scales), density(scales))
+    with pytest.raises(ValueError, match="Expected parameter scale"):
+        jt.vmap(density)(scales - 1.5)

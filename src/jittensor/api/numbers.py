@@ -58,7 +58,8 @@ def __index__(self: Tensor) -> int:
 
 @method
 def __format__(self: Tensor, format_spec: str) -> str:
-    return object.__format__(self, format_spec) if self.ndim or self.is_meta else format(self.item(), format_spec)
+    is_number = not (self.ndim or self.is_meta or self._is_batched)
+    return format(self.item(), format_spec) if is_number else object.__format__(self, format_spec)
 
 
 @method

@@ -216,7 +216,9 @@ class Distribution:
     def __repr__(self) -> str:
         declared = () if type(self).arg_constraints is Distribution.arg_constraints else self.arg_constraints
         held = ((name, self.__dict__[name]) for name in declared if name in self.__dict__)
-        shown = (f"{name}: {value if value.numel() == 1 else value.shape}" for name, value in held)
+        shown = (
+            f"{name}: {value if value.numel() == 1 and not value._is_batched else value.shape}" for name, value in held
+        )
         return f"{type(self).__name__}({', '.join(shown)})"
 
 

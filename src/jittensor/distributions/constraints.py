@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import jittensor as jt
+from jittensor.autograd.wrappers import across_batches
 from jittensor.core.tensor import Tensor
 
 __all__ = [
@@ -33,7 +34,7 @@ class Constraint:
         raise NotImplementedError(f"{type(self).__name__} does not implement check")
 
     def _holds(self, value: Tensor) -> bool:
-        return bool(self.check(value).all())
+        return bool(across_batches(self.check(value)).all())
 
     def __repr__(self) -> str:
         bounds = (f"{name}={getattr(self, name)}" for name in ("lower_bound", "upper_bound") if hasattr(self, name))
@@ -271,13 +272,13 @@ class _Symmetric(_Square):
 class _PositiveSemidefinite(_Symmetric):
     def check(self, value: Tensor) -> Tensor:
         valid = super().check(value)
-        return (jt.linalg.eigvalsh(value.detach()) >= 0).all(-1) if valid.all() else valid
+        return (jt.linalg.eigvalsh(value.detach()) >= 0).all(-1) if across_batches(valid).all() else valid
 
 
 class _PositiveDefinite(_Symmetric):
     def check(self, value: Tensor) -> Tensor:
         valid = super().check(value)
-        return jt.linalg.cholesky_ex(value.detach())[1] == 0 if valid.all() else valid
+        return jt.linalg.cholesky_ex(value.detach())[1] == 0 if across_batches(valid).all() else valid
 
 
 class _Joined(Constraint):
