@@ -41,6 +41,15 @@ def test_any_size_and_layout(dtype):
     check_random_products(dtype, 150)
 
 
+@pytest.mark.parametrize(("m", "k", "n"), [(1100, 530, 37), (101, 300, 1111), (1070, 1030, 1025)])
+def test_products_of_several_blocks(m, k, n):
+    rng = np.random.default_rng(2)
+    a, b, c = [rng.integers(-3, 4, shape).astype(np.float32) for shape in ((m, k), (k, n), (n,))]
+    want = a @ b + c
+    for x, y in ((jt.tensor(a), jt.tensor(b.T.copy()).t()), (jt.tensor(a.T.copy()).t(), jt.tensor(b))):
+        assert np.array_equal(jt.addmm(jt.tensor(c), x, y).numpy(), want)
+
+
 @pytest.mark.skipif(not target.has("avx512f"), reason="the other tests already use a narrower tile")
 def test_tile_for_sixteen_registers():
     code = "from tests.kernels.test_matmul import *; check_random_products('float32', 100)"

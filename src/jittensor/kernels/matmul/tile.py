@@ -20,6 +20,7 @@ from jittensor.codegen.vocabulary import (
     Out,
     Scalar,
     Vec,
+    dtype_of,
     even_lanes,
     first_lanes,
     fma,
@@ -43,7 +44,13 @@ from jittensor.core import dtypes
 # The sums, a row of the right operand and a number of the left take 29 of 32 registers, or 15 of 16.
 TILE_ROWS = 6
 TILE_VECTORS = 4 if VECTOR_REGISTERS == 32 else 2
-EDGE_ROWS = 2
+# Eight sums are the fewest that keep the multipliers busy.
+EDGE_ROWS = 8 // TILE_VECTORS
+# The processor foresees the end of a loop of this many steps, and not that of a longer one.
+_STRETCH = 64
+# How many steps early an operand is asked for whose steps may be too long for the processor's own prefetching.
+_AHEAD = 12
+_LINE_BYTES = 64
 # For one multiply-add of Vecs.
 VECTOR_NANOSECONDS = 0.3
 
@@ -72,6 +79,7 @@ def accumulate(
     """
     line = local(splat(like(0, b)), vectors)
     for _ in rolled(depth):
+        prefetch(a, min(rows - 1, last_row) * a_row + _AHEAD * a_step)
         for j in unroll(vectors):
             line[j] = vload(b, j * lanes(b))
         for i in unroll(rows):
@@ -114,16 +122,25 @@ def store_tile(tile: In, rows: int, vectors: int, c: Out, c_row: int, last_row: 
         store_part(line, at, tile[i * vectors + vectors - 1], columns - at)
 
 
+def _prefetch_tile(rows: int, vectors: int, c: In, c_row: int, last_row: int) -> None:
+    for i in unroll(rows):
+        line = c + min(i, last_row) * c_row
+        for at in unroll(0, vectors * lanes(c), _LINE_BYTES // dtype_of(c).itemsize):
+            prefetch(line, at)
+        prefetch(line, vectors * lanes(c) - 1)
+
+
 def _multiply_tile(
     rows: int, vectors: int, top: int, last_row: int, columns: int, result: Any, left: Any, right: Any, scaling: Any
 ) -> None:
     (c, c_row), (a, a_row, a_step), (b, b_step, depth), (alpha, beta, d, d_row) = result, left, right, scaling
     tile = local(splat(like(0, b)), rows * vectors)
     clear(tile, rows * vectors, b)
-    for i in unroll(rows):
-        for j in unroll(vectors + 1):
-            prefetch(c, (top + min(i, last_row)) * c_row + min(j * lanes(c), vectors * lanes(c) - 1))
-    accumulate(tile, rows, vectors, a + top * a_row, a_row, a_step, last_row, b, b_step, depth)
+    for k in rolled(0, depth, _STRETCH):
+        if depth - k <= _STRETCH:  # any sooner, and the operands would push these lines out again
+            _prefetch_tile(rows, vectors, c + top * c_row, c_row, last_row)
+        lhs, length = a + (top * a_row + k * a_step), min(_STRETCH, depth - k)
+        accumulate(tile, rows, vectors, lhs, a_row, a_step, last_row, b + k * b_step, b_step, length)
     if alpha != 1:
         for position in unroll(rows * vectors):
             tile[position] *= alpha
@@ -139,7 +156,7 @@ def _multiply_panel(vectors: int, rows: int, columns: int, result: Any, left: An
             _multiply_panel(vectors - 1, rows, columns, result, left, right, scaling)
             return
     top = 0
-    while top + TILE_ROWS <= rows:
+    while top + TILE_ROWS <= rows and not TILE_ROWS < rows - top <= 2 * EDGE_ROWS:
         _multiply_tile(TILE_ROWS, vectors, top, TILE_ROWS - 1, columns, result, left, right, scaling)
         top += TILE_ROWS
     while top < rows:
@@ -193,7 +210,12 @@ def _pack_square(target: Out, pitch: int, source: In, source_column: int, rows: 
 def pack(rows: int, columns: int, target: Out, pitch: int, source: In, source_row: int, source_column: int) -> None:
     """Copy a matrix of any strides to rows `pitch` apart, and fill each with zeros up to a whole Vec."""
     width = lanes(target)
-    if source_column == 1:
+    if source_column == 1 and columns == panel_width(target):
+        for row in rolled(rows):
+            for left in unroll(0, panel_width(target), width):
+                prefetch(source, (row + _AHEAD) * source_row + left)
+                vstore(target, row * pitch + left, vload(source, row * source_row + left, width))
+    elif source_column == 1:
         whole = columns & -width
         for row in rolled(rows):
             line, copy = source + row * source_row, target + row * pitch

@@ -75,9 +75,8 @@ def _multiply_groups(
         is_streamed = (may_read_in_place != 0) & (height <= STREAMED_ROWS) & ~is_narrow
         terms = Axis(depth, STREAMED_DEPTH_BLOCK if is_streamed else DEPTH_BLOCK, 0)
         in_place = may_read_in_place if is_streamed | is_narrow else 0
-        multiply_blocks(
-            0, 1, piece, Axis(height, height, 1), Axis(span, span, 1), terms, in_place, panel, multiply, pack, None
-        )
+        down, across = Axis(height, height, 1), Axis(span, span, 1)
+        multiply_blocks(0, 1, piece, down, across, terms, height, in_place, panel, multiply, pack, None)
 
 
 def _tools(dtype: dtypes.dtype, b: Buffer) -> tuple[Any, ...]:
