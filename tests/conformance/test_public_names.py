@@ -1,52 +1,51 @@
 """A public name must keep working for ever, so each is one of PyTorch's or a documented extra."""
 
+import functools
 import importlib
-import types
 
 import pytest
 import torch
 
 import jittensor
+from tools.public_interface import members_of, namespaces
 
-NAMESPACES = [
-    "", "autograd", "cuda", "fft", "linalg", "masked", "nn", "nn.attention", "nn.attention.bias", "nn.attention.varlen",
-    "nn.functional", "nn.init", "nn.utils", "nn.parallel", "nn.parameter", "nn.utils.parametrize",
-    "nn.grad", "nn.utils.parametrizations",
-    "nn.utils.prune", "nn.utils.stateless", "nn.utils.rnn", "optim", "nested", "quantization", "signal.windows",
-    "serialization",
-    "sparse", "special", "utils.dlpack",
-    "autograd.graph", "utils.checkpoint", "utils.data",
-    "optim.lr_scheduler", "optim.swa_utils",
-]  # fmt: skip
 EXTRAS = {
-    "serialization": ["load_safetensors", "save_safetensors"],
-    "quantization": ["quantize_linear_layers"],
-    "sparse": ["from_scipy", "to_scipy"],
+    "Tensor.to_numpy",
+    "compiler.explain",
+    "display.tape",
+    "library.kernel",
+    "library.language",
+    "library.pointwise",
+    "quantization.quantize_linear_layers",
+    "serialization.load_safetensors",
+    "serialization.save_safetensors",
+    "sparse.from_scipy",
+    "sparse.to_scipy",
 }
 
 
-def public_names(namespace):
-    """What `dir` shows, and what `dir` may hide but an attribute look-up finds."""
-    return {name for name in (*dir(namespace), *vars(namespace)) if not name.startswith("_")}
+def pytorchs(path):
+    """Its namespace of this path, which may be an object in place of a module, or None."""
+    try:
+        return importlib.import_module(f"torch.{path}".rstrip("."))
+    except ModuleNotFoundError:
+        return functools.reduce(lambda owner, name: getattr(owner, name, None), path.split("."), torch)
 
 
-def is_submodule(module, name):
-    value = getattr(module, name)
-    return isinstance(value, types.ModuleType) and value.__name__ == f"{module.__name__}.{name}"
-
-
-@pytest.mark.parametrize("path", NAMESPACES)
-def test_modules_offer_only_pytorchs_names(path, pytestconfig):
-    ours, theirs = (importlib.import_module(f"{root}.{path}".rstrip(".")) for root in ("jittensor", "torch"))
-    # Unlike a package, a plain module also holds the names that it imports.
-    names = public_names(ours) if hasattr(ours, "__path__") else set(ours.__all__)
-    assert names
-    own = sorted(name for name in names if not is_submodule(ours, name) and not hasattr(theirs, name))
-    assert own == EXTRAS.get(path, [])
-    manual = (pytestconfig.rootpath / "docs/compatibility.md").read_text("utf-8")
-    assert all(f"`{path}.{name}`" in manual for name in own)
-
-
-def test_tensors_offer_only_pytorchs_names():
+@pytest.mark.filterwarnings("ignore")  # some of PyTorch's names are deprecated
+def test_every_public_name_is_pytorchs_or_an_extra():
+    own = set()
+    for path, module in namespaces().items():
+        theirs, names = pytorchs(path), members_of(module)
+        if path in EXTRAS or (theirs is None and not names):
+            own.add(path)
+        else:
+            own |= {f"{path}.{name}".lstrip(".") for name in names if not hasattr(theirs, name)}
     jagged = type(torch.nested.nested_tensor([[1]], layout=torch.jagged))  # a subclass, with offsets() and lengths()
-    assert sorted(name for name in public_names(jittensor.Tensor) if not hasattr(jagged, name)) == []
+    own |= {f"Tensor.{name}" for name in dir(jittensor.Tensor) if not (name.startswith("_") or hasattr(jagged, name))}
+    assert own == EXTRAS
+
+
+def test_the_manual_lists_the_extras(pytestconfig):
+    manual = (pytestconfig.rootpath / "docs/compatibility.md").read_text("utf-8")
+    assert [name for name in sorted(EXTRAS) if f"`{name}`" not in manual] == []

@@ -19,11 +19,16 @@ PURPOSE = "run a script with `torch` meaning jittensor"
 _RANK_VARIABLES = ("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> argparse.ArgumentParser:
     parser = Parser(prog="jittensor run", description=PURPOSE, allow_abbrev=False)
     parser.add_argument("--nproc", type=process_count, metavar="N", help="run it in N processes that can communicate")
     parser.add_argument("-m", dest="is_module", action="store_true", help="SCRIPT is the name of a module")
     parser.add_argument("script", nargs=argparse.REMAINDER, metavar="SCRIPT [ARGS]")
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    parser = make_parser()
     options = parser.parse_args(arguments)
     if not (command := options.script[options.script[:1] == ["--"] :]):
         parser.error("expected a script, or -m and a module")
