@@ -51,6 +51,8 @@ def test_a_scheduler_costs_no_trace(name, is_inside):
         model = network()
         optimizer = getattr(jt.optim, name)(model.parameters(), lr=0.1)
         scheduler = jt.optim.lr_scheduler.ExponentialLR(optimizer, 0.5)
+        if name == "RMSprop":
+            scheduler = jt.optim.lr_scheduler.ChainedScheduler([scheduler])
         step = compile(stepper(model, optimizer, scheduler.step if is_inside else lambda: None))
         for _ in range(8):
             yield step(jt.randn(5, 4)), state_of(model), optimizer.param_groups[0]["lr"]

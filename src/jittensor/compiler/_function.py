@@ -32,6 +32,7 @@ MAX_UNUSED_TRACES = 8
 # A first call often fills caches and optimizers' state, so a call that changes state gets this many chances.
 MAX_ATTEMPTS = 3
 _MAX_REASONS = 64
+_SHOWN = 6
 
 _ALL: weakref.WeakSet[Compiled] = weakref.WeakSet()
 
@@ -140,7 +141,8 @@ class Compiled:
                 f"compile: {self.name} needs a trace, since {cause}, but the stance is fail_on_recompile"
             )
         if not signature.attempts:
-            described = "the first call" if is_first else f"new arguments or modes: {[each._spec for each in tensors]}"
+            specs = ", ".join([repr(each._spec) for each in tensors[:_SHOWN]] + ["..."] * (len(tensors) > _SHOWN))
+            described = "the first call" if is_first else f"new arguments or modes: {specs}"
             self.reasons.append(f"traced for {described}" if reason is None else f"traced again, since {reason}")
         return signature
 

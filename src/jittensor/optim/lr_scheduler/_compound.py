@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any
 
+from jittensor.dispatch.tracing import called_at_replay
 from jittensor.optim.lr_scheduler._base import LRScheduler, set_rate
 from jittensor.optim.lr_scheduler._plateau import ReduceLROnPlateau
 from jittensor.optim.optimizer import Optimizer, StateDict
@@ -43,6 +44,7 @@ class ChainedScheduler(_Compound):
         self._adopt(schedulers, optimizer)
         self._last_lr = self._read("lr")
 
+    @called_at_replay
     def step(self) -> None:  # type: ignore[override]
         """Go on to the next epoch."""
         for scheduler in self._schedulers:
@@ -75,6 +77,7 @@ class SequentialLR(_Compound):
             elif hasattr(each, "last_epoch"):
                 each.last_epoch -= 1
 
+    @called_at_replay
     def step(self) -> None:  # type: ignore[override]
         """Go on to the next epoch."""
         self.last_epoch += 1

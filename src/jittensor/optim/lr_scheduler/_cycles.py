@@ -7,6 +7,7 @@ from itertools import pairwise
 from math import cos, floor, inf, pi
 from typing import Any, Literal
 
+from jittensor.dispatch.tracing import called_at_replay
 from jittensor.optim.lr_scheduler._base import LRScheduler, Rate, callable_state, load_callable, set_rate
 from jittensor.optim.optimizer import Optimizer, StateDict
 
@@ -57,6 +58,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         self._warn_outside_step()
         return [_on_cosine(base, self.eta_min, pi * self.T_cur / self.T_i) for base in self.base_lrs]
 
+    @called_at_replay
     def step(self, epoch: float | None = None) -> None:
         """Go on to the next epoch, or to `epoch`, which may have a fraction."""
         if epoch is None and self.last_epoch >= 0:
