@@ -11,6 +11,7 @@ import torch
 import jittensor
 import jittensor.distributed as dist
 from jittensor.distributed import _environment, _launcher
+from jittensor.runtime.threads import usable_cores
 from tests.distributed.jobs import run, succeed, through_jittensor
 
 SHOW = """
@@ -35,7 +36,7 @@ def test_ranks_get_torchruns_variables_their_cores_and_their_arguments(tmp_path)
     (script := tmp_path / "show me.py").write_text(SHOW)
     arguments = [":", "-n", "a b", "$HOME", "é", ""]
     result = succeed(through_jittensor(2, script, *arguments), JITTENSOR_NUM_THREADS=None, OMP_NUM_THREADS=None)
-    threads = max(1, _environment._cores(0) // 2)
+    threads = max(1, usable_cores() // 2)
     assert sorted(map(json.loads, result.stdout.splitlines())) == [[r, "2", r, "2", threads, arguments] for r in "01"]
 
 

@@ -85,15 +85,11 @@ def take_place(place: Place) -> None:
     if place.local_size == 1 or "JITTENSOR_NUM_THREADS" in os.environ or "OMP_NUM_THREADS" in os.environ:
         return
     # The launcher's cores are shared out. It may have bound this rank to its part of them already.
-    own = _cores(0)
-    share = max(1, min(own, _cores(os.getppid()) // place.local_size))
+    own = threads.usable_cores()
+    share = max(1, min(own, threads.usable_cores(os.getppid()) // place.local_size))
     os.environ["OMP_NUM_THREADS"] = str(share)
     if threads.get_num_threads() == own:
         threads.set_num_threads(share)
-
-
-def _cores(process: int) -> int:
-    return len(os.sched_getaffinity(process)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def die_with_parent() -> None:

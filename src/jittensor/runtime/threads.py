@@ -5,8 +5,44 @@ from __future__ import annotations
 import ctypes
 import operator
 import os
+from collections.abc import Iterator
 
 from jittensor.runtime import native
+
+
+def _read(path: str) -> bytes:
+    """Empty if there is no such file."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
+def _quotas(membership: str, mount: str) -> Iterator[int]:
+    """The whole cores, rounded up, that each of a process's control groups and their ancestors allow it."""
+    for line in os.fsdecode(_read(membership)).splitlines():
+        controllers, _, path = line.partition(":")[2].partition(":")
+        if not controllers:  # version 2
+            root, files = mount, ["cpu.max"]
+        elif "cpu" in controllers.split(","):
+            root, files = f"{mount}/cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        # A container may see its own group at the root, under a path that exists only on the host.
+        steps = path.rstrip("/").split("/")
+        for depth in range(len(steps)):
+            folder = root + "/".join(steps[: depth + 1])
+            numbers = b" ".join([_read(f"{folder}/{name}") for name in files]).split()
+            if len(numbers) == 2 and all(each.isdigit() and int(each) for each in numbers):  # not "max" or "-1"
+                yield -(-int(numbers[0]) // int(numbers[1]))
+
+
+def usable_cores(process: int = 0) -> int:
+    """How many cores a process may keep busy, by its affinity mask and its container's quota. 0 is this process."""
+    if not hasattr(os, "sched_getaffinity"):
+        return os.cpu_count() or 1
+    return min([len(os.sched_getaffinity(process)), *_quotas(f"/proc/{process or 'self'}/cgroup", "/sys/fs/cgroup")])
 
 
 def _default_count() -> int:
@@ -15,7 +51,7 @@ def _default_count() -> int:
         first = os.environ.get(name, "").partition(",")[0].strip()
         if first.isdecimal() and int(first) > 0:
             return int(first)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return usable_cores()
 
 
 _memory = (ctypes.c_int64 * (native.POOL_WORDS + native.LINE))()
