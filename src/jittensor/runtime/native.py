@@ -34,6 +34,8 @@ MAX_THREADS = 1024
 MAX_ARGUMENTS = 1024
 CHUNKS_PER_WORKER = 8
 SPIN_NANOSECONDS = 400_000
+# A spinning worker offers its core this often, since its own caller or another program may be waiting for it.
+PAUSES_PER_YIELD = 128
 KEPT_SCRATCH_BYTES = 256 << 20
 
 # The words of a launch record. The kind of each argument follows them, and then the kernel's own words.
@@ -103,11 +105,12 @@ def wait_for_run(seat: Out) -> int:
     while True:
         deadline = nanoseconds() + SPIN_NANOSECONDS
         while nanoseconds() < deadline:
-            for _ in rolled(64):
+            for _ in rolled(PAUSES_PER_YIELD):
                 run = atomic_load(seat, RUN)
                 if has_chunks(run):
                     return run
                 pause()
+            call_c("sched_yield", int32)
         atomic_exchange(seat, ASLEEP, 1)
         # Whoever clears ASLEEP for us releases the lock once, and that release must be consumed.
         if not has_chunks(atomic_load(seat, RUN)) or atomic_exchange(seat, ASLEEP, 0) == 0:
