@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import itertools
 import mmap
+import sys
 from collections.abc import Hashable
 from operator import attrgetter
 
@@ -136,6 +137,8 @@ class HostPool(Pool):
         return self.bins[size]
 
     def from_system(self, size: int) -> int:
+        if size > sys.maxsize:  # ctypes would pass only its low bits
+            return 0
         block = ctypes.c_void_p()
         if size < HUGE_PAGE:
             return 0 if LIBC.posix_memalign(block, ALIGNMENT, size) else block.value or 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -48,7 +49,13 @@ def save_safetensors(
         for name, each in packed.items()
     }  # fmt: skip
     with replacing("save_safetensors", path) as draft:
-        safetensors.serialize_file(described, draft, metadata)
+        try:
+            safetensors.serialize_file(described, draft, metadata)
+        except safetensors.SafetensorError as error:
+            # The library has one class for every failure, and gives the system's number only in its text.
+            if found := re.search(r"\(os error (\d+)\)", str(error)):
+                raise OSError(int(found[1]), os.strerror(int(found[1])), path) from error
+            raise
 
 
 def load_safetensors(filename: str | os.PathLike[str], device: Any = "cpu") -> dict[str, Tensor]:
@@ -69,7 +76,10 @@ def load_safetensors(filename: str | os.PathLike[str], device: Any = "cpu") -> d
         for name, entry in entries.items():
             if entry.get_dtype() not in _DTYPES:
                 raise NotImplementedError(f"load_safetensors: {name!r} has the unsupported dtype {entry.get_dtype()}")
-            spec = Spec.of(entry.get_shape(), _DTYPES[entry.get_dtype()])
+            try:
+                spec = Spec.of(entry.get_shape(), _DTYPES[entry.get_dtype()])
+            except RuntimeError as error:
+                raise DamagedFileError(f"{name[:80]!r} has an impossible shape ({error})") from error
             length = spec.numel * spec.dtype.itemsize
             storage = placed(partial(source.storage, offset, length), length, "cpu", device)
             check_in_storage(spec, 0, storage)
