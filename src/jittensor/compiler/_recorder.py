@@ -82,7 +82,7 @@ def unwatched(function: Callable[[], Any]) -> Any:
     return result
 
 
-def _streams() -> Any:
+def current_streams() -> Any:
     session = sys.modules.get("jittensor.runtime.cuda.session")
     contexts = session.thread.contexts.items() if session else ()
     return {device: each.stream for device, each in contexts if each.stream.handle}
@@ -134,7 +134,7 @@ class Recorder:
         self._new: set[int] = set()
         self._filled: set[int] = set()
         self._claims_storages = True
-        self._streams = _streams()
+        self._streams = current_streams()
 
     def __enter__(self) -> Self:
         try:
@@ -261,7 +261,7 @@ class Recorder:
         self.recording.calls.append(call)
         if len(self.recording.calls) > MAX_CALLS:
             self.give_up(f"it calls more than {MAX_CALLS:,} operators")
-        if _streams() != self._streams:
+        if current_streams() != self._streams:
             self.give_up("it changes the current CUDA stream")
 
     def call_back(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

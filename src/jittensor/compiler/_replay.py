@@ -13,6 +13,7 @@ from jittensor.compiler._graph import Graph, Plans, Step
 from jittensor.compiler._hoisting import take_constant_steps
 from jittensor.compiler._program import Frame, Program
 from jittensor.compiler._pruning import remove_dead_work, separate_values, without_repeats
+from jittensor.compiler._recorder import current_streams
 from jittensor.compiler._recording import Recording, block_of
 from jittensor.core.memory import HOST_POOL
 from jittensor.core.storage import EVER_SHARED, SharedBlock, UntypedStorage, lazy_copy, unshare
@@ -53,7 +54,7 @@ def _seal(storage: UntypedStorage) -> object:
 
 class Prepared(NamedTuple):
     seals: list[int]
-    offsets: list[int]
+    places: list[object]
     storages: list[UntypedStorage]
     held: list[object]  # so that no other object takes a seal's identity
 
@@ -95,8 +96,9 @@ class Replay:
 
     def _prepared(self, storages: list[UntypedStorage], offsets: list[int]) -> list[UntypedStorage]:
         prepared, weights = self.prepared, [storages[slot] for slot in self.weights]
-        places = [offsets[slot] for slot in self.weights]
-        if prepared and prepared.seals == list(map(id, map(_bin_of, weights))) and prepared.offsets == places:
+        # What one CUDA stream prepared may not be ready for another.
+        places = [current_streams(), *[offsets[slot] for slot in self.weights]]
+        if prepared and prepared.seals == list(map(id, map(_bin_of, weights))) and prepared.places == places:
             return prepared.storages
         self.prepared = prepared = None
         seals = list(map(_seal, weights))
