@@ -18,15 +18,17 @@ import jittensor
 from jittensor.api import public
 from jittensor.cli import commands, run
 from jittensor.dispatch import binding, catalog
+from jittensor.nn.modules import _global_hooks
 
 # `autograd` is a layer as well as a namespace, and the other layers import these.
 INTERNAL = {
-    *[f"autograd.{name}" for name in (
+    f"autograd.{name}" for name in (
         "anomaly", "batching", "engine", "forward", "hooks", "jacobians", "leaves", "nodes", "packing", "recorder",
         "reverse", "rules", "saving", "tensor_methods", "trees", "views", "wrappers",
-    )],
-    "nn.modules.global_hooks", "nn.modules.hooks", "nn.modules.registry",
+    )
 }  # fmt: skip
+# These are offered where PyTorch has them, but stay out of that module's `__all__`, which `nn` takes whole.
+_BEYOND_ALL = {"jittensor.nn.modules.module": _global_hooks.__all__}
 _OPERATORS = [name.strip("_") for name in dir(operator) if name.startswith("__") and callable(getattr(operator, name))]
 _PROTOCOLS = ("array", "bool", "complex", "dlpack", "enter", "exit", "float", "int", "invert", "iter", "len", "next")
 # Python adds other special methods to a class, and not the same ones in each release.
@@ -55,7 +57,7 @@ def members_of(module: ModuleType) -> dict[str, Any]:
     if hasattr(module, "__path__"):  # `dir` may hide what a look-up finds
         names = {*dir(module), *vars(module)}
     elif hasattr(module, "__all__"):
-        names = set(module.__all__)
+        names = {*module.__all__, *_BEYOND_ALL.get(module.__name__, ())}
     else:  # a plain module also holds the names that it imports
         names = {name for name, each in vars(module).items() if getattr(each, "__module__", 0) == module.__name__}
     members = {name: getattr(module, name) for name in sorted(names) if not name.startswith("_")}

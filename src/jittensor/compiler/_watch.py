@@ -23,9 +23,9 @@ from jittensor.core.random import Generator
 from jittensor.core.tensor import Tensor
 from jittensor.kernels.views.direct import restride
 from jittensor.library._registry import replays_depend_on
-from jittensor.nn.modules import global_hooks, hooks
+from jittensor.nn.modules import _global_hooks, _hooks
+from jittensor.nn.modules._registry import Registry
 from jittensor.nn.modules.module import _REGISTRIES, Module
-from jittensor.nn.modules.registry import Registry
 from jittensor.optim.optimizer import Optimizer
 
 
@@ -60,7 +60,7 @@ _SEEDING = {each.__code__ for each in (Generator.manual_seed, Generator.set_stat
 # Their bytecode would have all of a module's attributes watched, or all of an optimizer's options.
 _WATCHED_BY_HAND = {
     each.__code__
-    for each in (Module.__getattr__, Module.__setattr__, Registry.__setitem__, hooks._hooks, Optimizer.zero_grad)
+    for each in (Module.__getattr__, Module.__setattr__, Registry.__setitem__, _hooks._hooks, Optimizer.zero_grad)
 }
 # `parameters()` and the like take only the registries from each module's `__dict__`.
 _READS_OF_MEMBERS = Reads(
@@ -181,11 +181,11 @@ class Watch:
         elif code is Module.__getattr__.__code__:
             for kind in _REGISTRIES:
                 self.state.follow(frame.f_locals["self"], [kind], frozenset(), False)
-        elif code is hooks._hooks.__code__:
+        elif code is _hooks._hooks.__code__:
             self._stack[-1] = code, Kind.MUTED
-            self.state.add_root("the hooks on all modules", global_hooks.tables)
-            self.state.explore([global_hooks.tables], frozenset())
-            for table in global_hooks.CALL_TABLES:
+            self.state.add_root("the hooks on all modules", _global_hooks.tables)
+            self.state.explore([_global_hooks.tables], frozenset())
+            for table in _global_hooks.CALL_TABLES:
                 self.state.follow(frame.f_locals["module"], [table], frozenset(), False)
         elif code in _USES_OFFSET:
             self.pinned.add(id(frame.f_locals["self"]._storage))

@@ -12,9 +12,9 @@ from jittensor.autograd.hooks import Hook, RemovableHandle
 from jittensor.core import devices, dtypes
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
-from jittensor.nn.modules.global_hooks import *  # noqa: F403
-from jittensor.nn.modules.global_hooks import CALL_TABLES, add_hook, on_calls, on_registration
-from jittensor.nn.modules.registry import Registry
+from jittensor.nn.modules._global_hooks import *  # noqa: F403
+from jittensor.nn.modules._global_hooks import CALL_TABLES, add_hook, on_calls, on_registration
+from jittensor.nn.modules._registry import Registry
 from jittensor.nn.parameter import Buffer, Parameter, is_lazy
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class Module:
             or self._backward_hooks
             or on_calls
         ):
-            from jittensor.nn.modules.hooks import call_with_hooks
+            from jittensor.nn.modules._hooks import call_with_hooks
 
             return call_with_hooks(self, args, kwargs)
         return self.forward(*args, **kwargs)

@@ -11,7 +11,7 @@ from jittensor.autograd.function import Function
 from jittensor.autograd.grad_mode import is_grad_enabled
 from jittensor.autograd.hooks import Hook
 from jittensor.core.tensor import Tensor
-from jittensor.nn.modules import global_hooks
+from jittensor.nn.modules import _global_hooks
 from jittensor.nn.modules.module import Module
 
 Values = tuple[Any, ...]
@@ -21,7 +21,7 @@ def _hooks(module: Module, table: str, *options: str) -> list[Values]:
     """The global hooks and then the module's, each with its options. It is a copy, as a hook may remove itself."""
     return [
         (hook, *[key in owner[f"{table}_{option}"] for option in options])
-        for owner in (global_hooks.tables, module.__dict__)
+        for owner in (_global_hooks.tables, module.__dict__)
         for key, hook in owner[table].items()
     ]
 
