@@ -44,7 +44,7 @@ class Parts:
         return composed(spec, self)
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("address", "bin", "length", "resizable"):
+        if name in ("address", "bin", "device", "length", "resizable"):
             raise RuntimeError(f"a {self.kind} tensor has no single storage")
         raise AttributeError(name)
 

@@ -108,7 +108,8 @@ def _solve_factored(plan: Plan, x: Buffer, factors: Buffer, pivots: Buffer, B: B
 def solve(plan: Plan, out: tuple[Buffer, ...], A: Buffer, B: Buffer, check_errors: bool) -> None:
     solution, factors, pivots, info = out
     lu_factor_ex(plan, (factors, pivots, info), A, True, check_errors)
-    _solve_factored(plan, solution, factors, pivots, B)
+    if solution.numel:
+        _solve_factored(plan, solution, factors, pivots, B)
 
 
 @on_host_unless_small

@@ -14,7 +14,7 @@ from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator, private
 from jittensor.dispatch.operators import Operator
 from jittensor.dispatch.planning import keeps_dtype
-from jittensor.kernels.random.meta import FORMATS, check_weights, largest_finite, smallest_normal
+from jittensor.kernels.random.meta import check_weights, format_of, largest_finite, smallest_normal
 
 _empty, _empty_like = operator("empty.memory_format"), operator("empty_like")
 _uniform, _normal, _integers = operator("uniform_"), operator("normal_"), operator("jittensor::integers_")
@@ -71,7 +71,7 @@ def bernoulli_like(self: Tensor, p: float, generator: Generator | None) -> Tenso
 def _largest_consecutive(dtype: dtypes.dtype) -> int:
     """The integer up to which the type holds them all, and that an int64 holds too."""
     if dtype.category >= dtypes.FLOATING:
-        return 1 << FORMATS[dtype.to_real()][0]
+        return 1 << format_of(dtype.to_real())[0]
     return min(dtypes.integer_range(dtype)[1], (1 << 63) - 1)
 
 
@@ -86,7 +86,7 @@ def _integer_span(dtype: dtypes.dtype, low: int, high: int | None, is_empty: boo
     last = _largest_consecutive(dtype) if high is None else high - 1
     if dtype.category >= dtypes.FLOATING:
         # Bounds that the type holds exactly, so that no value rounds out of the range.
-        digits, _ = FORMATS[dtype.to_real()]
+        digits, _ = format_of(dtype.to_real())
         low, last = -_round_down(-low, digits), _round_down(last, digits)
         fits = max(abs(low), abs(last)) <= largest_finite(dtype)
     else:
@@ -162,4 +162,4 @@ def multinomial(self: Tensor, num_samples: int, replacement: bool, generator: Ge
 def dirichlet(self: Tensor, generator: Generator | None) -> Tensor:
     # By logarithms, since the gamma variables of small concentrations may all underflow.
     shares = aten.softmax(private.log_gamma(self, generator), -1).to(self.dtype)
-    return shares.clamp_(smallest_normal(self.dtype), 1 - 2.0 ** -FORMATS[self.dtype][0])
+    return shares.clamp_(smallest_normal(self.dtype), 1 - 2.0 ** -format_of(self.dtype)[0])

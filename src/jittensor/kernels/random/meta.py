@@ -10,16 +10,23 @@ from jittensor.kernels.creation.meta import created
 from jittensor.kernels.pointwise.engine import FLOATS, INEXACT, ORDERED, REALS, require, result_spec
 
 # The significant bits and the greatest exponent of each floating type.
-FORMATS = {dtypes.bfloat16: (8, 127), dtypes.float16: (11, 15), dtypes.float32: (24, 127), dtypes.float64: (53, 1023)}
+_FORMATS = {dtypes.bfloat16: (8, 127), dtypes.float16: (11, 15), dtypes.float32: (24, 127), dtypes.float64: (53, 1023)}
+
+
+def format_of(dtype: dtypes.dtype) -> tuple[int, int]:
+    """The binary digits and the greatest exponent of a real type."""
+    if dtype not in _FORMATS:
+        raise NotImplementedError(f"not implemented for {dtype.name}")
+    return _FORMATS[dtype]
 
 
 def largest_finite(dtype: dtypes.dtype) -> float:
-    digits, exponent = FORMATS[dtype.to_real()]
+    digits, exponent = format_of(dtype.to_real())
     return (2 - 2.0 ** (1 - digits)) * 2.0**exponent
 
 
 def smallest_normal(dtype: dtypes.dtype) -> float:
-    return 2.0 ** (1 - FORMATS[dtype][1])
+    return 2.0 ** (1 - format_of(dtype)[1])
 
 
 def uniform_(self: Spec, low: Scalar, high: Scalar, generator: Scalar) -> None:

@@ -178,7 +178,8 @@ def split(self: Tensor, split_size: int, dim: int) -> tuple[Tensor, ...]:
     size = _length(self, dim)
     if split_size < 0 or (size and not split_size):
         raise RuntimeError(f"a dimension of size {size} cannot be split into parts of size {split_size}")
-    sizes = [min(split_size, size - start) for start in range(0, size, split_size)] if size else [0]
+    count = geometry.part_count(-(-size // split_size)) if size else 1
+    sizes = [split_size] * (count - 1) + [size - split_size * (count - 1)]
     return self.split_with_sizes(sizes, dim)
 
 
@@ -190,7 +191,9 @@ def chunk(self: Tensor, chunks: int, dim: int) -> tuple[Tensor, ...]:
     size = _length(self, dim)
     if chunks <= 0:
         raise RuntimeError(f"chunks must be greater than 0, got {chunks}")
-    return split(self, -(-size // chunks), dim) if size else self.split_with_sizes((0,) * chunks, dim)
+    return (
+        split(self, -(-size // chunks), dim) if size else self.split_with_sizes((0,) * geometry.part_count(chunks), dim)
+    )
 
 
 def resize_as_(self: Tensor, the_template: Tensor, memory_format: devices.memory_format | None) -> Tensor:

@@ -100,7 +100,7 @@ def restride(self: Tensor, size: Shape, stride: Shape, skip: int) -> Tensor:
 
 def unbind(self: Tensor, dim: int) -> tuple[Tensor, ...]:
     spec, size, step = geometry.selected(self._spec, dim)
-    return tuple([make_view(self, spec, self._offset + index * step) for index in range(size)])
+    return tuple([make_view(self, spec, self._offset + index * step) for index in range(geometry.part_count(size))])
 
 
 def split_with_sizes(self: Tensor, split_sizes: Shape, dim: int) -> tuple[Tensor, ...]:

@@ -9,6 +9,14 @@ from jittensor.core.shapes import Shape, infer_shape, reshaped_strides, wrap_dim
 from jittensor.core.spec import CONJUGATE, UNRESOLVED, Spec
 
 cached = lru_cache(maxsize=2048)
+# More views than this would take over 30 GB, even of an empty tensor.
+MAX_PARTS = 1 << 28
+
+
+def part_count(count: int) -> int:
+    if count > MAX_PARTS:
+        raise RuntimeError(f"a tensor can be cut into at most {MAX_PARTS:,} parts, not {count:,}")
+    return count
 
 
 def _replaced(values: Shape, position: int, *replacements: int) -> Shape:

@@ -9,6 +9,7 @@ from jittensor.core import dtypes
 from jittensor.core.shapes import Shape
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten
+from jittensor.kernels.views import geometry
 
 Parts = tuple[Tensor, ...]
 
@@ -23,7 +24,7 @@ def into_sections(self: Tensor, sections: int, dim: int) -> Parts:
     length = _length(self, dim)
     if sections <= 0:
         raise RuntimeError(f"the number of sections must be greater than 0, got {sections}")
-    size, longer = divmod(length, sections)
+    size, longer = divmod(length, geometry.part_count(sections))
     return self.split_with_sizes((size + 1,) * longer + (size,) * (sections - longer), dim)
 
 
