@@ -64,6 +64,23 @@ def test_drawn_convolutions_are_exact(seed):
             np.testing.assert_array_equal(ours, theirs)
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_drawn_depthwise_convolutions_are_exact(seed):
+    rng = np.random.default_rng(seed)
+    channels, transposed = int(rng.integers(1, 80)), seed % 4 == 3
+    kernel, stride, padding, dilation = rng.integers([[1], [1], [0], [1]], [[5], [3], [4], [3]], (4, 2)).tolist()
+    stride = stride if seed % 3 == 0 else [1, 1]
+    sizes = rng.integers(7, 70, 2).tolist()
+    arrays = whole_numbers(rng, (2, channels, *sizes), (channels, 1, *kernel), channels)
+    options = (stride, padding, dilation, transposed, [0, 0], channels)
+    want = results(torch, arrays, options)
+    for order in ((0, 1, 2, 3), (0, 2, 3, 1)):
+        backing = np.pad(arrays[0].transpose(order).copy(), 1, constant_values=np.nan)
+        x = backing[(slice(1, -1),) * 4].transpose(np.argsort(order))
+        for ours, theirs in zip(results(jittensor, [x, *arrays[1:]], options), want, strict=True):
+            np.testing.assert_array_equal(ours, theirs)
+
+
 def plain(padding=1, groups=1):
     return [1, 1], [padding] * 2, [1, 1], False, [0, 0], groups
 

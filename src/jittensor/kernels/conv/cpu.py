@@ -7,7 +7,7 @@ from math import prod
 
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan
-from jittensor.kernels.conv import complexes, direct, operators, winograd
+from jittensor.kernels.conv import complexes, depthwise, direct, operators, winograd
 from jittensor.kernels.conv.layout import Axis
 from jittensor.kernels.conv.meta import Options
 from jittensor.kernels.conv.operators import grouped, volume
@@ -36,7 +36,8 @@ def _convolve(
     input, out, axes = _geometry(input, out, weight.shape[2:], options, transposed)
     weight = grouped(plan, plan.contiguous(weight), options.groups)
     weight = weight.permute((0, 2, 1, 3)) if transposed else weight
-    (winograd if winograd.pays(weight, axes) else direct).convolve(plan, out, input, weight, bias, axes)
+    if not depthwise.convolve(plan, out, input, weight, bias, axes):
+        (winograd if winograd.pays(weight, axes) else direct).convolve(plan, out, input, weight, bias, axes)
 
 
 def _weight_gradient(plan: Plan, out: Buffer, input: Buffer, grad: Buffer, options: Options) -> None:
