@@ -18,6 +18,8 @@ def draw(rng):
     x = rng.integers(-3, 3, (2, int(rng.integers(1, 20)), *sizes)).astype(np.float32)
     if rng.random() < 0.4:
         x = np.moveaxis(np.ascontiguousarray(np.moveaxis(x, 1, -1)), -1, 1)
+        if rng.random() < 0.5:  # enough channels for whole vectors of them
+            x = np.moveaxis(rng.integers(-3, 3, (2, *sizes, 67)).astype(np.float32), -1, 1)
     return x, rank, (kernel, stride, padding), dilation, bool(rng.integers(2))
 
 

@@ -34,6 +34,7 @@ from jittensor.core.dtypes import int32, int64
 from jittensor.core.shapes import Shape, dense_strides
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.pool import portable
+from jittensor.kernels.pool.cpu_pixels import launch_pixels
 from jittensor.kernels.pool.cpu_windows import LARGEST_CHANNEL, launch_windows
 from jittensor.kernels.pool.portable import Divisor, Windows, coordinates, divided, means, volume
 from jittensor.kernels.pool.windows import Window, adaptive, covered, extents, in_three_dimensions, sliding, weight
@@ -221,7 +222,7 @@ def _launch_vectors(
     is_adaptive: bool = False,
 ) -> bool:
     arguments = (plan, out, indices, input, windows, rule, is_adaptive)
-    return _launch_lines(*arguments) or launch_windows(*arguments)
+    return launch_pixels(*arguments) or _launch_lines(*arguments) or launch_windows(*arguments)
 
 
 def _max_pool(rank: int, plan: Plan, results: tuple[Buffer, Buffer | None], self: Buffer, *options: Any) -> None:
