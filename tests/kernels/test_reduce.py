@@ -42,6 +42,11 @@ def test_blocks(shape):
         check(normal(*shape), dims)
 
 
+def test_large_inputs_whose_elements_lie_apart():
+    for dims in ((0,), (1,), (0, 1)):
+        check(normal(301, 3 * 333)[:, 1::3], dims)
+
+
 def test_any_layout():
     rng = np.random.default_rng(1)
     for _ in range(40):

@@ -13,7 +13,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from jittensor.codegen.arguments import Const
-from jittensor.codegen.target import VECTOR_BYTES
+from jittensor.codegen.target import CPU_NAME, VECTOR_BYTES
 from jittensor.codegen.vocabulary import (
     cast,
     convert,
@@ -35,9 +35,11 @@ from jittensor.codegen.vocabulary import (
     unroll,
     vload,
     vload_first,
+    vstore,
     vstore_first,
     where,
     width_of,
+    with_lane,
 )
 from jittensor.core import dtypes
 from jittensor.core.shapes import Shape, dense_strides, merge_dims
@@ -50,11 +52,14 @@ from jittensor.kernels.reduce.sources import Source, elements
 # The elements in a leaf of a column, and the vectors in a leaf of a row, which has four states.
 _COLUMN_LEAF, _ROW_LEAF = 16, 128
 # The processor's own prefetching stops at the end of each page, so rows are asked for this many elements early.
-_AHEAD = 2048
+# On Zen 3 that only slows them.
+_AHEAD = 0 if CPU_NAME == "znver3" else 2048
 # The most outputs in an item.
 _STRIP = 2048
 # Blocks are made while there are fewer items than this, and have at least so many elements and positions.
 _ENOUGH_ITEMS, _BLOCK_ELEMENTS, _BLOCK_POSITIONS = 64, 1 << 16, 128
+# Inputs of this many elements get loops of their own for elements that lie apart, and for so many columns.
+_LARGE, _MANY_COLUMNS = 1 << 16, 16
 # Each member of a block's state has a slot that could hold any number.
 _SLOT = dtypes.complex128
 
@@ -63,6 +68,8 @@ class Types(NamedTuple):
     element: Any
     position: Any
     width: Any
+    # Large inputs repay more code: it is None, or whether the elements of a whole Vec lie apart.
+    is_spaced: Any = None
 
 
 class Outputs(NamedTuple):
@@ -111,8 +118,11 @@ def _initial(reduction: Any, types: Any) -> State:
     return reduction.initial(splat(cast(0, types.element), width), splat(convert(0, types.position), width))
 
 
-def _put(value: Any, pointer: Any, index: int, count: int) -> None:
-    vstore_first(pointer, index, value, count)
+def _put(value: Any, pointer: Any, index: int, count: int, is_large: bool) -> None:
+    if is_large and count >= width_of(value):  # a masked store is slow on some processors
+        vstore(pointer, index, value)
+    else:
+        vstore_first(pointer, index, value, count)
 
 
 def _get(pointer: Any, index: int, count: int, width: int) -> Any:
@@ -135,26 +145,39 @@ def _spaced(pointer: Any, index: int, count: int, step: int, width: int) -> Any:
     return spaced
 
 
-def _get_or_one(pointer: Any, index: int, count: int, width: int) -> Any:
-    return vload_first(pointer, index, count, 1, width)
+def _whole(pointer: Any, index: int, step: int, is_spaced: Any, width: int) -> Any:
+    if not is_spaced:
+        return vload(pointer, index, width)
+    spaced = splat(pointer[index], width)
+    for element in unroll(1, width):
+        spaced = with_lane(spaced, element, pointer[index + element * step])
+    return spaced
 
 
 def _read(types: Any, source: Any, read: Any, *where: Any) -> Any:
-    return cast(elements(source, types.width, read, *where, types.width), types.element)
+    x = elements(source, types.width, read, *where, types.width)
+    if source.function is None and dtype_of(source.operands[0]) is types.element:
+        return x  # a cast to a half type would round it again
+    return cast(x, types.element)
 
 
 def _fetch_ahead(operand: Any, index: int) -> None:
-    if is_pointer(operand):
+    if _AHEAD and is_pointer(operand):
         prefetch(operand, index + _AHEAD, 2)
 
 
 def column_leaf(reduction: Any, types: Any, operands: Any, lanes: Any, step: int, first: int, stop: int) -> State:
     """`lanes` has an output's offset, the distance to the next one's, the same of their centres, and a count."""
-    run, _, centre, _, count = lanes
+    run, stride, centre, _, count = lanes
     given = each(_get, operands.centres, centre, count, types.width) + operands.scalars
     state = _initial(reduction, types)
+    if types.is_spaced is not None and count >= types.width:
+        for position in rolled(first, stop):
+            x = _read(types, operands.source, _whole, run + position * step, stride, types.is_spaced)
+            state = reduction.take(state, x, convert(position, types.position), given)
+        return state
     for position in rolled(first, stop):
-        x = _read(types, operands.source, _get_or_one, run + position * step, count)
+        x = _read(types, operands.source, _spaced, run + position * step, count, stride if types.is_spaced else 1)
         state = reduction.take(state, x, convert(position, types.position), given)
     return state
 
@@ -164,14 +187,19 @@ def _positions(types: Any, first: int) -> Any:
 
 
 def _take_vector(reduction: Any, types: Any, state: State, row: Any, index: int, given: State) -> State:
-    source, offset = row
-    return reduction.take(state, _read(types, source, vload, offset + index), _positions(types, index), given)
+    source, offset, step = row
+    x = _read(types, source, _whole, offset + index * step, step, types.is_spaced)
+    return reduction.take(state, x, _positions(types, index), given)
 
 
 def _whole_vectors(reduction: Any, types: Any, row: Any, first: int, stop: int, given: State) -> State:
     """Four states at once, which hides the latency of each."""
     width = types.width
     a = b = c = d = _initial(reduction, types)
+    if types.is_spaced:  # these loads take as long as that, and more of them would run out of registers
+        for index in rolled(first, stop, width):
+            a = _take_vector(reduction, types, a, row, index, given)
+        return a
     for index in rolled(first, stop, 4 * width):
         each(_fetch_ahead, row[0].operands, row[1] + index)
         a = _take_vector(reduction, types, a, row, index, given)
@@ -197,16 +225,12 @@ def row_leaf(reduction: Any, types: Any, operands: Any, lanes: Any, step: int, f
     states, count = each(local, initial, width + 1), min(count, width)
     # An odd state is folded with this one.
     each(_keep, initial, states, count)
-    rest = stop - (stop - first) % (4 * width) if step == 1 else first
+    rest = stop - (stop - first) % (4 * width) if step == 1 or types.is_spaced else first
     if rest > first:
         for row in rolled(count):
             given = each(load, operands.centres, centre + row * centre_stride) + operands.scalars
-            each(
-                _keep,
-                _whole_vectors(reduction, types, (operands.source, run + row * stride), first, rest, given),
-                states,
-                row,
-            )
+            line = operands.source, run + row * stride, step if types.is_spaced else 1
+            each(_keep, _whole_vectors(reduction, types, line, first, rest, given), states, row)
     else:
         for row in unroll(width):
             each(_keep, initial, states, row)
@@ -248,7 +272,7 @@ def reduce_strips(
     blocks: Any,
 ) -> None:
     """An item is one block of one strip of outputs; or, in the launch that `merges`, the whole strip."""
-    width, columns = types.width, outputs.columns
+    width, columns, is_large = types.width, outputs.columns, types.is_spaced is not None
     stride, centre_stride = outputs.source_strides[0], outputs.centre_strides[0]
     empty = each(widened, _initial(reduction, types))
     totals = each(local, empty, _STRIP // width)
@@ -289,9 +313,9 @@ def reduce_strips(
             if (merges != 0) | (blocks.per_output == 1):
                 given = each(_spaced, operands.centres, centre + at * centre_stride, count - at, centre_stride, width)
                 values = reduction.finish(total, runs.total, given + operands.scalars)
-                each(_put, values[: len(operands.results)], operands.results, index + at, count - at)
+                each(_put, values[: len(operands.results)], operands.results, index + at, count - at, is_large)
             else:
-                each(_put, total, _slots(total, block, outputs, blocks), index + at, count - at)
+                each(_put, total, _slots(total, block, outputs, blocks), index + at, count - at, is_large)
 
         skipped += outputs.strip
         if skipped >= columns:
@@ -344,7 +368,11 @@ def launch_reduction(
     lengths, (steps,) = _walk([dim for dim in order if dim in dims and count], x.shape, x.strides)
     kept = [dim for dim in order if dim not in dims and x.shape[dim] > 1]
     centre_strides = (centres or results)[0].strides
-    by_columns = bool(kept) and x.strides[kept[-1]] == 1 and (steps[0] != 1 or count <= 1)
+    is_large, spacing = x.numel >= _LARGE and not (x.dtype.is_complex or element.is_complex), 0
+    if kept:
+        spacing = x.strides[kept[-1]]
+    by_columns = spacing == 1 and (steps[0] != 1 or count <= 1)
+    by_columns |= is_large and 1 < spacing < steps[0] and x.shape[kept[-1]] >= _MANY_COLUMNS
     if by_columns and result.strides[kept[-1]] != 1:
         arranged = result.spec.restrided(result.shape, dense_strides(result.shape, order))
         spares = tuple([plan.allocate(arranged.like(each.dtype)) for each in results])
@@ -359,6 +387,9 @@ def launch_reduction(
     types, width = _types(x.dtype, element, count)
     cost *= 20 if element.is_complex else max(1, x.dtype.itemsize / 4)
     if by_columns:
+        if is_large and columns >= _MANY_COLUMNS:
+            width *= 2 if spacing == 1 and columns >= 4 * width else 1
+            types = types._replace(width=Const(width), is_spaced=spacing > 1)
         strip = _round_up(-(-columns // -(-columns // _STRIP)), width)
         # Rows that are a multiple of 2 KiB apart share the few ways of a cache set.
         collides = steps[0] * x.dtype.itemsize % 2048 == 0
@@ -366,8 +397,10 @@ def launch_reduction(
         leaf, cost = column_leaf, cost * _round_up(min(strip, columns), width)
     else:
         strip = min(_STRIP, _round_up(-(-4096 // max(1, count)), width))
+        if is_large and steps[0] > 1 and lengths[0] >= 4 * width:
+            types = types._replace(is_spaced=True)
         cost += (steps[0] != 1) + 2 / lengths[0]
-        leaf_length = (_ROW_LEAF if steps[0] == 1 else _COLUMN_LEAF) * width
+        leaf_length = (_ROW_LEAF if steps[0] == 1 else _ROW_LEAF // 4 if types.is_spaced else _COLUMN_LEAF) * width
         leaf, cost = row_leaf, cost * min(strip, columns)
     outputs = Outputs(result.numel, columns, strip, len(sizes), sizes, *strides)
     runs = Runs(count, lengths[0], steps[0], leaf_length, len(lengths) - 1, lengths[1:], steps[1:])
