@@ -12,10 +12,12 @@ from jittensor.codegen.vocabulary import (
     In,
     Out,
     divide_unsigned,
+    dtype_of,
     each,
     local,
     prefetch,
     rolled,
+    unroll,
     vload,
     vload_first,
     vstore,
@@ -31,14 +33,24 @@ _LINE_BYTES = 64
 _LONGEST_ROW_BYTES = 1 << 15
 # Rows are fetched about this far ahead of their use.
 _LEAD_BYTES = 2048
+_LEADING_LINES = 4
 _BATCH = 512
 # Elements are owned in runs of 2^11, or else one core's prefetcher would keep taking lines that another is writing.
 _NEIGHBOUR_BITS = 11
 _GOLDEN = 0x9E3779B1
 
 
-def _second(old: Any, new: Any) -> Any:
-    return new
+def _copy_row(target: Out, source: In, coming: In, count: int, width: int) -> None:
+    """Only the start of the `coming` row is asked for: the processor then streams the rest, and faster."""
+    per_line, whole = _LINE_BYTES // dtype_of(source).itemsize, count & -width
+    for line in unroll(_LEADING_LINES):
+        prefetch(coming, min(line * per_line, count - 1))
+    for column in rolled(0, whole, width):
+        vstore(target, column, vload(source, column, width))
+    if whole and whole < count:
+        vstore(target, count - width, vload(source, count - width, width))
+    elif whole < count:
+        vstore_first(target, 0, vload_first(source, 0, count, 0, width), count)
 
 
 def _combine_row(combine: Any, target: Out, source: In, coming: In, count: int, width: int) -> None:
@@ -90,7 +102,7 @@ def _take_rows(
             )
             source = x + (at[1] + checked_offset(indices[at[2]], extent, status))
             coming = x + (ahead[1] + indices[ahead[2]] * extent.stride)
-            _combine_row(_second, out + at[0], source, coming, columns, width)
+            _copy_row(out + at[0], source, coming, columns, width)
         start, plane = start + end - first, plane + 1
 
 
