@@ -17,6 +17,7 @@ from jittensor.codegen.vocabulary import (
     divide_unsigned,
     dtype_of,
     fma,
+    iota,
     isnan,
     lanes,
     like,
@@ -36,6 +37,7 @@ from jittensor.codegen.vocabulary import (
 from jittensor.core import devices, dtypes
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.arrange.portable import first_above
+from jittensor.kernels.matmul.tile import clear, lane_sums, store_part
 from jittensor.kernels.sparse_products.panels import (
     Panels,
     first_column,
@@ -63,6 +65,8 @@ _CPU_GROUP_BITS, _LEAST_CUDA_GROUP_BITS = 9, 6
 # The products of this many entries with a vector are made at once.
 _WINDOW = 4 << _CPU_GROUP_BITS
 _GATHERED, _STREAMED_AHEAD = 4, 256
+# So many Vecs of each row's products are added whatever its length.
+_SURE_VECTORS = 2 if VECTOR_BYTES == 64 else 3
 
 
 class Groups(NamedTuple):
@@ -181,24 +185,34 @@ def _dot_share(rows: Rows, row: int, member: int, team: int, vector: In, groups:
     return _dot_strided(total, rows, first + member, end, team, vector)
 
 
+def _sum_lanes(products: In, length: int) -> Any:
+    """A Vec whose lanes add up to the first `length` products. It reads past them, to spare a short row any branch."""
+    width, kind = lanes(products), dtypes.int32 if dtype_of(products).itemsize == 4 else dtypes.int64
+    total, left = splat(like(0, products)), splat(convert(length, kind), width)
+    for place in unroll(0, _SURE_VECTORS * width, width):
+        part = where(iota(width, kind) + place < left, vload(products, place), like(0, products))
+        total = part if place == 0 else total + part
+    for place in rolled(_SURE_VECTORS * width, length, width):
+        total += vload_first(products, place, length - place)
+    return total
+
+
 def _dot_rows(start: int, stop: int, out: Out, rows: Rows, vector: In, groups: Any, products: Out) -> None:
     """A loop over a short row would end unpredictably. So products are made in long runs, and summed with masks."""
-    end_row, width = first_row_of(stop, rows), lanes(vector)
-    window_start = window_end = 0
-    for row in rolled(first_row_of(start, rows), end_row):
-        first, end = rows.offsets[row], rows.offsets[row + 1]
-        length = end - first
-        if groups is not None and length > _WINDOW // 2:
-            out[row] = _dot_share(rows, row, 0, 1, vector, groups)
-            continue
-        if end > window_end:
-            window_start, window_end = first, min(first + _WINDOW, rows.offsets[end_row])
-            _multiply_entries(products, rows, first, window_end - first, vector)
-        own = products + (first - window_start)
-        total = vload_first(own, 0, length) + vload_first(own, width, length - width)
-        for place in rolled(2 * width, length, width):
-            total += vload_first(own, place, length - place)
-        out[row] = vsum(total)
+    end_row, width, zero = first_row_of(stop, rows), lanes(vector), splat(like(0, vector))
+    totals, window_start, window_end = local(zero, width), 0, 0
+    clear(totals, width, vector)
+    for top in rolled(first_row_of(start, rows), end_row, width):
+        for row in rolled(top, min(top + width, end_row)):
+            first, end = rows.offsets[row], rows.offsets[row + 1]
+            if groups is not None and end - first > _WINDOW // 2:
+                totals[row - top] = with_lane(zero, 0, _dot_share(rows, row, 0, 1, vector, groups))
+                continue
+            if end > window_end:
+                window_start, window_end = first, min(first + _WINDOW, rows.offsets[end_row])
+                _multiply_entries(products, rows, first, window_end - first, vector)
+            totals[row - top] = _sum_lanes(products + (first - window_start), end - first)
+        store_part(out, top, lane_sums(totals, width), end_row - top)
 
 
 def _multiply_entries(products: Out, rows: Rows, first: int, count: int, vector: In) -> None:
@@ -249,7 +263,7 @@ def sum_rows(
     panels = panels_of(plan, dense, _PANEL_VECTORS)
     groups, cost = _plan_groups(plan, rows, dense, panels, longest), SHARE * _entry_cost(dense)
     if plan.device is devices.CPU and is_vector:
-        products = Scratch(dtypes.compute_type(dense.dtype), _WINDOW)
+        products = Scratch(dtypes.compute_type(dense.dtype), _WINDOW + _SURE_VECTORS * lanes(dense.dtype))
         plan.launch(_dot_rows, count_shares(rows), cost, out, rows, dense, groups, products)
     elif plan.device is devices.CPU:
         plan.launch(_sum_rows, count_shares(rows), cost, out, rows, dense, dense.strides[0], panels, groups)

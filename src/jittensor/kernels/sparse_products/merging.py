@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from jittensor.codegen.arguments import Const, Scratch
+from jittensor.codegen.target import VECTOR_BYTES
 from jittensor.codegen.vocabulary import (
     In,
     Out,
@@ -53,6 +54,7 @@ def _list_row(columns: Out, products: Any, left: Rows, row: int, right: Rows) ->
     """Copy out the rows of `right` that one of `left` names, so that later loops are long and end predictably."""
     count = 0
     width = lanes(dtypes.float32) if products is None else lanes(products)
+    width *= 2 if 1 < width < 16 else 1  # most rows then take one step, which is foreseen
     for entry in rolled(left.offsets[row], left.offsets[row + 1]):
         prefetch(right.offsets, left.columns[min(entry + 2 * _AHEAD, left.entries - 1)])
         coming = right.offsets[left.columns[min(entry + _AHEAD, left.entries - 1)]]
@@ -124,6 +126,11 @@ def _rank_all(bitmap: Bitmap, ranks: Out) -> None:
             count = _rank_words(bitmap, ranks, word, top, count)
         return
     for first in rolled(0, bitmap.starts[1], _BATCH):
+        if VECTOR_BYTES < 64:  # narrower Vecs count bits more slowly than scalars do
+            for word in unroll(_BATCH):
+                ranks[first + word] = count
+                count += count_ones(bitmap.words[first + word])
+            continue
         counts = count_ones(vload(bitmap.words, first, _BATCH))
         sums = counts + shift_lanes(counts, 1)
         sums += shift_lanes(sums, 2)

@@ -22,6 +22,7 @@ from jittensor.kernels.sparse.structure import compressed, coo, entries_of, on_p
 from jittensor.kernels.sparse_products.matrices import Matrix, lines_of, over_batches
 
 _times_dense = operator("jittensor::sparse_times_dense")
+_sum_rows = operator("jittensor::sum_rows")
 _sample_product = operator("jittensor::sample_product")
 _PICKS_GREATEST = {"amax": True, "max": True, "amin": False, "min": False}
 
@@ -42,8 +43,23 @@ def _as_row(vector: Tensor) -> Tensor:
     return coo(indices, values, (1, *vector.shape), pattern.is_coalesced)
 
 
+def _is_watched(a: Tensor, b: Tensor) -> bool:
+    """Whether the tape or a mode must see the steps of a product."""
+    return bool(thread.modes) or (thread.grad_enabled and (a.requires_grad or b.requires_grad))
+
+
+def _plain_product(a: Tensor, b: Tensor) -> Tensor:
+    """A CSR matrix times a matrix or a vector, in the fewest steps: a solver repeats this, often on little data."""
+    lines, is_vector = lines_of(a, False), b.ndim == 1
+    product = _sum_rows.call(*lines.holding(parts_of(a).values), b.unsqueeze(1) if is_vector else b, lines.longest)
+    return product.squeeze(1) if is_vector else product
+
+
 def _mixed_product(a: Tensor, b: Tensor, transposes_b: bool) -> Tensor:
     """Of a sparse and a dense operand, in either order. `a @ b` is the transpose of `b.mT @ a.mT`."""
+    is_plain = a.layout is devices.sparse_csr and a.ndim == parts_of(a).values.ndim + 1 == 2 >= b.ndim
+    if is_plain and not transposes_b and not _is_watched(a, b):
+        return _plain_product(a, b)
     a_is_vector, b_is_vector = a.ndim == 1, b.ndim == 1
     if a_is_vector:
         a = _as_row(a)
@@ -154,7 +170,7 @@ def mm_reduce(sparse: Tensor, dense: Tensor, reduce: str) -> Tensor:
         return (sums / lines.offsets.diff().clamp_(min=1).unsqueeze(1)).to(dense.dtype)
     offsets, columns, values = lines.holding(matrix.values)
     picked, winners = private.pick_in_rows(offsets, columns, values.detach(), dense.detach(), _PICKS_GREATEST[reduce])
-    if not (thread.modes or (thread.grad_enabled and (values.requires_grad or dense.requires_grad))):
+    if not _is_watched(values, dense):
         return picked
     # The same products again, on the tape. An empty row takes zeros that are appended to both operands.
     winners, pad = winners.view(-1), aten.constant_pad_nd
