@@ -16,7 +16,7 @@ from jittensor.core import dtypes
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.conv.layout import Axis, quotient_and_remainder
 from jittensor.kernels.matmul.tile import clear
-from jittensor.kernels.pointwise.epilogues import finish
+from jittensor.kernels.pointwise.epilogues import finish_rows
 
 _TILE_ROWS, _PIXEL_VECTORS = 8, 4
 # The direct algorithm's packing is repaid by a larger filter, or by more reads of each pixel whose channels come last.
@@ -103,7 +103,7 @@ def _convolve_bands(
             for column in rolled(0, out.columns, width):
                 at = min(column, out.columns - width)
                 _tile(target + at, out.columns, source + at, height - 1 - row, band, filters, channel)
-        finish(epilogue, corner, corner + height * out.columns)
+        finish_rows(epilogue, corner, height, out.columns, out.columns)
 
 
 def _span(axis: Axis, anchors: int) -> int:
@@ -181,7 +181,7 @@ def _convolve_pixels(
                 if filters.has_bias:
                     total += vload(filters.bias, channel, width)
                 vstore(out.pointer, corner + pixel * channels + channel, total)
-        finish(epilogue, corner, corner + out.columns * channels)
+        finish_rows(epilogue, corner, out.columns, channels, channels)
 
 
 def _launch_pixels(plan: Plan, out: Buffer, x: Buffer, weight: Buffer, bias: Any, down: Axis, across: Axis) -> bool:
