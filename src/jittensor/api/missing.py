@@ -19,6 +19,10 @@ FEATURES = {
     "ao nn.intrinsic nn.qat nn.quantizable nn.quantized": "there is `quantization.quantize_linear_layers`",
     "cuda.CUDAGraph cuda.graph cuda.graphs cuda.make_graphed_callables": "launch the operators directly",
     "overrides utils._python_dispatch": _HOOKS,
+    "ByteStorage FloatStorage LongStorage": "there are `UntypedStorage` and `frombuffer`",
+    "distributed.distributed_c10d": "its public names are in `distributed`",
+    "distributed.algorithms": "there is `DistributedDataParallel.register_comm_hook`",
+    "__config__ utils.collect_env": "`jittensor info` describes the installation",
     "cond while_loop": "use Python's `if` and `while`",
     "_C futures monitor mtia quasirandom from_file utils._pytree utils.data.datapipes": "",
 }

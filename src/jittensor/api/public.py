@@ -14,7 +14,7 @@ SUBMODULES = (
     "serialization", "signal", "sparse", "special", "utils",
     "amp", "compiler", "display", "distributed", "distributions", "func", "library", "profiler",
     "accelerator", "backends", "cpu", "functional", "jit", "multiprocessing", "random", "testing", "torch_version",
-    "types", "version",
+    "types", "version", "_utils",
 )  # fmt: skip
 # Module -> the names taken from it. These come before operators of the same name.
 EXPORTS = {

@@ -6,6 +6,7 @@ Importing this makes the modules `backends`, `_dynamo` and so on. docs/scripts.m
 from __future__ import annotations
 
 import contextlib
+import importlib
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -18,6 +19,10 @@ from jittensor.api.missing import no_attribute
 _PRECISIONS = ("highest", "high", "medium")
 _DEBUG_MODES = ("default", "warn", "error")
 _values: dict[str, Any] = {"deterministic": False, "warn_only": False, "interop": 1, "warn_always": False}
+# Imported only when they are asked for, since the compiler is slow to load.
+_KEPT_ELSEWHERE = dict.fromkeys(
+    ("_dynamo.OptimizedModule", "_dynamo.eval_frame.OptimizedModule"), "jittensor.compiler._module"
+)
 
 
 def ignore(*args: Any, **kwargs: Any) -> None:
@@ -51,6 +56,8 @@ def make_module(path: str, scope: str = "", /, **members: Any) -> Any:
     module = sys.modules[f"jittensor.{path}"] = ModuleType(f"jittensor.{path}", __doc__)
 
     def __getattr__(name: str) -> Any:
+        if home := _KEPT_ELSEWHERE.get(f"{path}.{name}"):
+            return getattr(importlib.import_module(home), name)
         raise no_attribute(module.__name__, name)
 
     vars(module).update(members, __path__=[], __getattr__=__getattr__)
@@ -112,12 +119,16 @@ _COMPILER_NAMES = "allow_in_graph assume_constant_result disable is_compiling li
 _dynamo = make_module(
     "_dynamo",
     **{name: _forwarded(name) for name in _COMPILER_NAMES.split()},
+    optimize=lambda backend="inductor", *, nopython=False, disable=False, **ignored: jittensor.compile(
+        backend=backend, fullgraph=nopython, disable=disable
+    ),
     explain=lambda fn: partial(jittensor.compiler.explain, fn),
     **dict.fromkeys(
         ("graph_break", "mark_dynamic", "mark_static", "mark_static_address", "maybe_mark_dynamic"), ignore
     ),
 )
 make_module("_dynamo.config", "patch", cache_size_limit=8, recompile_limit=8, suppress_errors=False, verbose=False)
+make_module("_dynamo.eval_frame")
 _inductor, _functorch = make_module("_inductor"), make_module("_functorch")
 make_module("_inductor.config", "patch", coordinate_descent_tuning=False, max_autotune=False)
 for _path in ("aot_inductor", "cpp", "cuda", "trace", "triton"):

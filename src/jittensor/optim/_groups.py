@@ -35,6 +35,8 @@ class GroupOptimizer(Optimizer):
             value = defaults[key]
             if isinstance(value, Tensor) and value.numel() != 1:
                 raise ValueError(f"{name}: a tensor {key} must have one element")
+            if value is None or isinstance(value, str):  # YAML reads 1e-3 as text
+                raise TypeError(f"{name}: {key} must be a number, got {value!r}")
             if not value >= 0:
                 raise ValueError(f"{name}: invalid {'learning rate' if key == 'lr' else key}: {value}")
         if "betas" in defaults:

@@ -95,6 +95,10 @@ class Optimizer:
         name = type(self).__name__
         if isinstance(params, Tensor):
             raise TypeError(f"{name}: params must be an iterable of tensors or dicts, but it is a tensor")
+        if callable(params) and not (isinstance(params, Iterable) or hasattr(params, "__getitem__")):
+            raise TypeError(
+                f"{name}: params must be an iterable such as model.parameters(), got {type(params).__name__}"
+            )
         self.defaults = defaults
         self.state: defaultdict[Any, Any] = defaultdict(dict)
         self.param_groups: list[dict[str, Any]] = []

@@ -8,6 +8,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import reduce
 from operator import and_, or_
 from typing import Any, NamedTuple
@@ -77,6 +78,7 @@ def _sliced_away(*position: Tensor) -> Tensor:
     raise RuntimeError("flex_attention: after slicing a BlockMask, set its mask_mod")
 
 
+@dataclass(init=False, eq=False)  # `compile` takes a dataclass apart, so a trace holds for the next such mask
 class BlockMask:
     """A mask function with the lengths that it was made for. It has none of PyTorch's tables of blocks."""
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 from jittensor.core.tensor import Tensor
 from jittensor.nn import functional as F
+from jittensor.nn.functional._reduction import older_reduction
 from jittensor.nn.modules.distance import PairwiseDistance
 from jittensor.nn.modules.linear import Linear
 from jittensor.nn.modules.linear_cross_entropy_options import LinearCrossEntropyOptions
@@ -26,8 +26,7 @@ class _Loss(Module):
     def __init__(self, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean") -> None:
         super().__init__()
         if size_average is not None or reduce is not None:
-            reduction = "none" if reduce is False else "sum" if size_average is False else "mean"
-            warnings.warn(f"size_average and reduce are deprecated; use reduction={reduction!r}", stacklevel=2)
+            reduction = older_reduction(type(self).__name__, size_average, reduce)
         self.reduction = reduction
 
 

@@ -48,8 +48,10 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
     """Sample `i` is the tuple of each tensor's row `i`."""
 
     def __init__(self, *tensors: Tensor) -> None:
-        if len({tensor.size(0) for tensor in tensors}) > 1:
-            raise AssertionError("Size mismatch between tensors")
+        if others := [type(each).__name__ for each in tensors if not callable(getattr(each, "size", None))]:
+            raise TypeError(f"TensorDataset: expected tensors, got {others[0]}; convert it with as_tensor")
+        if len(set(lengths := [tensor.size(0) for tensor in tensors])) > 1:
+            raise AssertionError(f"TensorDataset: Size mismatch between tensors, whose lengths are {lengths}")
         self.tensors = tensors
 
     def __getitem__(self, index: Any) -> tuple[Tensor, ...]:
