@@ -175,10 +175,11 @@ class _EntryReader:
         """A mapping in which `CPU, CUDA: kernel` stands for two items."""
         table: dict[str, str] = {}
         for keys, (key, value) in self.document.items(node, what).items():
-            for name in self.names(key, f"{what} keys"):
+            names, kernel = self.names(key, f"{what} keys"), self.text(value, f"{what} of {keys}")
+            for name in names:
                 if self.strict and name in table:
                     raise self.document.error(key, f"{what} has a duplicate key {name!r}")
-                table[name] = self.text(value, f"{what} of {keys}")
+                table[name] = kernel
         return table
 
 

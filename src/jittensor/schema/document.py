@@ -41,6 +41,7 @@ class Document:
         self._constructor = yaml.constructor.SafeConstructor()
         text = self._read_text()
         self._lines = text.splitlines()
+        self._comments: dict[int, str] = {}
         try:
             # libyaml builds nodes recursively, so the limits are checked first, on its flat stream of events.
             self._check_events(text)
@@ -79,8 +80,12 @@ class Document:
 
     def comment_above(self, entry: yaml.Node) -> str:
         """The `#` lines directly above an item of the top-level list."""
+        if (line := line_of(entry)) not in self._comments:  # any number of entries may share a line
+            self._comments[line] = self._comment_before(line - 1)
+        return self._comments[line]
+
+    def _comment_before(self, index: int) -> str:
         assert self.root is not None
-        index = line_of(entry) - 1
         if index and self._lines[index - 1].strip() == "-":
             index -= 1
         comment = []

@@ -14,7 +14,7 @@ from jittensor.core.tensor import Tensor
 from jittensor.serialization._files import DamagedFileError
 from jittensor.serialization._names import is_under
 
-# Hashing a tuple recurses without a check, and visits a part as often as it is shared.
+# Hashing a tuple recurses without a check, and visits a part as often as it is shared. A long integer is several.
 MAX_KEY_PARTS = 1000
 # The items that constructors may copy for each byte of the pickle. No honest file has an item copied more than twice.
 _COPIES_PER_BYTE = 4
@@ -91,12 +91,14 @@ def _encode(text: str, encoding: str) -> bytes:
 
 def _check_keys(keys: Iterable[Any]) -> None:
     for key in keys:
-        parts = [key]
+        parts, words = [key], 0
         for part in parts:
             if isinstance(part, tuple):
                 parts += part
-                if len(parts) > MAX_KEY_PARTS:
-                    raise _refusal(f"a key has more than {MAX_KEY_PARTS} parts")
+            elif isinstance(part, int):
+                words += part.bit_length() // 64
+            if len(parts) + words > MAX_KEY_PARTS:
+                raise _refusal(f"a key has more than {MAX_KEY_PARTS} parts")
 
 
 _BUILTINS: dict[str, Any] = {

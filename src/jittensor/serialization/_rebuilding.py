@@ -44,8 +44,8 @@ def _expect(value: Any, kind: Any, what: str) -> Any:
 
 
 def _integers(values: Any, what: str) -> tuple[int, ...]:
-    if not all(type(each) is int for each in _expect(values, tuple | list, what)):
-        raise DamagedFileError(f"{what} must be made of integers")
+    if not all(type(each) is int and each.bit_length() <= 64 for each in _expect(values, tuple | list, what)):
+        raise DamagedFileError(f"{what} must be made of integers of at most 64 bits")
     return tuple(values)
 
 
@@ -63,6 +63,8 @@ def _spec(dtype: Any, device: devices.device, size: Any, stride: Any) -> Spec:
 def _view(storage: Any, dtype: Any, offset: Any, size: Any, stride: Any, metadata: Any = None) -> Tensor:
     spec = _spec(dtype, _expect(storage, UntypedStorage, "a storage").device, size, stride)
     for name, is_set in _expect(metadata or {}, dict, "a tensor's metadata").items():
+        if name not in FLIPS:
+            raise DamagedFileError("a tensor has unknown metadata")
         spec = spec.flipped(FLIPS[name] if is_set is True else 0)
     if spec.flips & CONJUGATE and not dtype.is_complex:
         raise DamagedFileError(f"a tensor of {dtype.name} cannot be conjugated")
