@@ -1,6 +1,7 @@
 """What well-known programs use beyond the documented API, and the errors for a newcomer's mistakes."""
 
 import importlib
+import sys
 
 import numpy as np
 import pytest
@@ -52,6 +53,13 @@ def test_a_trace_holds_for_another_block_mask_that_is_alike():
     first_rows = jittensor.compile(lambda x, mask: x[: mask.seq_lengths[0] + (mask.mask_mod is causal)], fullgraph=True)
     assert [run(causal, 4), run(causal, 4), run(causal, 4)] == [5, 5, 5] and first_rows._compiled.trace_count == 1
     assert [run(causal, 2), run(max, 4)] == [3, 4]
+
+
+def test_asking_whether_a_module_is_imported_leaves_a_function_compiled():
+    importlib.import_module("numpy.random")
+    turned = jittensor.compile(lambda x: x.t() if "numpy" in sys.modules else x, fullgraph=True)
+    assert [turned(jittensor.empty(2, 3)).shape for _ in range(3)] == [(3, 2)] * 3
+    assert turned._compiled.trace_count == 1
 
 
 @pytest.mark.parametrize(

@@ -101,6 +101,10 @@ def reads_of(code: CodeType) -> Reads:
             runs += [(each.opname in _GLOBALS, name, []) for name in _names(each)]
             attributes = runs[-1][2]
         else:
+            # `name in sys.modules`, as einops asks, reads none of the modules; some of them could not be watched.
+            is_test = each.opname == "CONTAINS_OP" and attributes is not None and not each.is_jump_target
+            if is_test and runs[-1] == (True, "sys", ["modules"]):
+                runs[-1][2].clear()
             attributes = None
             if each.opname == "LOAD_SUPER_ATTR":
                 loose.add(each.argval)
