@@ -62,8 +62,8 @@ _PANEL_VECTORS = min(256 // VECTOR_BYTES, 8)
 # How many entries early a line of the dense matrix is asked for.
 _AHEAD = 12
 _CPU_GROUP_BITS, _LEAST_CUDA_GROUP_BITS = 9, 6
-# The products of this many entries with a vector are made at once.
-_WINDOW = 4 << _CPU_GROUP_BITS
+# The products of between so many entries with a vector are made at once.
+_LEAST_WINDOW, _WINDOW = 128, 4 << _CPU_GROUP_BITS
 _GATHERED, _STREAMED_AHEAD = 4, 256
 # So many Vecs of each row's products are added whatever its length.
 _SURE_VECTORS = 2 if VECTOR_BYTES == 64 else 3
@@ -198,18 +198,21 @@ def _sum_lanes(products: In, length: int) -> Any:
 
 
 def _dot_rows(start: int, stop: int, out: Out, rows: Rows, vector: In, groups: Any, products: Out) -> None:
-    """A loop over a short row would end unpredictably. So products are made in long runs, and summed with masks."""
+    """A loop over a short row would end unpredictably. So products are made for several, and summed with masks."""
     end_row, width, zero = first_row_of(stop, rows), lanes(vector), splat(like(0, vector))
     totals, window_start, window_end = local(zero, width), 0, 0
     clear(totals, width, vector)
     for top in rolled(first_row_of(start, rows), end_row, width):
-        for row in rolled(top, min(top + width, end_row)):
+        bottom = min(top + width, end_row)
+        for row in rolled(top, bottom):
             first, end = rows.offsets[row], rows.offsets[row + 1]
             if groups is not None and end - first > _WINDOW // 2:
                 totals[row - top] = with_lane(zero, 0, _dot_share(rows, row, 0, 1, vector, groups))
                 continue
             if end > window_end:
-                window_start, window_end = first, min(first + _WINDOW, rows.offsets[end_row])
+                # Few more than these rows' products, which then stay in the first-level cache, and in whole steps.
+                wanted = (rows.offsets[bottom] - first + 4 * _GATHERED - 1) & -4 * _GATHERED
+                window_start, window_end = first, min(first + min(max(wanted, _LEAST_WINDOW), _WINDOW), rows.entries)
                 _multiply_entries(products, rows, first, window_end - first, vector)
             totals[row - top] = _sum_lanes(products + (first - window_start), end - first)
         store_part(out, top, lane_sums(totals, width), end_row - top)
