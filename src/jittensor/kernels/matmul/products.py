@@ -254,7 +254,7 @@ def _blocks(planes: int, rows: int, columns: int, depth: int, dtype: dtypes.dtyp
     cuts = []
     for _ in range(workers + 3):
         cuts.append((_split(rows, bands, TILE_ROWS), _split(columns, parts, width)))
-        if rows * parts >= columns * bands or parts >= panels:
+        if rows * parts > columns * bands or parts >= panels:
             bands += 1
         else:
             parts += 1

@@ -156,6 +156,9 @@ def _multiply_panel(vectors: int, rows: int, columns: int, result: Any, left: An
             _multiply_panel(vectors - 1, rows, columns, result, left, right, scaling)
             return
     top = 0
+    if EDGE_ROWS > 2 and vectors == TILE_VECTORS and rows == 1:  # fewer instructions let more loads wait at once
+        _multiply_tile(1, vectors, 0, 0, columns, result, left, right, scaling)
+        return
     while top + TILE_ROWS <= rows and not TILE_ROWS < rows - top <= 2 * EDGE_ROWS:
         _multiply_tile(TILE_ROWS, vectors, top, TILE_ROWS - 1, columns, result, left, right, scaling)
         top += TILE_ROWS
