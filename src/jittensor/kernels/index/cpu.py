@@ -49,8 +49,11 @@ def _copy_row(target: Out, source: In, coming: In, count: int, width: int) -> No
         vstore(target, column, vload(source, column, width))
     if whole and whole < count:
         vstore(target, count - width, vload(source, count - width, width))
-    elif whole < count:
+    elif whole < count and VECTOR_BYTES == 64:
         vstore_first(target, 0, vload_first(source, 0, count, 0, width), count)
+    elif whole < count:  # narrower Vecs have slow masked stores
+        for column in rolled(count):
+            target[column] = source[column]
 
 
 def _combine_row(combine: Any, target: Out, source: In, coming: In, count: int, width: int) -> None:
