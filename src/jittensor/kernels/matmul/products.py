@@ -258,7 +258,7 @@ def _blocks(planes: int, rows: int, columns: int, depth: int, dtype: dtypes.dtyp
             bands += 1
         else:
             parts += 1
-    return min(cuts, key=lambda cut: _longest_share(planes, *cut, workers))
+    return min(cuts, key=lambda cut: _longest_share(planes, cut[0], cut[1], workers))
 
 
 def _longest_share(planes: int, rows: Axis, columns: Axis, workers: int) -> int:
