@@ -130,6 +130,9 @@ class _RecorderWriter:
             for name in parameters_of(rule)[1:]:
                 users.setdefault(name, []).extend(group)
         variables = {name: self.saver.save(name, self.any_edge(users[name])) for name in users if name != "needs"}
+        for position in self.measured_lists():
+            self.saver.after.append(f"n{position} = len(e{position})")
+            self.saver.variables.append(f"n{position}")
         if self.has_ports:
             self.saver.save_count()
         return variables
@@ -159,7 +162,7 @@ class _RecorderWriter:
         return [*lines, "node.spec = r0._spec", "rebase(a0, node)" if self.schema.is_inplace else "r0._node = node"]
 
     def node_class(self, variables: dict[str, str]) -> type:
-        lines = [f"{self.for_inputs('e')} = edges", *self.saver.restore_lines()]
+        lines = [*self.saver.restore_lines(), *self.edge_lines()]
         if self.has_ports:
             lines.append("grad = grad.in_order(count)")
         for group, rule in self.rules.items():
@@ -169,6 +172,19 @@ class _RecorderWriter:
         title = "".join([word.capitalize() for word in functional_name(self.schema.name).split("_")]) + "Backward0"
         traits = {"holds_tensors": self.saver.holds_tensors, "is_view": self.schema.is_view}
         return type(title, (Node,), {"__slots__": (), "apply": apply, **traits})
+
+    def measured_lists(self) -> list[int]:
+        """The lists whose lengths a node keeps: the edges of one list alone are simply all that are left over."""
+        lists = list(filter(self.is_list, self.inputs))
+        return lists if len(lists) > 1 else []
+
+    def edge_lines(self) -> list[str]:
+        if not self.measured_lists():
+            return [f"{self.for_inputs('e')} = edges"]
+        return [
+            f"e{i}, edges = edges[:n{i}], edges[n{i}:]" if self.is_list(i) else f"e{i}, *edges = edges"
+            for i in self.inputs
+        ]
 
     def rule_lines(self, group: tuple[int, ...], rule: Rule, variables: dict[str, str]) -> list[str]:
         """Compute the gradients of a group of arguments, if any of them is wanted."""

@@ -50,7 +50,7 @@ class Rows(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """Room for the candidates, and a vector more."""
+    """Room for the candidates in whole vectors, and a vector more."""
 
     keys: Any
     positions: Any
@@ -214,7 +214,7 @@ def _launch(plan: Plan, out: tuple[Buffer, Buffer], self: Buffer, dim: int, desc
     sizes, strides = merge_dims(*[each[:dim] + each[dim + 1 :] for each in (self.shape, self.strides, values.strides)])
     step = self.strides[dim] if length > 1 else 1
     room = length if length <= 6 * k + 32 else 2 * k + 16
-    size = room + WIDTH
+    size = -(-room // WIDTH) * WIDTH + WIDTH
     work = Workspace(
         keys=Scratch(key_type(self.dtype), size),
         positions=Scratch(int32, size),
