@@ -49,8 +49,8 @@ from jittensor.kernels.pointwise.layout import plane_offset
 from jittensor.kernels.reduce.definitions import MOST_MEMBERS, Reduction, State, widened
 from jittensor.kernels.reduce.sources import Source, elements
 
-# The elements in a leaf of a column, and the vectors in a leaf of a row, which has four states.
-_COLUMN_LEAF, _ROW_LEAF = 16, 128
+# The elements in a leaf of a column, and the vectors in a part of a row, which has four states.
+_COLUMN_LEAF, _ROW_PART = 16, 128
 # The processor's own prefetching stops at the end of each page, so rows are asked for this many elements early.
 # On Zen 3 that only slows them.
 _AHEAD = 0 if CPU_NAME == "znver3" else 2048
@@ -230,7 +230,11 @@ def row_leaf(reduction: Any, types: Any, operands: Any, lanes: Any, step: int, f
         for row in rolled(count):
             given = each(load, operands.centres, centre + row * centre_stride) + operands.scalars
             line = operands.source, run + row * stride, step if types.is_spaced else 1
-            each(_keep, _whole_vectors(reduction, types, line, first, rest, given), states, row)
+            state = initial
+            for part in rolled(first, rest, _ROW_PART * width):
+                end = min(rest, part + _ROW_PART * width)
+                state = reduction.combine(state, _whole_vectors(reduction, types, line, part, end, given))
+            each(_keep, state, states, row)
     else:
         for row in unroll(width):
             each(_keep, initial, states, row)
@@ -400,7 +404,9 @@ def launch_reduction(
         if is_large and steps[0] > 1 and lengths[0] >= 4 * width:
             types = types._replace(is_spaced=True)
         cost += (steps[0] != 1) + 2 / lengths[0]
-        leaf_length = (_ROW_LEAF if steps[0] == 1 else _ROW_LEAF // 4 if types.is_spaced else _COLUMN_LEAF) * width
+        leaf_length = (_ROW_PART if steps[0] == 1 else _ROW_PART // 4 if types.is_spaced else _COLUMN_LEAF) * width
+        if steps[0] == 1 and lengths[0] <= 1.5 * leaf_length:
+            leaf_length *= 2  # to come back for a short remainder would break the stream of reads
         leaf, cost = row_leaf, cost * min(strip, columns)
     outputs = Outputs(result.numel, columns, strip, len(sizes), sizes, *strides)
     runs = Runs(count, lengths[0], steps[0], leaf_length, len(lengths) - 1, lengths[1:], steps[1:])
