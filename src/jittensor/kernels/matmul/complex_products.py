@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from jittensor.codegen.target import VECTOR_BYTES
 from jittensor.codegen.vocabulary import (
     In,
     Out,
@@ -31,8 +32,8 @@ from jittensor.dispatch import Scalar as Number
 from jittensor.kernels.matmul.matrices import Product, corner, product_of, stored, transposed, with_adjacent_columns
 from jittensor.kernels.matmul.tile import load_part
 
-# Long dot products are summed in runs of this length, which keeps their rounding error small.
-DOT_RUN = 8192
+# Long dot products are summed in runs, which keeps their rounding error small: a float32 lane adds 512 terms in each.
+DOT_RUN = 128 * VECTOR_BYTES
 
 
 def _expand_element(index: int, out: Out, b: In, columns: int, alpha: Scalar) -> None:
