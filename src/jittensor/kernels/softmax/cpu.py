@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from jittensor.codegen.arguments import Scratch
+from jittensor.codegen.target import L2_BYTES
 from jittensor.codegen.vocabulary import (
     In,
     Out,
@@ -37,7 +38,7 @@ from jittensor.kernels.softmax.exponentials import (
     peaks_and_totals,
 )
 from jittensor.kernels.softmax.meta import sizes_around
-from jittensor.kernels.sweeps import filled, read, span, sweep, sweep_sums, write
+from jittensor.kernels.sweeps import filled, moved, read, span, sweep, sweep_sums, write
 
 # How many columns an item takes when the lanes lie across rows. It is a multiple of every span.
 STRIP = 256
@@ -107,7 +108,9 @@ def _finish_columns(state: None, at: int, left: Any, out: Out, x: In, peaks: Any
     write(out, at, left, value - factor if is_log else value * factor)
 
 
-def _columns(start: int, stop: int, out: Out, x: In, count: int, inner: int, is_log: bool, keeps: bool) -> None:
+def _columns(
+    start: int, stop: int, out: Out, x: In, wide: Out | None, count: int, inner: int, is_log: bool, keeps: bool
+) -> None:
     peaks, factors, totals = local(like(0, x), STRIP), local(like(0, x), STRIP), local(float64, STRIP)
     for item in range(start, stop):
         first, columns = _strip(item, count, inner)
@@ -118,14 +121,16 @@ def _columns(start: int, stop: int, out: Out, x: In, count: int, inner: int, is_
             sweep(_raise_peaks, None, x, 0, columns, peaks, x + (first + row * inner))
         for row in range(count):
             at = first + row * inner
-            sweep(_add_column_exponentials, None, x, 0, columns, totals, out + at if keeps else None, x + at, peaks)
+            kept = out + at if keeps else moved(wide, row * STRIP)
+            sweep(_add_column_exponentials, None, x, 0, columns, totals, kept, x + at, peaks)
         for at in range(0, columns, span(x)):
             total = cast(vload(totals, at, span(x)), factors)
             vstore(factors, at, log_of_lifted(total) if is_log else 1.0 / total)
         for row in range(count):
             at = first + row * inner
-            if keeps:
-                sweep(_finish_columns, None, x, 0, columns, out + at, out + at, None, factors, False)
+            kept = out + at if keeps else moved(wide, row * STRIP)
+            if kept is not None:
+                sweep(_finish_columns, None, x, 0, columns, out + at, kept, None, factors, False)
             else:
                 sweep(_finish_columns, None, x, 0, columns, out + at, x + at, peaks, factors, is_log)
 
@@ -186,7 +191,9 @@ def _plan_forward(plan: Plan, out: Buffer, self: Buffer, dim: int, is_log: bool)
     keeps = not is_log and out.dtype is compute
     if inner > 1:
         cost = 20 + count * (4 + 0.4 * min(inner, STRIP))
-        plan.launch(_columns, outer * -(-inner // STRIP), cost, out, x, count, inner, is_log, keeps)
+        fits = count * STRIP * compute.itemsize <= L2_BYTES
+        wide = Scratch(compute, count * STRIP) if fits and not (is_log or keeps) else None
+        plan.launch(_columns, outer * -(-inner // STRIP), cost, out, x, wide, count, inner, is_log, keeps)
     elif count <= lanes(x.dtype):
         plan.launch(_short_rows, outer, 10, out, x, count, is_log)
     else:
