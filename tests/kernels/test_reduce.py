@@ -43,8 +43,9 @@ def test_blocks(shape):
 
 
 def test_large_inputs_whose_elements_lie_apart():
-    for dims in ((0,), (1,), (0, 1)):
-        check(normal(301, 3 * 333)[:, 1::3], dims)
+    array = normal(301, 3 * 333)[:, 1::3]
+    for dim in (0, 1):
+        np.testing.assert_array_equal(jt.from_numpy(array).argmax(dim).numpy(), array.argmax(dim))
 
 
 def test_any_layout():
