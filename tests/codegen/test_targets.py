@@ -29,7 +29,7 @@ def hot_operators():
 
     x, heads = empty(128, 128), empty(2, 4, 64, 32)
     F.gelu(x), x.sum(1), x @ x, x.softmax(1), x.sort(), x.bfloat16()
-    F.conv2d(empty(2, 16, 8, 8), empty(32, 16, 3, 3), padding=1)
+    F.conv2d(empty(2, 16, 8, 8), empty(32, 16, 3, 3), stride=2, padding=1)
     F.scaled_dot_product_attention(heads, heads, heads, is_causal=True)
     jt._weight_int8pack_mm(empty(1, 128), empty(128, 128, dtype=jt.int8), empty(128))
 
@@ -50,9 +50,11 @@ def manifests(pytestconfig, tmp_path_factory):
 
 
 @pytest.mark.parametrize("processor", TARGETS)
-def test_kernels_compile_for(processor, manifests, tmp_path):
+def test_kernels_compile_for(processor, manifests):
     architecture, elf_machine, multiply_add = TARGETS[processor]
-    env = os.environ | {"JITTENSOR_CPU": processor, "JITTENSOR_CACHE_DIR": str(tmp_path), "JITTENSOR_DEBUG": "asm"}
+    cache = manifests[0].parent / "cache"  # shared, so that the declarations are parsed once
+    before = set(cache.glob("*"))
+    env = os.environ | {"JITTENSOR_CPU": processor, "JITTENSOR_CACHE_DIR": str(cache), "JITTENSOR_DEBUG": "asm"}
     for path in manifests:
         command = [
             Path(__file__).with_name("cross_compile.py"),
@@ -69,9 +71,8 @@ def test_kernels_compile_for(processor, manifests, tmp_path):
         assert counts and all(planned == listed for planned, listed in counts), done.stdout
         assert re.search(multiply_add, done.stderr)
         assert ("%zmm" in done.stderr) == (processor == "x86-64-v4")
-    objects = [
-        data[data.index(b"\x7fELF") :] for each in tmp_path.iterdir() if b"\x7fELF" in (data := each.read_bytes())
-    ]
+    entries = [each.read_bytes() for each in set(cache.glob("*")) - before]
+    objects = [each[each.index(b"\x7fELF") :] for each in entries if b"\x7fELF" in each]
     assert {int.from_bytes(each[18:20], "little") for each in objects} == {elf_machine}
     assert any(b"PyEval_SaveThread" in each for each in objects), "the launcher is among them"
     # For an instruction that it lacks, LLVM calls a helper of the C compiler's, such as __truncsfbf2. None is loaded.
