@@ -126,3 +126,11 @@ BAD_CALLS = {
 def test_bad_calls(name, library):
     with pytest.raises(RuntimeError):
         BAD_CALLS[name](library)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+def test_large_operands_whose_elements_lie_a_few_apart(dtype):
+    array = np.random.default_rng(0).integers(-50, 50, (301, 3 * 333)).astype(dtype)
+    x = jittensor.from_numpy(array)
+    assert np.array_equal((x[:, 1::3] + x[:, :666:2]).numpy(), array[:, 1::3] + array[:, :666:2])
+    assert np.array_equal((x[:, 2::3] > x[0, :333]).numpy(), array[:, 2::3] > array[0, :333])

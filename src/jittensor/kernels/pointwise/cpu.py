@@ -16,13 +16,18 @@ from jittensor.codegen.vocabulary import (
     Out,
     divide_unsigned,
     each,
+    first_lanes,
+    gather,
+    iota,
     is_tuple,
     splat,
+    unroll,
     vload,
     vload_first,
     vstore,
     vstore_first,
     where,
+    with_lane,
 )
 from jittensor.core import dtypes
 from jittensor.core.shapes import dense_strides
@@ -32,6 +37,8 @@ from jittensor.kernels.pointwise.layout import distinct, merged_layout, outermos
 
 # Up to this many strided elements are taken one to a row, which costs less than a copy.
 _FEW_ELEMENTS = 64
+# From this many on, elements that are only a few apart get a loop of their own, and no copy.
+_MANY_SPACED, _WIDEST_STEP = 1 << 16, 4
 _ROW_NANOSECONDS = 5.0
 # Many short rows are joined, if the operands that must be written out for that are small and read several times.
 _SHORT_ROW = 128
@@ -66,6 +73,15 @@ class FixedWalk(NamedTuple):
     index_mask: Const
 
 
+class SpacedWalk(NamedTuple):
+    """A walk of elements a few apart, which are loaded lane by lane. It is never of scalars."""
+
+    pointer: Any
+    row_stride: int
+    plane_strides: Any
+    step: int
+
+
 class Target(NamedTuple):
     pointer: Out
     row_stride: int
@@ -83,17 +99,26 @@ def _enter_row(operand: Any, base: Any, row: int, width: int) -> Any:
         first = base + row * operand.row_stride
         if width == 1:
             return first, operand.index_mask
+        if len(operand) == 4:
+            return first, operand.step, None
         vstore(operand.spare, 0, splat(first[0], width))
         return where(operand.index_mask, first, operand.spare), operand.index_mask
     return operand
 
 
 def _read(source: Any, index: int, width: int) -> Any:
+    if is_tuple(source) and len(source) == 3:
+        spaced = splat(source[0][index * source[1]], width)
+        for lane in unroll(1, width):
+            spaced = with_lane(spaced, lane, source[0][(index + lane) * source[1]])
+        return spaced
     return vload(source[0], index & source[1], width) if is_tuple(source) else source
 
 
 def _read_first(source: Any, index: int, count: int, width: int) -> Any:
     # The unused lanes hold 1, which no function takes for an error or a slow case.
+    if is_tuple(source) and len(source) == 3:
+        return gather(source[0], (iota(width) + index) * source[1], first_lanes(count, width), 1)
     return vload_first(source[0], index & source[1], count, 1, width) if is_tuple(source) else source
 
 
@@ -198,7 +223,9 @@ def launch_map(
 ) -> None:
     sources = [each for each in operands if isinstance(each, Buffer)]
     sizes, strides = merged_layout(out, *sources)
-    if any(each[-1] > 1 for each in strides):
+    is_large = out.numel >= _MANY_SPACED and sizes[-1] >= _SHORT_ROW and strides[0][-1] == 1
+    widest_step = _WIDEST_STEP if is_large and vectorised and _width(function, [out, *sources], cost) > 1 else 1
+    if any(each[-1] > widest_step for each in strides):
         if out.numel <= _FEW_ELEMENTS:
             sizes, strides = [*sizes, 1], [[*each, 1] for each in strides]
         elif strides[0][-1] > 1:
@@ -246,7 +273,9 @@ def row_arguments(
         if isinstance(operand, Buffer):
             step, row_stride, *plane_strides = next(steps)
             mask = -1 if step else 0
-            if knows_steps:
+            if step > 1:
+                operand = SpacedWalk(operand, row_stride, plane_strides, step)
+            elif knows_steps:
                 operand = FixedWalk._make((operand, row_stride, plane_strides, Const(mask)))
             else:
                 operand = Walk(operand, row_stride, plane_strides, mask, Scratch(operand.dtype, width))
