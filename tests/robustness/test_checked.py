@@ -37,7 +37,7 @@ from tests.operators.test_table import inputs_for, scattered
 
 SIZE, GUARD = 8, 8
 # One case of the operator table in this many. `pytest tests/operators --checked` runs them all.
-SLICE = 64
+SLICE = 128
 
 
 @pytest.fixture
