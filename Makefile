@@ -27,6 +27,7 @@ test: setup-dev
 test-full: setup-dev
 	$(PYTEST) --full $(REAL_GPUS)
 	$(PYTEST) tests/operators --full --block-numba
+	$(PYTEST) tests/operators --checked
 	$(PYTEST) tests/conformance/test_databases.py tests/operators --full --device cuda
 	$(PYTEST) tests/operators --full --device cuda --block-numba
 	@if $(LESSER_CPU) $(BIN)/python -c "from jittensor.codegen import target; assert not target.missing_features()" 2>/dev/null; \
@@ -43,16 +44,15 @@ lint: setup-dev
 	$(BIN)/lint-imports
 
 bench: setup-dev
-	$(BIN)/python bench/race.py start
-	$(BIN)/python bench/race.py overhead
-	$(BIN)/python bench/race.py kernels
-	$(BIN)/python bench/race.py kernels --sizes 7
-	$(BIN)/python bench/race.py models
-	$(BIN)/python -m bench.operators
+	for suite in start models compiled kernels sparse overhead; do $(BIN)/python bench/race.py $$suite; done | tee .venv/race.txt
+	$(BIN)/python -m bench.chart .venv/race.txt docs/speed.svg
+	for suite in models compiled kernels sparse; do $(BIN)/python bench/race.py $$suite --sizes 7; done
+	for name in limits first_step variants scaling generate classify operators; do $(BIN)/python -m bench.$$name; done
 
 stubs: setup-dev
 	$(BIN)/python tools/generate_stubs.py
 	$(BIN)/python tools/generate_reference.py
+	$(BIN)/python -m tools.record_interface
 
 # An editable install has no bytecode, and where Python may not write any, every start would compile the sources.
 setup: .venv/installed

@@ -34,11 +34,11 @@ def _task(name: str, work: Callable[[str], Any], architectures: Architectures, m
 
 
 def compile_training(chosen: list[dtypes.dtype], architectures: Architectures, jobs: int) -> int:
-    from jittensor.cli.workloads import WORKLOADS, batches, size_classes
+    from jittensor.cli.workloads import WORKLOADS, batches, compiled_steps, size_classes
 
     if others := [each.name for each in chosen if not each.is_floating_point]:
         raise CommandError(f"models do not train in {others[0]}; name operators with --ops, or all with --ops '*'")
-    workloads = (size_classes, *WORKLOADS) if architectures else WORKLOADS
+    workloads = (size_classes, *WORKLOADS) if architectures else (*WORKLOADS, compiled_steps)
     tasks = [_task(f"{w.__name__} in {t.name}", partial(w, t), architectures) for t in chosen for w in workloads]
     if architectures:  # a program on a GPU may well make its batches on the CPU
         tasks += [_task(f"batches in {each.name}", partial(batches, each), ()) for each in chosen]

@@ -107,6 +107,24 @@ def batches(dtype: torch.dtype, device: str) -> None:
     nn.init.normal_(rows, std=0.02), torch.zeros(8, dtype=torch.int64, device=device), (rows * 2).sum(0), rows.max(1)
 
 
+def compiled_steps(dtype: torch.dtype, device: str) -> None:
+    """For the CPU. Most fused kernels are a program's own, but these come in every transformer."""
+    layers = nn.LayerNorm(64), nn.Linear(64, 256), nn.GELU(), nn.Linear(256, 64), nn.ReLU(), nn.Linear(64, 64)
+    model = nn.ModuleList([nn.Embedding(100, 64), nn.Embedding(64, 64), nn.Sequential(*layers)]).to(device, dtype)
+    optimizer = optim.AdamW(model.parameters())
+
+    @torch.compile
+    def step(tokens: torch.Tensor) -> None:
+        optimizer.zero_grad()
+        x = model[0](tokens) + model[1](torch.arange(tokens.shape[1], device=device))
+        F.cross_entropy((x + model[2](x)).flatten(0, 1), tokens.flatten()).backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+
+    for shape in ((16, 64), (2, 3)):
+        step(torch.randint(64, shape, device=device))
+
+
 def size_classes(dtype: torch.dtype, device: str) -> None:
     """CUDA kernels are specialised for the length and alignment of rows, and for the length of lists."""
     for classes in (27, 65, 101, 256, 1000, 32000, 50257):
