@@ -47,7 +47,8 @@ bench: setup-dev
 	for suite in start models compiled kernels sparse overhead; do $(BIN)/python bench/race.py $$suite; done | tee .venv/race.txt
 	$(BIN)/python -m bench.chart .venv/race.txt docs/speed.svg
 	for suite in models compiled kernels sparse; do $(BIN)/python bench/race.py $$suite --sizes 7; done
-	for name in limits first_step variants scaling generate classify operators; do $(BIN)/python -m bench.$$name; done
+	$(BIN)/python bench/variants.py --rounds 3
+	for name in limits first_step scaling generate classify operators; do $(BIN)/python -m bench.$$name; done
 
 stubs: setup-dev
 	$(BIN)/python tools/generate_stubs.py

@@ -14,7 +14,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 TITLES = {
-    "start": "start and one step", "models": "training and decoding", "compiled": "compiled, beside torch.compile",
+    "start": "start and one step", "models": "training and decoding", "compiled": "compiled",
     "kernels": "large kernels", "sparse": "sparse kernels", "overhead": "calls on tiny tensors",
 }  # fmt: skip
 TICKS = (0.5, 1, 2, 4, 8, 16, 32, 64)

@@ -1,6 +1,5 @@
 """A compiled transform gives what an eager one does."""
 
-
 import jittensor as jt
 from jittensor.func import grad, vmap
 

@@ -1,6 +1,5 @@
 """Operators that are defined in a notebook."""
 
-
 import nbformat
 from nbclient import NotebookClient
 
