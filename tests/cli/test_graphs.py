@@ -88,6 +88,8 @@ def test_fused_kernels_compile_without_a_gpu(jittensor, python, tmp_path, record
     if recorded_on == "cpu" and not pytestconfig.getoption("--full"):
         pytest.skip("needs --full")
     program = PROGRAM if pytestconfig.getoption("--full") else SHORT_PROGRAM
+    if recorded_on == "cpu":  # such a manifest cannot say which tensors would stay on the host
+        program = program.replace("torch.tensor(0.5)", "0.5")
     (tmp_path / "train.py").write_text(on(recorded_on, program))
     jittensor("warm", "-o", "m.json", "train.py")
     assert jittensor("warm", "--manifest", "m.json", "--arch", "sm_90", cache="image", JITTENSOR_CUDA="").stderr == ""

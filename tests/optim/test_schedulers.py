@@ -190,3 +190,12 @@ def test_bad_calls_raise_what_pytorch_does(call):
         call(Schedulers(torch), two_groups(torch))
     with pytest.raises(expected.type):
         call(Schedulers(jt), two_groups(jt))
+
+
+def test_warnings_point_at_the_caller():
+    optimizer = jt.optim.SGD([jt.zeros(1, requires_grad=True)], lr=0.1)
+    schedulers = jt.optim.lr_scheduler
+    with pytest.warns(UserWarning) as caught:
+        schedulers.StepLR(optimizer, 1).step(1)
+        schedulers.ReduceLROnPlateau(optimizer).step(0.5, 1)
+    assert [each.filename for each in caught] == [__file__] * 3

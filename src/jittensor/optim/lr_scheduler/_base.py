@@ -60,7 +60,7 @@ class LRScheduler:
         if self._step_count == 1 and not self.optimizer._opt_called:
             warnings.warn(
                 "Detected call of `lr_scheduler.step()` before `optimizer.step()`, so the first rate goes unused",
-                stacklevel=2,
+                stacklevel=3,
             )
         self._step_count += 1
         warn_of_epoch(epoch)
@@ -139,7 +139,7 @@ def set_rate(group: dict[str, Any], rate: Rate) -> None:
 
 def warn_of_epoch(epoch: int | None) -> None:
     if epoch is not None:
-        warnings.warn("The epoch parameter in `scheduler.step()` is deprecated: leave it out", stacklevel=3)
+        warnings.warn("The epoch parameter in `scheduler.step()` is deprecated: leave it out", stacklevel=4)
 
 
 def callable_state(function: Any) -> StateDict | None:

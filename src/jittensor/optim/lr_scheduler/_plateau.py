@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import inf
 from typing import Literal, SupportsFloat
 
+from jittensor.dispatch.tracing import called_at_replay
 from jittensor.optim.lr_scheduler._base import LRScheduler, set_rate, warn_of_epoch
 from jittensor.optim.optimizer import Optimizer
 
@@ -48,6 +49,7 @@ class ReduceLROnPlateau(LRScheduler):
     def in_cooldown(self) -> bool:
         return self.cooldown_counter > 0
 
+    @called_at_replay
     def step(self, metrics: SupportsFloat, epoch: int | None = None) -> None:  # type: ignore[override]
         """Take this epoch's value of the metric."""
         value = float(metrics)
