@@ -4,6 +4,8 @@ PYTHON ?= python3
 WORKERS ?= 2
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -q -n $(WORKERS) --dist worksteal
+# The tests that run on whichever `--device` is given.
+ANY_DEVICE := tests/operators tests/kernels/*/test_any_device.py
 LESSER_CPU := JITTENSOR_CPU=x86-64-v3
 # Compiles every CUDA kernel for these architectures. NVIDIA's toolkit is for Linux alone.
 ifeq ($(shell uname),Linux)
@@ -19,19 +21,19 @@ demo: setup
 # The runs that block Numba prove that cached code needs nothing of it.
 test: setup-dev
 	$(PYTEST) --durations 10
-	$(PYTEST) tests/operators --block-numba
-	$(PYTEST) tests/operators --device cuda
-	$(PYTEST) tests/operators --device cuda --block-numba
+	$(PYTEST) $(ANY_DEVICE) --block-numba
+	$(PYTEST) $(ANY_DEVICE) --device cuda
+	$(PYTEST) $(ANY_DEVICE) --device cuda --block-numba
 	$(PYTEST) tests/conformance/test_cuda_kernels.py $(REAL_GPUS)
 
 test-full: setup-dev
 	$(PYTEST) --full $(REAL_GPUS)
-	$(PYTEST) tests/operators --full --block-numba
-	$(PYTEST) tests/operators --checked
-	$(PYTEST) tests/conformance/test_databases.py tests/operators --full --device cuda
-	$(PYTEST) tests/operators --full --device cuda --block-numba
+	$(PYTEST) $(ANY_DEVICE) --full --block-numba
+	$(PYTEST) $(ANY_DEVICE) --checked
+	$(PYTEST) tests/conformance/test_databases.py $(ANY_DEVICE) --full --device cuda
+	$(PYTEST) $(ANY_DEVICE) --full --device cuda --block-numba
 	@if $(LESSER_CPU) $(BIN)/python -c "from jittensor.codegen import target; assert not target.missing_features()" 2>/dev/null; \
-	then set -x; $(LESSER_CPU) $(PYTEST) --ignore tests/cuda -k "not cuda"; else echo "Skipped $(LESSER_CPU): this processor cannot run it"; fi
+	then set -x; $(LESSER_CPU) $(PYTEST) -k "not cuda"; else echo "Skipped $(LESSER_CPU): this processor cannot run it"; fi
 
 # On a real GPU, with whatever $(PYTHON) has installed. `tools/gpu_check.py --help` lists the parts.
 gpu-check:

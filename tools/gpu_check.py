@@ -210,6 +210,10 @@ def _pytest(*arguments: str) -> Command:
     return ["-m", "pytest", "-q", "--tb=line", "-p", "no:cacheprovider", *spread, *arguments]
 
 
+def _matching(*patterns: str) -> list[str]:
+    return sorted([str(path.relative_to(ROOT)) for pattern in patterns for path in ROOT.glob(pattern)])
+
+
 def _race(suite: str, rehearses: bool, sample: str, *options: str) -> Command:
     tiny = ["--only", sample, "--scale", "0.1"]
     return ["bench/race.py", suite, *(tiny if rehearses else ["--device", "cuda", *options])]
@@ -222,7 +226,8 @@ def smoke(rehearses: bool) -> Iterator[Command]:
 
 def tests(rehearses: bool) -> Iterator[Command]:
     """The tests of the CUDA runtime and of each family's kernels."""
-    yield _pytest("tests/cuda/test_streams.py" if rehearses else "tests/cuda")
+    families = _matching("tests/kernels/*/test_cuda*.py", "tests/optim/test_cuda.py")
+    yield _pytest(*["tests/cuda/test_streams.py"] if rehearses else ["tests/cuda", "tests/runtime/cuda", *families])
 
 
 def compiled(rehearses: bool) -> Iterator[Command]:
@@ -231,8 +236,12 @@ def compiled(rehearses: bool) -> Iterator[Command]:
 
 
 def operators(rehearses: bool) -> Iterator[Command]:
-    """The operator table's values, in every dtype."""
+    """The operator table's values in every dtype, and the other tests that take a device."""
     yield _pytest("tests/operators", "--device=cuda", "--full", "-k", "test_values" + " and tril-float32" * rehearses)
+    if not rehearses:
+        yield _pytest(
+            "tests/operators/test_recent.py", *_matching("tests/kernels/*/test_any_device.py"), "--device=cuda"
+        )
 
 
 def gradients(rehearses: bool) -> Iterator[Command]:

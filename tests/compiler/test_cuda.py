@@ -11,7 +11,7 @@ from jittensor.compiler import _cuda
 from jittensor.nn import functional as F
 from jittensor.runtime.cuda import graphs, session
 from tests.compiler.twins import compare
-from tests.cuda.test_cublas import library  # noqa: F401
+from tests.runtime.cuda.test_cublas import library  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,6 @@
-"""The table of operator cases. Each module in `cases/` adds its family's with `case`."""
+"""The table of operator cases. The `cases.py` of each family adds its own with `case`."""
 
 import importlib
-import pkgutil
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -85,6 +84,7 @@ def case(name, function, *inputs, dtypes=FLOATS, grad=2, forward_mode=True, meta
 
 
 def load_cases():
-    for module in pkgutil.iter_modules([str(Path(__file__).parent / "cases")]):
-        importlib.import_module(f"tests.operators.cases.{module.name}")
+    tests = Path(__file__).parents[1]
+    for path in sorted(tests.rglob("cases*.py")):
+        importlib.import_module(".".join(path.relative_to(tests.parent).with_suffix("").parts))
     return list(CASES.values())

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import jittensor
-from tests.recent.calls import NAMES, load_checks, overload_of
+from tests.operators.recent.calls import NAMES, load_checks, overload_of
 
 CHECKS = load_checks()
 
@@ -15,7 +15,7 @@ def test_recent_operator(name, device):
     if hasattr(torch.ops.aten, name.partition(".")[0]):
         declared = "aten::" + str(overload._schema).removeprefix("aten::")
         assert torch._C.parse_schema(declared) == overload_of(torch, name)._schema
-    assert CHECKS[name], "it has no numerical test in tests/recent/"
+    assert CHECKS[name], "it has no numerical test in tests/operators/recent/"
     calls = []
 
     def operator(*args, **kwargs):
