@@ -59,6 +59,17 @@ def device(request):
 
 
 @pytest.fixture
+def threads(request):
+    """Parametrise it indirectly to run a test on so many threads."""
+    import jittensor
+
+    before = jittensor.get_num_threads()
+    jittensor.set_num_threads(request.param)
+    yield request.param
+    jittensor.set_num_threads(before)
+
+
+@pytest.fixture
 def architectures(request):
     return [int(name) for name in request.config.getoption("--architectures").split(",") if name]
 

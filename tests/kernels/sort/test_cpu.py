@@ -36,6 +36,18 @@ def test_sort_is_stable(dtype, descending):
         check(jt.from_numpy(array).sort(descending=descending), array, stable_order(array, descending))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.float64, np.uint64, np.uint32, np.int8])
+@pytest.mark.parametrize(("threads", "length"), [(1, 65_536), (11, 65_537), (64, 100_003)], indirect=["threads"])
+def test_long_rows_are_merged_from_pieces(dtype, threads, length):
+    array = rows(length, dtype)
+    for descending in (False, True):
+        order = stable_order(array, descending)
+        check(jt.from_numpy(array).sort(descending=descending), array, order)
+    columns = jt.from_numpy(array[:1].repeat(2, 0).T.copy()).topk(length // 2, 0)
+    np.testing.assert_array_equal(columns.indices.numpy().T, order[[0, 0], : length // 2])
+    assert columns.values[:, 1].numpy().tobytes() == array[0, order[0, : length // 2]].tobytes()
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.int64])
 @pytest.mark.parametrize("largest", [False, True])
 def test_topk_is_the_start_of_the_sorted_row(dtype, largest):

@@ -27,7 +27,7 @@ from jittensor.codegen.vocabulary import (
 )
 from jittensor.core.dtypes import int32, int64
 from jittensor.dispatch import Buffer, Plan
-from jittensor.kernels.sort.cpu import WIDEST_DIGIT, WIDTH, keys_at, load_keys, rank_keys
+from jittensor.kernels.sort.cpu_rows import WIDEST_DIGIT, WIDTH, keys_at, load_keys, rank_keys
 from jittensor.kernels.sort.portable import key_type
 
 # So few candidates are ranked by comparing all pairs.

@@ -14,7 +14,7 @@ from jittensor.codegen.vocabulary import In, Out, divide_unsigned, leading_zeros
 from jittensor.core import dtypes
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan
-from jittensor.kernels.sort.cpu import WIDEST_DIGIT, distribute
+from jittensor.kernels.sort.cpu_rows import WIDEST_DIGIT, distribute
 from jittensor.kernels.sparse import portable
 
 _BUCKET_BITS = 12  # of the entries in an average bucket
