@@ -54,6 +54,12 @@ def check_packed(
     )
 
 
+@pytest.mark.parametrize("window", [(-1, -1), (-1, 0), (70, 9)])
+@pytest.mark.parametrize("threads", [64], indirect=True)
+def test_few_sequences_on_many_threads(window, threads):
+    check_packed("cpu", [500, 0, 130], [450, 3, 290], *window, alibi=True, sizes=(4, 2, 64, 64))
+
+
 def test_any_lengths_and_windows(device, pytestconfig):
     rng = random.Random(0)
     for _ in range(150 if pytestconfig.getoption("--full") else 30 if device == "cpu" else 5):

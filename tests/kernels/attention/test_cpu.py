@@ -79,6 +79,19 @@ def test_same_bits_at_any_thread_count():
     np.testing.assert_array_equal(results[1:], results[:1] * 2)
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"is_causal": True}, {"dropout_p": 0.3}, {"attn_mask": jt.arange(333) % 7 > 0}]
+)
+@pytest.mark.parametrize("threads", [1], indirect=True)
+def test_heads_in_shares_have_the_same_bits(options, threads):
+    q, grad, (k, v), found = jt.randn(1, 4, 401, 40), jt.randn(1, 4, 401, 40), jt.randn(2, 1, 2, 333, 40), set()
+    for count in (1, 4, 7, 64):
+        jt.set_num_threads(count)
+        jt.manual_seed(0)
+        found.add(b"".join([each.tobytes() for each in run(q, k, v, grad, enable_gqa=True, **options)]))
+    assert len(found) == 1
+
+
 def test_heads_of_a_packed_projection_are_joined_without_a_copy():
     q, k, v = jt.randn(2, 20, 3, 4, 8).permute(2, 0, 3, 1, 4)
     assert attention(q, k, v).transpose(1, 2).is_contiguous()

@@ -5,7 +5,6 @@ import pytest
 import torch
 
 import jittensor
-from jittensor.runtime import threads
 
 ALL_GRADIENTS = (True, True, True)
 
@@ -54,8 +53,10 @@ def draw(rng):
     return arrays, (stride, padding, dilation, transposed, extra, groups)
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_drawn_convolutions_are_exact(seed):
+@pytest.mark.parametrize(
+    ("seed", "threads"), [(seed, (2, 64, 13)[seed % 3]) for seed in range(60)], indirect=["threads"]
+)
+def test_drawn_convolutions_are_exact(seed, threads):
     rng = np.random.default_rng(seed)
     arrays, options = draw(rng)
     want = results(torch, arrays, options)
@@ -113,13 +114,13 @@ def test_winograd_keeps_infinities_and_large_values(special):
 def test_the_bits_do_not_depend_on_the_thread_count(weight, groups):
     rng = np.random.default_rng(3)
     arrays = [rng.standard_normal(shape, dtype=np.float32) for shape in ((9, 48, 30, 31), weight, 48)]
-    before, found = threads.get_num_threads(), set()
+    before, found = jittensor.get_num_threads(), set()
     try:
-        for count in (1, 2, 5):
-            threads.set_num_threads(count)
+        for count in (1, 2, 5, 64):
+            jittensor.set_num_threads(count)
             found.add(b"".join([each.tobytes() for each in results(jittensor, arrays, plain(groups=groups))]))
     finally:
-        threads.set_num_threads(before)
+        jittensor.set_num_threads(before)
     assert len(found) == 1
 
 

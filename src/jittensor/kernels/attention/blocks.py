@@ -240,9 +240,16 @@ def _differentiate_softmax(scores: Out, changes: Out, keys: int, peak: Vec, fact
 
 
 def _pull_back_panel(
-    problem: Problem, grads: Gradients, tools: Tools, memory: Any, plane: int, first_query: int, written: int
-) -> int:
-    """Add one panel of queries' share. The gradients of `written` keys hold sums so far; returns their new number."""
+    problem: Problem,
+    grads: Gradients,
+    tools: Tools,
+    memory: Any,
+    plane: int,
+    first_query: int,
+    own_keys: tuple[int, int],
+    owns_queries: bool,
+) -> None:
+    """Add one panel of queries' terms to the gradients of `own_keys`. With `owns_queries`, write the panel's too."""
     packed_query, query_rows, packed_grad, grad_rows, sums, scores, changes, means = memory
     pitch, width, features, value_features = panel_width(sums), lanes(sums), problem.features, problem.value_features
     query_pitch, grad_pitch = whole_vectors(features, sums), whole_vectors(value_features, sums)
@@ -275,42 +282,73 @@ def _pull_back_panel(
     first_key, end = seen_keys(problem, first_query, queries)
     if end == 0 or _has_sums(problem, 0):
         memset(sums, 0, features * pitch)
-    _clear_rows(of_key, written, end, features)
-    _clear_rows(of_value, written, end, value_features)
     while first_key < end:
         keys, skip, last, key_at, value_at = _key_block(problem, first_key, end, first_query, queries, sums)
-        seeing, span, weights, slopes = last - skip, whole_vectors(last, sums) - skip, scores + skip, changes + skip
-        block = (first_key, keys, first_query + skip, seeing)
-        _score(weights, problem, tools, _at(key, key_at), _from_row(mask, skip), packed_query + skip, plane, block)
-        operands = (_at(value, value_at), packed_grad + skip, pitch)
-        tools.multiply(keys, span, value_features, slopes, pitch, operands, one, zero, slopes, pitch)
-        for left in rolled(skip, last, width):
-            peak = load_part(statistics, left, queries - left)
-            factor = load_part(statistics, problem.statistics[1].row + left, queries - left)
-            kept = _dropout_factors(problem, plane, first_query + left, first_key, keys, sums)
-            _drop(changes + left, keys, kept)
-            _differentiate_softmax(scores + left, changes + left, keys, peak, factor, vload(means, left))
-            _drop(scores + left, keys, kept)
-        target = (of_value[0] + first_key * of_value[1], of_value[1])
-        rows = (grad_rows + skip * grad_pitch, grad_pitch)
-        tools.multiply(keys, value_features, seeing, target, weights, pitch, 1, rows, one, one, target)
-        target = (of_key[0] + first_key * of_key[1], of_key[1])
-        rows = (query_rows + skip * query_pitch, query_pitch)
-        tools.multiply(keys, features, seeing, target, slopes, pitch, 1, rows, problem.scale, one, target)
-        operands = (_transposed(_at(key, key_at)), slopes, pitch)
-        earlier = (like(_has_sums(problem, first_key), sums), sums + skip, pitch)
-        tools.multiply(features, span, keys, sums + skip, pitch, operands, problem.scale, earlier)
-        first_key += keys
-    _write_transposed(_matrix(grads.query, problem, plane, first_query), queries, features, sums, query_rows, tools)
-    return max(written, end)
+        own, next_key = max(first_key, own_keys[0]), first_key + keys
+        owned = max(0, min(next_key, own_keys[1]) - own)
+        if not owns_queries:
+            key_at, value_at = key_at + (own - first_key) * key[1], value_at + (own - first_key) * value[1]
+            first_key, keys = own, owned
+        if keys:
+            seeing, span = last - skip, whole_vectors(last, sums) - skip
+            weights, slopes, block = scores + skip, changes + skip, (first_key, keys, first_query + skip, seeing)
+            _score(weights, problem, tools, _at(key, key_at), _from_row(mask, skip), packed_query + skip, plane, block)
+            operands = (_at(value, value_at), packed_grad + skip, pitch)
+            tools.multiply(keys, span, value_features, slopes, pitch, operands, one, zero, slopes, pitch)
+            for left in rolled(skip, last, width):
+                peak = load_part(statistics, left, queries - left)
+                factor = load_part(statistics, problem.statistics[1].row + left, queries - left)
+                kept = _dropout_factors(problem, plane, first_query + left, first_key, keys, sums)
+                _drop(changes + left, keys, kept)
+                _differentiate_softmax(scores + left, changes + left, keys, peak, factor, vload(means, left))
+                _drop(scores + left, keys, kept)
+            own_rows = (own - first_key) * pitch
+            target = (of_value[0] + own * of_value[1], of_value[1])
+            rows = (grad_rows + skip * grad_pitch, grad_pitch)
+            tools.multiply(owned, value_features, seeing, target, weights + own_rows, pitch, 1, rows, one, one, target)
+            target = (of_key[0] + own * of_key[1], of_key[1])
+            rows = (query_rows + skip * query_pitch, query_pitch)
+            tools.multiply(
+                owned, features, seeing, target, slopes + own_rows, pitch, 1, rows, problem.scale, one, target
+            )
+            if owns_queries:
+                operands = (_transposed(_at(key, key_at)), slopes, pitch)
+                earlier = (like(_has_sums(problem, first_key), sums), sums + skip, pitch)
+                tools.multiply(features, span, keys, sums + skip, pitch, operands, problem.scale, earlier)
+        first_key = next_key
+    if owns_queries:
+        _write_transposed(_matrix(grads.query, problem, plane, first_query), queries, features, sums, query_rows, tools)
 
 
-def pull_back(start: int, stop: int, problem: Problem, grads: Gradients, group: int, tools: Tools, memory: Any) -> None:
-    """An item is one head of keys and values, with the `group` heads of queries that share it."""
+def _clear_keys(problem: Problem, grads: Gradients, plane: int, first: int, end: int) -> None:
+    _clear_rows(_matrix(grads.key, problem, plane, 0), first, end, problem.features)
+    _clear_rows(_matrix(grads.value, problem, plane, 0), first, end, problem.value_features)
+
+
+def _range_of(share: int, shares: int, total: int) -> tuple[int, int]:
+    return divide_unsigned(share * total, shares), divide_unsigned((share + 1) * total, shares)
+
+
+def pull_back(
+    start: int, stop: int, problem: Problem, grads: Gradients, group: int, shares: int, tools: Tools, memory: Any
+) -> None:
+    """An item is one of the `shares` of a head of keys and values, and of the `group` heads of queries that use it.
+
+    It owns a range of the keys and a range of the panels, and computes whatever scores their gradients need. So no
+    sum is split, and the bits do not depend on `shares`.
+    """
+    pitch = panel_width(memory[0])
+    panels = divide_unsigned(problem.queries + pitch - 1, pitch)
     for item in rolled(start, stop):
-        written = 0
-        for plane in rolled(item * group, (item + 1) * group):
-            for first_query in rolled(0, problem.queries, panel_width(memory[0])):
-                written = _pull_back_panel(problem, grads, tools, memory, plane, first_query, written)
-        _clear_rows(_matrix(grads.key, problem, item * group, 0), written, problem.keys, problem.features)
-        _clear_rows(_matrix(grads.value, problem, item * group, 0), written, problem.keys, problem.value_features)
+        head = divide_unsigned(item, shares)
+        own_keys = _range_of(item - head * shares, shares, problem.keys)
+        own_panels, cleared = _range_of(item - head * shares, shares, panels), own_keys[0]
+        for plane in rolled(head * group, (head + 1) * group):
+            for panel in rolled(panels):
+                first, end = seen_keys(problem, panel * pitch, min(pitch, problem.queries - panel * pitch))
+                end, owns_queries = min(end, own_keys[1]), own_panels[0] <= panel < own_panels[1]
+                _clear_keys(problem, grads, plane, cleared, end)
+                cleared = max(cleared, end)
+                if owns_queries or max(first, own_keys[0]) < end:
+                    _pull_back_panel(problem, grads, tools, memory, plane, panel * pitch, own_keys, owns_queries)
+        _clear_keys(problem, grads, head * group, cleared, own_keys[1])

@@ -21,6 +21,9 @@ from jittensor.kernels.attention.problem import Gradients, Method, Options, Prob
 from jittensor.kernels.attention.rows import attend_rows
 from jittensor.kernels.matmul.matrices import in_dtype, with_adjacent_columns
 from jittensor.kernels.matmul.tile import VECTOR_NANOSECONDS, block_routine, pack_routine, panel_width, whole_vectors
+from jittensor.runtime.threads import get_num_threads
+
+_SHARE_NANOSECONDS = 30_000
 
 
 def _total_cost(problem: Problem, work: Work) -> float:
@@ -68,11 +71,18 @@ def _launch_backward(plan: Plan, problem: Problem, work: Work, grads: Gradients)
     dtype, features, value_features = problem.query[0].dtype, problem.features, problem.value_features
     rows = (features, features, value_features, value_features, max(features, value_features), KEY_BLOCK, KEY_BLOCK, 1)
     tools, cost = Tools(block_routine(dtype), pack_routine(dtype)), 2.5 * _total_cost(problem, work)
-    rest = (grads, work.planes // work.key_planes, tools, _panels(dtype, *rows))
+    # A head in shares computes its scores twice, so it is cut only for threads that would have nothing to do.
+    shares = max(1, min(get_num_threads(), int(cost / _SHARE_NANOSECONDS)) // work.key_planes)
+    items, rest = (
+        work.key_planes * shares,
+        (grads, work.planes // work.key_planes, shares, tools, _panels(dtype, *rows)),
+    )
     if work.sequences is None:
-        plan.launch(pull_back, work.key_planes, cost / work.key_planes, problem, *rest)
+        plan.launch(pull_back, items, cost / items, problem, *rest)
     else:
-        _launch_sequences(plan, pull_back_sequences, work.planes, cost, problem, work, work.key_planes, *rest)
+        _launch_sequences(
+            plan, pull_back_sequences, max(items, work.planes), cost, problem, work, work.key_planes, *rest
+        )
 
 
 def _forward(plan: Plan, dtype: dtypes.dtype, queries: int, options: Options) -> Method:

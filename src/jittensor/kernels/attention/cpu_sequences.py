@@ -72,10 +72,11 @@ def pull_back_sequences(
     heads: int,
     grads: Gradients,
     group: int,
+    shares: int,
     tools: Tools,
     memory: Any,
 ) -> None:
     first, end, part = _part(start, stop, costs, sequences.total)
     for index in rolled(first, end):
         problem, own = one_sequence(whole, sequences, index), gradients_of_sequence(grads, sequences, index)
-        pull_back(*_share(part, index, heads), problem, own, group, tools, memory)
+        pull_back(*_share(part, index, heads * shares), problem, own, group, shares, tools, memory)

@@ -126,7 +126,7 @@ def convolve(
 ) -> None:
     (tile, channels), (_, _, taken, taps) = _cut(weight), weight.shape
     pitch = panels.pitch_for(taken * channels.unit, tile)
-    grid = _grid_for(axes, pitch, tile)
+    grid = panels.for_every_thread(_grid_for(axes, pitch, tile), axes, channels)
     patch = Patch.of(input, axes, grid.block)
     shape = tuple([count * axis.spread for axis, count in zip(axes, grid.block, strict=True)])
     strides = [stride * tile.width for stride in dense_strides(shape)]
@@ -218,19 +218,24 @@ def correlate(
 ) -> None:
     """The gradient of the weight: the same products as in `convolve`, with rows and steps exchanged."""
     tile, channels = _cut(out)
-    pitch = panels.pitch_for(channels.chunk * channels.unit, tile)
-    grid = _grid_for(axes, pitch, tile)
+    grid = _grid_for(axes, panels.pitch_for(channels.chunk * channels.unit, tile), tile)
     patch = Patch.of(input, axes, grid.block)
+
+    def cost_of_block(channels: Channels) -> float:
+        moved = patch.pixels * panels.pitch_for(channels.chunk * channels.unit, tile) + len(patch.anchors) * tile.width
+        products = channels.chunk * len(patch.taps) * len(patch.anchors)
+        return grid.boxes * (tile.nanoseconds(products) + moved * MOVE_NANOSECONDS)
+
+    parts = parts or panels.partial_sums(plan, out, grid, channels, cost_of_block(channels), tile)
+    channels = panels.chunked_for_every_thread(out, tile, channels, parts.shape[0])
+    pitch = panels.pitch_for(channels.chunk * channels.unit, tile)
     pairs = [tap * pitch + channel * channels.unit for channel in range(channels.chunk) for tap in patch.taps]
     rows = [(offset, row * tile.width) for row, offset in enumerate(pairs)]
     steps = [(anchor * pitch, step * tile.width) for step, anchor in enumerate(patch.anchors)]
-    moved = patch.pixels * pitch + len(steps) * tile.width
-    cost = grid.boxes * (tile.nanoseconds(len(rows) * len(steps)) + moved * MOVE_NANOSECONDS)
-    parts = parts or panels.partial_sums(plan, out, grid, channels, cost, tile)
     plan.launch(
         _correlate,
         channels.blocks * parts.shape[0],
-        cost / parts.shape[0],
+        cost_of_block(channels) / parts.shape[0],
         needed,
         Filters.of(parts.as_strided(out.shape, out.strides), channels, tile, is_written=True),
         parts.shape[0],

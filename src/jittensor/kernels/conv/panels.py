@@ -14,15 +14,19 @@ from jittensor.codegen.arguments import Scratch
 from jittensor.codegen.vocabulary import Out, divide_unsigned, lanes, memset, rolled
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.conv.boxes import Box, Four, finish_box, reader, writer
-from jittensor.kernels.conv.layout import Grid, Patch, even_part, quotient_and_remainder
+from jittensor.kernels.conv.layout import Axis, Grid, Patch, even_part, quotient_and_remainder
 from jittensor.kernels.conv.tile import Tile
 from jittensor.kernels.pointwise.epilogues import has_work
+from jittensor.runtime.threads import get_num_threads
 
 MOVE_NANOSECONDS = 0.15
-# Work is cut by shape alone, into about as many items as a large machine has cores.
-_ENOUGH_ITEMS = 32
+# Sums are cut by shape alone, into about as many items as a large machine has cores.
+_ENOUGH_ITEMS = 64
 # An item that repeats some of another's packing must take this long to pay for it.
 _ITEM_NANOSECONDS = 200_000
+# A part of a small weight's gradient repeats little: it must take this many times as long as one move of its block.
+_PART_MOVES, _SHORTEST_PART_NANOSECONDS = 40, 10_000
+_SMALLEST_BOX = 16
 
 
 class Channels(NamedTuple):
@@ -129,15 +133,33 @@ class Bands(NamedTuple):
 
     @staticmethod
     def of(grid: Grid, channels: Channels, panel_nanoseconds: float) -> Bands:
-        wanted = _pieces(grid.boxes * channels.groups, panel_nanoseconds * channels.panels)
+        items = grid.boxes * channels.groups
+        wanted = max(_pieces(items, panel_nanoseconds * channels.panels), -(-get_num_threads() // items))
         panels = -(-channels.panels // wanted)
         return Bands(-(-channels.panels // panels), panels)
 
 
-def _pieces(items: int, nanoseconds: float) -> int:
+def _pieces(items: int, nanoseconds: float, shortest: float = _ITEM_NANOSECONDS) -> int:
     """Into how many pieces, a power of two, to cut each of so many items that take so long."""
-    wanted = min(_ENOUGH_ITEMS / items, max(nanoseconds / _ITEM_NANOSECONDS, 2 / items))
+    wanted = min(_ENOUGH_ITEMS / items, max(nanoseconds / shortest, 2 / items))
     return 1 << max(int(wanted).bit_length() - 1, 0)
+
+
+def for_every_thread(grid: Grid, axes: Sequence[Axis], channels: Channels) -> Grid:
+    """Smaller boxes, if the pairs of a box and a panel are fewer than the threads. An output's sum is never split."""
+    wanted = -(-get_num_threads() // (channels.groups * channels.panels))
+    if grid.boxes >= wanted or prod(grid.block) <= _SMALLEST_BOX:
+        return grid
+    return Grid.of(axes, max(_SMALLEST_BOX, prod(grid.anchors) // wanted))
+
+
+def chunked_for_every_thread(out: Buffer, tile: Tile, channels: Channels, parts: int) -> Channels:
+    """Shorter chunks, if a weight's gradient has fewer items than there are threads. Its sums do not change."""
+    wanted = get_num_threads() // (channels.groups * channels.panels * parts)
+    if channels.chunks >= wanted:
+        return channels
+    shortest = lanes(tile.dtype) if channels.chunk >= lanes(tile.dtype) else 1
+    return Channels.of(out, tile, min(channels.chunk, max(shortest, -(-channels.taken // wanted))))
 
 
 def pitch_for(channels: int, tile: Tile) -> int:
@@ -154,7 +176,9 @@ def shared_blocks(plan: Plan, grid: Grid, channels: Channels, size: int, tile: T
 
 def partial_sums(plan: Plan, out: Buffer, grid: Grid, channels: Channels, nanoseconds: float, tile: Tile) -> Buffer:
     """Where the parts of a weight gradient go. Their number depends on shapes alone, and so do the sum's bits."""
-    parts = min(grid.boxes, _pieces(channels.blocks, nanoseconds))
+    moving = _PART_MOVES * MOVE_NANOSECONDS * channels.chunk * out.shape[3] * channels.width
+    shortest = min(_ITEM_NANOSECONDS, max(_SHORTEST_PART_NANOSECONDS, moving))
+    parts = min(grid.boxes, _pieces(channels.blocks, nanoseconds, shortest))
     if parts == 1:
         return out.as_strided((1, *out.shape), (0, *out.strides))
     return plan.empty((parts, *out.shape), tile.dtype)

@@ -253,29 +253,36 @@ def _convolve(
             write_panel(out.pixels, channels, group, panel, place, epilogue)
 
 
-class _Cut(NamedTuple):
-    """What the planners share. `anchors` and `chunk` are the tile's tables; `cost` is for one box and block."""
+def _grid_for(axes: Sequence[Axis], tile: Tile, packed: int) -> Grid:
+    fitting = L2_BYTES // 2 // (_TERMS * (panels.pitch_for(packed, tile) + tile.width) * tile.dtype.itemsize)
+    return Grid.of(_paired(axes), min(_MOST_ANCHORS, max(_FEWEST_ANCHORS, fitting)))
 
-    grid: Grid
+
+def _cost_of_block(grid: Grid, channels: Channels, tile: Tile) -> float:
+    """For one box."""
+    return tile.nanoseconds(1.3 * _TERMS * prod(grid.block) * channels.chunk)
+
+
+class _Cut(NamedTuple):
+    """What the planners share. `anchors` and `chunk` are the tile's tables."""
+
     input: Side
     output: Side
     anchors: list[tuple[int, int]]
     chunk: list[tuple[int, int]]
-    cost: float
 
     @staticmethod
     def of(
         input: Buffer,
         output: Buffer,
         axes: Sequence[Axis],
+        grid: Grid,
         tile: Tile,
         channels: Channels,
-        packed: int,
         is_written: bool,
     ) -> _Cut:
-        axes, pitch, width = _paired(axes), panels.pitch_for(packed, tile), tile.width
-        fitting = L2_BYTES // 2 // (_TERMS * (pitch + width) * tile.dtype.itemsize)
-        grid = Grid.of(axes, min(_MOST_ANCHORS, max(_FEWEST_ANCHORS, fitting)))
+        axes, width = _paired(axes), tile.width
+        pitch = panels.pitch_for(channels.taken if is_written else channels.chunk, tile)
         patch, count = Patch.of(input, axes, grid.block), prod(grid.block)
         squares = Squares([anchor * pitch for anchor in patch.anchors], patch.box.length * pitch)
         inputs = Side(Operand.of_patch(input, patch, pitch, channels, tile), squares, Terms.of(count * pitch, tile))
@@ -286,7 +293,7 @@ class _Cut(NamedTuple):
         outputs = Side(pixels, Squares(starts, strides[2]), Terms.of(count * width, tile))
         anchors = [(anchor * pitch, anchor * width) for anchor in range(count)]
         chunk = [(channel, channel * width) for channel in range(channels.chunk)]
-        return _Cut(grid, inputs, outputs, anchors, chunk, tile.nanoseconds(1.3 * _TERMS * count * channels.chunk))
+        return _Cut(inputs, outputs, anchors, chunk)
 
 
 def _flag(plan: Plan) -> Buffer:
@@ -296,26 +303,28 @@ def _flag(plan: Plan) -> Buffer:
 def convolve(plan: Plan, out: Buffer, input: Buffer, weight: Buffer, bias: Buffer | None, axes: Sequence[Axis]) -> None:
     tile = Tile.covering(weight.shape[1], weight.dtype)
     channels, failed = Channels.of(weight, tile, _LONGEST_CHUNK), _flag(plan)
-    cut = _Cut.of(input, out, axes, tile, channels, channels.taken, is_written=True)
+    grid = panels.for_every_thread(_grid_for(axes, tile, channels.taken), _paired(axes), channels)
+    cut = _Cut.of(input, out, axes, grid, tile, channels, is_written=True)
     terms = Terms.of(channels.chunk * tile.width, tile)
-    shared = panels.shared_blocks(plan, cut.grid, channels, _TERMS * terms.stride, tile, plan.is_weight(weight))
+    shared = panels.shared_blocks(plan, grid, channels, _TERMS * terms.stride, tile, plan.is_weight(weight))
     order = ((_TAPS - 1) * tile.width, -tile.width) if axes[3].offsets[0] > axes[3].offsets[1] else (0, tile.width)
     filters = Weight(Filters.of(weight, channels, tile, is_written=False), *order, terms, shared, int(shared.numel > 0))
     spreading = Launch(_spread_blocks, shared.shape[0], 2 * shared.shape[1] * MOVE_NANOSECONDS, (filters, channels))
     plan.prepare(Job(spreading, (weight,), (shared,)))
-    bands = Bands.of(cut.grid, channels, cut.cost * channels.chunks)
+    cost = _cost_of_block(grid, channels, tile) * channels.chunks
+    bands = Bands.of(grid, channels, cost)
     plan.launch_with_epilogue(
         out,
         _convolve,
-        cut.grid.boxes * channels.groups * bands.total,
-        cut.cost * channels.chunks * bands.panels,
+        grid.boxes * channels.groups * bands.total,
+        cost * bands.panels,
         failed,
         cut.output,
         cut.input,
         filters,
         Bias.of(plan, bias, input, tile),
         Scratch(tile.dtype, tile.width),
-        cut.grid,
+        grid,
         channels,
         bands,
         tile.products(cut.anchors, cut.chunk),
@@ -374,12 +383,14 @@ def correlate(plan: Plan, out: Buffer, input: Buffer, grad: Buffer, axes: Sequen
     """The gradient of the weight, by the transposes of the steps of `convolve`."""
     tile = Tile.covering(out.shape[1], out.dtype)
     channels, failed = Channels.of(out, tile, _LONGEST_CHUNK), _flag(plan)
-    cut = _Cut.of(input, grad, axes, tile, channels, channels.chunk, is_written=False)
-    parts = panels.partial_sums(plan, out, cut.grid, channels, cut.cost * cut.grid.boxes, tile)
+    grid = _grid_for(axes, tile, channels.chunk)
+    parts = panels.partial_sums(plan, out, grid, channels, _cost_of_block(grid, channels, tile) * grid.boxes, tile)
+    channels = panels.chunked_for_every_thread(out, tile, channels, parts.shape[0])
+    cut = _Cut.of(input, grad, axes, grid, tile, channels, is_written=False)
     plan.launch(
         _correlate,
         channels.blocks * parts.shape[0],
-        cut.cost * cut.grid.boxes / parts.shape[0],
+        _cost_of_block(grid, channels, tile) * grid.boxes / parts.shape[0],
         failed,
         Filters.of(parts.as_strided(out.shape, out.strides), channels, tile, is_written=True),
         Terms.of(channels.chunk * tile.width, tile),
@@ -388,7 +399,7 @@ def correlate(plan: Plan, out: Buffer, input: Buffer, grad: Buffer, axes: Sequen
         cut.input,
         cut.output,
         Scratch(tile.dtype, tile.width),
-        cut.grid,
+        grid,
         channels,
         tile.products(cut.chunk, cut.anchors),
     )
