@@ -9,6 +9,7 @@ import functools
 import logging
 import os
 import types
+import warnings
 import weakref
 
 import pytest
@@ -265,3 +266,12 @@ def test_a_rate_that_is_read_after_the_schedulers_step(read):
         yield [f(jt.ones(3)) for _ in range(6)]
 
     compare(run, eager_because="which a step inside the call may change")
+
+
+def test_a_trace_keeps_no_activation_alive():
+    model, made = nn.Sequential(nn.Tanh(), nn.Tanh(), nn.Tanh()), []
+    model[0].register_forward_hook(lambda module, inputs, output: made.append(weakref.ref(output)))
+    model[2].register_forward_hook(lambda module, inputs, output: made.append(made[0]() is None))
+    with warnings.catch_warnings(action="ignore"):  # the hooks change a list, so later calls would be eager
+        jt.compile(model)(jt.ones(3))
+    assert made[1] is True

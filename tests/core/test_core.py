@@ -58,3 +58,28 @@ def test_the_pool_is_bounded_by_its_peak():
         assert pool.reserved_bytes <= 2 * pool.peak_bytes + memory.SLACK_BYTES
     pool.empty()
     assert pool.reserved_bytes == 0
+
+
+def test_a_large_free_block_serves_a_smaller_size_and_returns():
+    pool = memory.HostPool()
+    large, small, tiny = [pool.bin(megabytes << 20) for megabytes in (32, 8, 4)]
+    large.append(address := large.take())
+    assert small.take() == address
+    assert pool.used_bytes() == 32 << 20
+    small.append(address)
+    assert pool.used_bytes() == 0
+    tiny.append(other := tiny.take())
+    assert other != address
+    assert large.take() == address
+    small.append(address)
+    pool.empty()
+    assert (pool.reserved_bytes, pool.capacities) == (0, {})
+
+
+def test_a_storage_grows_but_never_shrinks():
+    x = jt.arange(4, dtype=jt.uint8)
+    storage = x.untyped_storage()
+    assert storage.resize_(4) is storage.resize_(1 << 20) is storage
+    assert (storage.nbytes(), x.tolist()) == (1 << 20, [0, 1, 2, 3])
+    with pytest.raises(RuntimeError, match="resize_: cannot shrink"):
+        storage.resize_(0)

@@ -191,12 +191,19 @@ class State:
         self.codes: set[CodeType] = set()
         self._explored: set[tuple[int, Any, bool]] = set()
 
+    def _has_only_results(self, items: tuple[Any, ...]) -> bool:
+        """As a layer's `*args` has. To watch it would keep every activation until the trace ends."""
+        others = [each for each in items if type(each) not in PLAIN]
+        return bool(others) and all(issubclass(type(each), Tensor) and self.is_new(each) for each in others)
+
     def see(self, value: Any) -> Seen | None:
         """None for what holds no state."""
         if (seen := self.seen.get(id(value))) is not None:
             return seen
         cls = type(value)
         if cls in PLAIN or value is MISSING or (issubclass(cls, Tensor) and self.is_new(value)):
+            return None
+        if cls is tuple and self._has_only_results(value):
             return None
         seen = self.seen[id(value)] = Seen(value)
         if issubclass(cls, Tensor):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import itertools
 import mmap
@@ -16,6 +17,8 @@ ALIGNMENT = 64
 HUGE_PAGE = 2 << 20
 # Larger blocks of host memory go back to the system at once.
 MAX_POOLED_BYTES = 256 << 20
+# From this size on, a free block of host memory also serves sizes down to a quarter of its own.
+LENDING_BYTES = 2 * HUGE_PAGE
 # A pool holds at most twice the most that was ever in use, plus this.
 SLACK_BYTES = 64 << 20
 
@@ -127,6 +130,8 @@ class HostPool(Pool):
     def __init__(self) -> None:
         super().__init__(devices.CPU)
         self.colours = itertools.cycle(range(0, 4096, 9 * ALIGNMENT))
+        # The true size of each large block, which may be in the bin of a smaller size.
+        self.capacities: dict[int, int] = {}
         # Held here, since tensors are freed at exit, after this module's globals.
         self.free, self.huge_page = LIBC.free, HUGE_PAGE
 
@@ -135,6 +140,31 @@ class HostPool(Pool):
         if size not in self.bins:
             self.bins.setdefault(size, (Bin if size <= MAX_POOLED_BYTES else Unpooled)(devices.CPU, size, self))
         return self.bins[size]
+
+    def allocate(self, size: int) -> int:
+        if not LENDING_BYTES <= size <= MAX_POOLED_BYTES:
+            return super().allocate(size)
+        # A network's layers halve in size, and without this each would keep spare blocks of its own.
+        for capacity, address, bin in sorted(self._free_large_blocks()):
+            if size <= capacity <= 4 * size:
+                with contextlib.suppress(ValueError):  # another thread took it
+                    bin.remove(address)
+                    return address
+        address = super().allocate(size)
+        self.capacities[address] = size
+        return address
+
+    def _free_large_blocks(self) -> list[tuple[int, int, Bin]]:
+        bins = [bin for bin in list(self.bins.values()) if bin.size >= LENDING_BYTES]
+        return [(self.capacities.get(address, 0), address, bin) for bin in bins for address in list(bin)]
+
+    def used_bytes(self) -> int:
+        return super().used_bytes() - sum(
+            [max(0, capacity - bin.size) for capacity, _, bin in self._free_large_blocks()]
+        )
+
+    def release(self, address: int, size: int) -> None:
+        super().release(address, self.capacities.pop(address, size))
 
     def from_system(self, size: int) -> int:
         if size > sys.maxsize:  # ctypes would pass only its low bits

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import operator
 import threading
 from types import MethodType
 
@@ -68,6 +69,16 @@ class UntypedStorage(VersionCounter):
 
     def resizable(self) -> bool:
         return not hasattr(self, "owner")
+
+    def resize_(self, size: int) -> UntypedStorage:
+        """Grow to `size` bytes, and keep the contents."""
+        if (size := operator.index(size)) < self.length:
+            raise RuntimeError(
+                f"UntypedStorage.resize_: cannot shrink from {self.length} to {size} bytes, since kernels would read "
+                "its tensors out of bounds; to free a tensor's memory, assign an empty tensor to its `data`"
+            )
+        enlarge(self, size)
+        return self
 
     @property
     def is_cuda(self) -> bool:
