@@ -10,7 +10,8 @@ what the tape must keep:
 - `needs`, in a joint rule: whether each gradient is wanted.
 
 The engine sums a gradient over broadcast dimensions and converts it to its input's dtype. An in-place form uses the
-rule of its functional form. `names` is one or more overloads, separated by spaces.
+rule of its functional form. `names` is one or more overloads, separated by spaces. Operators that differ only in what
+they call their arguments share their rules through `aliased`.
 
 `forward` gives the tangent of the result: `LINEAR`, `BILINEAR`, or a function with parameters named as above and
 `NAME_tangent`. Views need none.
@@ -21,6 +22,7 @@ from __future__ import annotations
 import importlib
 import importlib.util
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from jittensor.dispatch.forms import other_forms
@@ -63,6 +65,21 @@ def pointwise(names: str, /, **rules: Rule | None) -> None:
     derivative(names, POINTWISE, **rules)
 
 
+def aliased(names: str, aliases: dict[str, str], /, forward: Rule | str | None = None, **rules: Rule) -> None:
+    """`derivative`, with keywords and parameters in which each key of `aliases` stands for the argument it maps to."""
+    suffixes = ("", "_spec", "_tangent")
+    meanings = {alias + suffix: name + suffix for alias, name in aliases.items() for suffix in suffixes}
+
+    def renamed(rule: Rule) -> Rule:
+        # A copy, since a wrapper would cost a call in every backward pass.
+        copy = FunctionType(rule.__code__, rule.__globals__, rule.__name__, rule.__defaults__, rule.__closure__)
+        copy.__dict__["parameters"] = tuple([meanings.get(name, name) for name in parameters_of(rule)])
+        return copy
+
+    given = {aliases.get(name, name): renamed(rule) for name, rule in rules.items()}
+    derivative(names, renamed(forward) if callable(forward) else forward, **given)
+
+
 def joint(names: str, arguments: str, rule: Rule, *, constants: str = "", forward: Rule | str | None = None) -> None:
     """One rule that returns a tuple of the gradients of several `arguments`."""
     _register(names, Derivative({tuple(arguments.split()): rule}, tuple(constants.split()), forward))
@@ -84,8 +101,9 @@ def derivative_of(operator: Operator) -> Derivative:
 
 
 def parameters_of(rule: Rule) -> tuple[str, ...]:
-    """The parameters without defaults."""
-    return rule.__code__.co_varnames[: rule.__code__.co_argcount - len(rule.__defaults__ or ())]
+    """The parameters without defaults, with aliases resolved."""
+    code = rule.__code__
+    return getattr(rule, "parameters", None) or code.co_varnames[: code.co_argcount - len(rule.__defaults__ or ())]
 
 
 def result_position(operator: Operator, name: str) -> int | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from jittensor.autograd.rules import derivative
+from jittensor.autograd.rules import Rule, aliased, derivative
 from jittensor.core.shapes import broadcast_shapes
 from jittensor.core.spec import Spec
 from jittensor.core.state import thread
@@ -14,9 +14,8 @@ from jittensor.kernels.loss.composite import reduce_losses
 from jittensor.kernels.loss.elementwise import LEAST_VARIANCE
 from jittensor.kernels.loss.meta import MEAN, NONE
 
-_MSE, _SMOOTH_L1, _HUBER, _SOFT_MARGIN, _PROBABILITIES = [
-    operator(f"{name}_backward")
-    for name in ("mse_loss", "smooth_l1_loss", "huber_loss", "soft_margin_loss", "binary_cross_entropy")
+_MSE, _SOFT_MARGIN, _PROBABILITIES = [
+    operator(f"{name}_backward") for name in ("mse_loss", "soft_margin_loss", "binary_cross_entropy")
 ]
 _LOGITS = operator("jittensor::binary_cross_entropy_with_logits_backward")
 
@@ -51,57 +50,46 @@ derivative(
 )
 
 
-def _bend(grad: Tensor, grad_output: Tensor, self: Tensor, target: Tensor, reduction: int, delta: float) -> Tensor:
+def _bend(grad: Tensor, grad_output: Tensor, self: Tensor, target: Tensor, reduction: int, knee: float) -> Tensor:
     """Through the second derivative of the Huber loss."""
-    return aten.where((self - target).abs() < delta, _spread(grad * grad_output, reduction), 0)
+    return aten.where((self - target).abs() < knee, _spread(grad * grad_output, reduction), 0)
 
 
 def _smooth_bend(
-    grad: Tensor, grad_output: Tensor, self: Tensor, target: Tensor, reduction: int, beta: float
+    grad: Tensor, grad_output: Tensor, self: Tensor, target: Tensor, reduction: int, knee: float
 ) -> Tensor:
-    return _bend(grad, grad_output, self, target, reduction, beta) / (beta or 1)
+    return _bend(grad, grad_output, self, target, reduction, knee) / (knee or 1)
 
 
-derivative(
-    "huber_loss",
-    self=lambda grad, self, target, reduction, delta: _HUBER.call(grad, self, target, reduction, delta),
-    target=lambda grad, self, target, reduction, delta: _HUBER.call(grad, target, self, reduction, delta),
-    forward=lambda self, target, reduction, delta, self_tangent, target_tangent: reduce_losses(
-        _HUBER.call(self_tangent - target_tangent, self, target, NONE, delta), reduction
-    ),
-)
-derivative(
-    "huber_loss_backward",
-    grad_output=lambda grad, self, target, reduction, delta: _HUBER.call(grad, self, target, reduction, delta),
-    self=_bend,
-    target=lambda grad, grad_output, self, target, reduction, delta: _bend(
-        -grad, grad_output, self, target, reduction, delta
-    ),
-    forward=lambda grad_output, self, target, reduction, delta, grad_output_tangent, self_tangent, target_tangent: (
-        _HUBER.call(grad_output_tangent, self, target, reduction, delta)
-        + _bend(self_tangent - target_tangent, grad_output, self, target, reduction, delta)
-    ),
-)
-derivative(
-    "smooth_l1_loss",
-    self=lambda grad, self, target, reduction, beta: _SMOOTH_L1.call(grad, self, target, reduction, beta),
-    target=lambda grad, self, target, reduction, beta: _SMOOTH_L1.call(grad, target, self, reduction, beta),
-    forward=lambda self, target, reduction, beta, self_tangent, target_tangent: reduce_losses(
-        _SMOOTH_L1.call(self_tangent - target_tangent, self, target, NONE, beta), reduction
-    ),
-)
-derivative(
-    "smooth_l1_loss_backward",
-    grad_output=lambda grad, self, target, reduction, beta: _SMOOTH_L1.call(grad, self, target, reduction, beta),
-    self=_smooth_bend,
-    target=lambda grad, grad_output, self, target, reduction, beta: _smooth_bend(
-        -grad, grad_output, self, target, reduction, beta
-    ),
-    forward=lambda grad_output, self, target, reduction, beta, grad_output_tangent, self_tangent, target_tangent: (
-        _SMOOTH_L1.call(grad_output_tangent, self, target, reduction, beta)
-        + _smooth_bend(self_tangent - target_tangent, grad_output, self, target, reduction, beta)
-    ),
-)
+def _define_huber_loss(name: str, knee_name: str, bend: Rule) -> None:
+    """A loss that is quadratic in differences up to its knee, and linear beyond."""
+    backward = operator(f"{name}_backward")
+    aliased(
+        name,
+        {"knee": knee_name},
+        self=lambda grad, self, target, reduction, knee: backward.call(grad, self, target, reduction, knee),
+        target=lambda grad, self, target, reduction, knee: backward.call(grad, target, self, reduction, knee),
+        forward=lambda self, target, reduction, knee, self_tangent, target_tangent: reduce_losses(
+            backward.call(self_tangent - target_tangent, self, target, NONE, knee), reduction
+        ),
+    )
+    aliased(
+        backward.name,
+        {"knee": knee_name},
+        grad_output=lambda grad, self, target, reduction, knee: backward.call(grad, self, target, reduction, knee),
+        self=bend,
+        target=lambda grad, grad_output, self, target, reduction, knee: bend(
+            -grad, grad_output, self, target, reduction, knee
+        ),
+        forward=lambda grad_output, self, target, reduction, knee, grad_output_tangent, self_tangent, target_tangent: (
+            backward.call(grad_output_tangent, self, target, reduction, knee)
+            + bend(self_tangent - target_tangent, grad_output, self, target, reduction, knee)
+        ),
+    )
+
+
+_define_huber_loss("huber_loss", "delta", _bend)
+_define_huber_loss("smooth_l1_loss", "beta", _smooth_bend)
 
 
 def _soft_margin_by_self(grad: Tensor, grad_output: Tensor, self: Tensor, target: Tensor, reduction: int) -> Tensor:

@@ -3,7 +3,7 @@ from __future__ import annotations
 from jittensor.autograd.rules import BILINEAR, derivative
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, private
-from jittensor.kernels.matmul.grad import scaled
+from jittensor.kernels.adjoints import scaled
 
 
 def _addr_tangent(

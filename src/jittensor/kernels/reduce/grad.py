@@ -9,6 +9,7 @@ from jittensor.core.dtypes import compute_type
 from jittensor.core.spec import Spec
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, operator
+from jittensor.kernels.adjoints import conj
 from jittensor.kernels.reduce.meta import Dims, kept_shape, reduced_count, reduced_dims
 from jittensor.kernels.scan.grad import products_before
 
@@ -40,15 +41,11 @@ def _summed(terms: Tensor, dim: Dims, result: Tensor) -> Tensor:
     return aten.real(total) if total.is_complex() and not result.is_complex() else total
 
 
-def _conj(x: Tensor) -> Tensor:
-    return x.conj() if x.is_complex() else x
-
-
 def _by_slopes(over_dims: str, slopes: Callable[[Tensor, Tensor, Dims], Tensor], whole: str = "") -> None:
     """Both modes from `slopes(self, result, dim)`: the derivative of each output by each of its elements."""
 
     def backward(grad: Tensor, self: Tensor, result: Tensor, dim: Dims) -> Tensor:
-        return _kept(grad, self._spec, dim) * _conj(slopes(self, _kept(result, self._spec, dim), dim))
+        return _kept(grad, self._spec, dim) * conj(slopes(self, _kept(result, self._spec, dim), dim))
 
     def forward(self_tangent: Tensor, self: Tensor, result: Tensor, dim: Dims) -> Tensor:
         return _summed(self_tangent * slopes(self, _kept(result, self._spec, dim), dim), dim, result)
@@ -177,7 +174,7 @@ def _deviation_and_mean(
 
 
 def _variance_tangents(self_tangent: Tensor, self: Tensor, dim: Dims, correction: float | None, result: Tensor) -> Any:
-    change = _summed(self_tangent * _conj(_variance_slopes(self, dim, correction)), dim, result)
+    change = _summed(self_tangent * conj(_variance_slopes(self, dim, correction)), dim, result)
     return change, self_tangent.mean(dim).view(result.shape)
 
 
@@ -214,6 +211,6 @@ derivative(
     "linalg_vector_norm",
     self=lambda grad, self, ord, dim, result: _kept(grad, self._spec, dim) * _norm_slopes(self, ord, dim, result),
     forward=lambda self_tangent, self, ord, dim, result: _summed(
-        self_tangent * _conj(_norm_slopes(self, ord, dim, result)), dim, result
+        self_tangent * conj(_norm_slopes(self, ord, dim, result)), dim, result
     ),
 )

@@ -8,6 +8,7 @@ from jittensor.core import dtypes
 from jittensor.core.spec import Spec
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import aten, private
+from jittensor.kernels.adjoints import conj
 
 _VERY_NEGATIVE = {dtypes.float32: -3.4e38, dtypes.float64: -1.79e308}
 
@@ -25,18 +26,14 @@ def products_before(x: Tensor, dim: int, reverse: bool) -> Tensor:
     return _delayed(private.running_product(x, dim, reverse), dim, reverse, 1)
 
 
-def _conj(x: Tensor) -> Tensor:
-    return x.conj() if x.is_complex() else x
-
-
 def _carried_back(grad: Tensor, factors: Tensor, dim: int, reverse: bool) -> Tensor:
     """The gradient of each term of a recurrence: a recurrence in the other direction."""
-    return private.recurrence(_delayed(_conj(factors), dim, not reverse, 0), grad, dim, not reverse)
+    return private.recurrence(_delayed(conj(factors), dim, not reverse, 0), grad, dim, not reverse)
 
 
 def _product(grad: Tensor, self: Tensor, dim: int, reverse: bool, result: Tensor) -> Tensor:
     """Without a division, so that zeros are no special case at any order."""
-    return _carried_back(grad, self.to(result.dtype), dim, reverse) * _conj(_delayed(result, dim, reverse, 1))
+    return _carried_back(grad, self.to(result.dtype), dim, reverse) * conj(_delayed(result, dim, reverse, 1))
 
 
 def _product_tangent(self_tangent: Tensor, self: Tensor, dim: int, reverse: bool, result: Tensor) -> Tensor:
@@ -46,7 +43,7 @@ def _product_tangent(self_tangent: Tensor, self: Tensor, dim: int, reverse: bool
 
 def _recurrence(grad: Tensor, factors: Tensor, dim: int, reverse: bool, result: Tensor) -> Any:
     carried = _carried_back(grad, factors, dim, reverse)
-    return carried * _conj(_delayed(result, dim, reverse, 0)), carried
+    return carried * conj(_delayed(result, dim, reverse, 0)), carried
 
 
 def _recurrence_tangent(
@@ -72,7 +69,7 @@ def _anchored(self: Tensor, dim: int, result: Tensor, reverse: bool) -> tuple[Te
 
 def _log_sum(grad: Tensor, self: Tensor, dim: int, result: Tensor) -> Tensor:
     of_element, factors, of_result = _anchored(self, dim, result, True)
-    return private.recurrence(factors, grad * _conj(of_result), dim, True) * _conj(of_element)
+    return private.recurrence(factors, grad * conj(of_result), dim, True) * conj(of_element)
 
 
 def _log_sum_tangent(self_tangent: Tensor, self: Tensor, dim: int, result: Tensor) -> Tensor:

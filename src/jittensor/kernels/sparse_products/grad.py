@@ -7,7 +7,7 @@ from jittensor.core import devices
 from jittensor.core.parts import parts_of
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import operator, private
-from jittensor.kernels.matmul.grad import scaled
+from jittensor.kernels.adjoints import conj, scaled
 from jittensor.kernels.sparse.structure import compressed
 from jittensor.kernels.sparse_products.matrices import COLUMNS, ROWS, Matrix, extent_of, places_of
 
@@ -15,22 +15,18 @@ Tensors = tuple[Tensor, ...]
 _times, _sample = operator("jittensor::sparse_times_dense").call, operator("jittensor::sample_product").call
 
 
-def _conj(x: Tensor) -> Tensor:
-    return x.conj() if x._spec.dtype.is_complex else x
-
-
 derivative(
     "jittensor::sparse_times_dense",
     structure=None,
-    values=lambda grad, structure, transposed, dense: _sample(structure, transposed, grad, _conj(dense)),
-    dense=lambda grad, structure, transposed, values: _times(structure, not transposed, _conj(values), grad),
+    values=lambda grad, structure, transposed, dense: _sample(structure, transposed, grad, conj(dense)),
+    dense=lambda grad, structure, transposed, values: _times(structure, not transposed, conj(values), grad),
     forward=BILINEAR,
 )
 derivative(
     "jittensor::sample_product",
     structure=None,
-    left=lambda grad, structure, transposed, right: _times(structure, transposed, grad, _conj(right)),
-    right=lambda grad, structure, transposed, left: _times(structure, not transposed, grad, _conj(left)),
+    left=lambda grad, structure, transposed, right: _times(structure, transposed, grad, conj(right)),
+    right=lambda grad, structure, transposed, left: _times(structure, not transposed, grad, conj(left)),
     forward=BILINEAR,
 )
 derivative(
@@ -43,12 +39,12 @@ derivative(
 
 def _left_of_sample(grad: Tensor, structures: Tensors, transposed: tuple[bool, ...], right: Tensor) -> Tensor:
     (target, a, b), (flips_target, flips_a, flips_b) = structures, transposed
-    return private.sample_sparse_product((a, target, b), (flips_a, flips_target, not flips_b), grad, _conj(right))
+    return private.sample_sparse_product((a, target, b), (flips_a, flips_target, not flips_b), grad, conj(right))
 
 
 def _right_of_sample(grad: Tensor, structures: Tensors, transposed: tuple[bool, ...], left: Tensor) -> Tensor:
     (target, a, b), (flips_target, flips_a, flips_b) = structures, transposed
-    return private.sample_sparse_product((b, target, a), (flips_b, not flips_target, not flips_a), grad, _conj(left))
+    return private.sample_sparse_product((b, target, a), (flips_b, not flips_target, not flips_a), grad, conj(left))
 
 
 derivative(
@@ -112,10 +108,10 @@ def _solve(
     needs: tuple[bool, bool],
 ) -> tuple[Tensor | None, Tensor]:
     other_side = None if upper is None else not upper
-    solved = private.solve_sparse(structure, not transposed, _conj(values), grad, other_side, unitriangular)
+    solved = private.solve_sparse(structure, not transposed, conj(values), grad, other_side, unitriangular)
     if not needs[0]:
         return None, solved
-    sampled = Matrix(structure, transposed, -_sample(structure, transposed, solved, _conj(result)))
+    sampled = Matrix(structure, transposed, -_sample(structure, transposed, solved, conj(result)))
     return _within(sampled, upper, unitriangular), solved
 
 
