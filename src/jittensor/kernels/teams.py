@@ -33,7 +33,6 @@ from jittensor.codegen.vocabulary import (
     In,
     Out,
     Vec,
-    address_of,
     convert,
     divide_unsigned,
     iota,
@@ -50,6 +49,7 @@ from jittensor.codegen.vocabulary import (
 from jittensor.core import dtypes
 from jittensor.core.dtypes import int32, int64, uint32
 from jittensor.dispatch import Buffer, Plan
+from jittensor.kernels.alignment import is_aligned
 
 ACCESS_BYTES, INT32_LIMIT = 16, 1 << 31
 # The members and lanes of a team on a row. With more than 512, a thread would have too few registers.
@@ -189,18 +189,13 @@ def element(pointer: In, team: Team, index: int) -> Any:
     return _element(pointer, team, index, 0, False)[0]
 
 
-def _is_wide(pointer: In, team: Team) -> bool:
-    size = address_of(pointer + team.width) - address_of(pointer)
-    return address_of(pointer) & size - 1 == 0
-
-
 def read(pointer: In, team: Team, start: int, is_along: bool = False) -> Vec:
     """This member's share of a tile. With `is_along`, `pointer` leads to a vector as long as a line.
 
     Lanes past the end repeat elements of the tile: with no branch between them, the loads are all in flight at once.
     """
     values = local(like(0, pointer), team.lanes)
-    if team.width > 1 and _is_wide(pointer, team):
+    if team.width > 1 and is_aligned(pointer, team.width):
         for lane in unroll(0, team.lanes, team.width):
             vstore(values, lane, load_wide(_access(pointer, team, start, lane, is_along), 0, team.width))
     else:
@@ -215,7 +210,7 @@ def read(pointer: In, team: Team, start: int, is_along: bool = False) -> Vec:
 def write(pointer: Out, team: Team, start: int, value: Vec) -> None:
     values, left = local(like(0, pointer), team.lanes), _left(team, start) if _wanted_line(team) < team.lines else 0
     vstore(values, 0, value)
-    if team.width > 1 and _is_wide(pointer, team):
+    if team.width > 1 and is_aligned(pointer, team.width):
         for lane in unroll(0, team.lanes, team.width):
             if convert(lane, int32) * team.members < left:
                 store_wide(_access(pointer, team, start, lane, False), 0, vload(values, lane, team.width))

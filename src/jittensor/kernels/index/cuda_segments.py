@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 
 from jittensor.codegen.arguments import Const
 from jittensor.codegen.cuda.vocabulary import load_wide, store_wide
-from jittensor.codegen.vocabulary import In, Out, address_of, rolled, unroll, vload, vstore, where
+from jittensor.codegen.vocabulary import In, Out, rolled, unroll, vload, vstore, where
 from jittensor.core import dtypes
 from jittensor.dispatch import Plan
 from jittensor.dispatch.plan import Failure
+from jittensor.kernels.alignment import is_aligned
 from jittensor.kernels.arrange.portable import first_above
 from jittensor.kernels.index.cuda_grouping import grouped
 from jittensor.kernels.index.cuda_writes import Writes, for_positions
@@ -37,10 +38,6 @@ class Series(NamedTuple):
     step: int
     order: Any
     length: int
-
-
-def _is_aligned(pointer: In, width: int) -> bool:
-    return address_of(pointer) & address_of(pointer + width) - address_of(pointer) - 1 == 0
 
 
 def _read(pointer: In, width: int, is_wide: bool) -> Any:
@@ -79,7 +76,7 @@ def _fold(total: Any, combine: Any, series: Series, span: Any, gap: Any, width: 
 
 def _fold_any(total: Any, combine: Any, series: Series, span: Any, gap: Any, width: int) -> Any:
     """Alignment is decided outside the loop, so that its loads can be issued together."""
-    if width > 1 and _is_aligned(series.items, width):
+    if width > 1 and is_aligned(series.items, width):
         return _fold(total, combine, series, span, gap, width, True)
     return _fold(total, combine, series, span, gap, width, False)
 
@@ -140,7 +137,7 @@ def _combine_run(
     if first == end or not is_inside(index, extent.size):
         return
     element, gap = target + (place + index * extent.stride), _whole_groups(first, end, levels > 0)
-    is_wide = _is_aligned(element, width)
+    is_wide = is_aligned(element, width)
     series = Series(terms.items + source, terms.step, terms.order + row, length)
     total = _fold_any(_read(element, width, is_wide), combine, series, (first, end), gap, width)
     level = partials + column

@@ -12,7 +12,6 @@ from jittensor.codegen.arguments import Const
 from jittensor.codegen.cuda.vocabulary import load_wide, store_wide
 from jittensor.codegen.vocabulary import (
     In,
-    address_of,
     divide_unsigned,
     each,
     first_lanes,
@@ -24,6 +23,7 @@ from jittensor.codegen.vocabulary import (
     splat,
 )
 from jittensor.dispatch.plan import Buffer, Plan
+from jittensor.kernels.alignment import is_aligned
 from jittensor.kernels.pointwise.layout import merged_layout
 
 CHUNK_BYTES = 16
@@ -45,8 +45,7 @@ def _advance(operand: Any, place: Any, dim: int, position: int) -> Any:
 
 
 def _is_wide(place: Any, step: int, count: int, width: int) -> bool:
-    size = address_of(place + width) - address_of(place)
-    return (step == 1) & (count >= width) & (address_of(place) & size - 1 == 0)
+    return (step == 1) & (count >= width) & is_aligned(place, width)
 
 
 def _read(operand: Any, place: Any, count: int, width: int) -> Any:

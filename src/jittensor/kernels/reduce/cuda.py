@@ -34,6 +34,7 @@ from jittensor.core import dtypes
 from jittensor.core.shapes import Shape, merge_dims
 from jittensor.core.spec import Spec
 from jittensor.dispatch.plan import Buffer, Plan, Scalar
+from jittensor.kernels.alignment import is_aligned
 from jittensor.kernels.pointwise.layout import plane_offset
 from jittensor.kernels.reduce.definitions import MOST_MEMBERS, Reduction, State
 from jittensor.kernels.reduce.sources import Source, elements
@@ -42,10 +43,9 @@ from jittensor.kernels.reduce.teams import (
     THREAD_BITS,
     THREADS,
     WARP_BITS,
-    Team,
+    TeamBits,
     ceiling_bits,
     combine_team,
-    is_aligned,
     member_arrays,
     no_slots,
     place_in,
@@ -338,9 +338,9 @@ def launch_reduction(
     if by_columns:
         side_by_side = min(WARP_BITS, ceiling_bits(min(sizes[0], _LINE_BYTES // (width * x.dtype.itemsize))))
         bits = _team_bits(teams, total, step, 0, THREAD_BITS - side_by_side)
-        team = Team(THREAD_BITS - bits, bits)
+        team = TeamBits(THREAD_BITS - bits, bits)
     else:
-        team = Team(0, _team_bits(teams, total, step, WARP_BITS, THREAD_BITS))
+        team = TeamBits(0, _team_bits(teams, total, step, WARP_BITS, THREAD_BITS))
     blocks, taken = -(-(teams << team.bits) // THREADS), max(1, -(-total // (step << team.bits)))
     if taken > _MOST_STEPS or (taken > _FEW_STEPS and 2 * blocks < ENOUGH_BLOCKS):
         taken = min(_MOST_STEPS, max(2, taken // -(-ENOUGH_BLOCKS // blocks)))
@@ -357,5 +357,5 @@ def launch_reduction(
     plan.launch_blocks(reduce_chunks, blocks * per_output, THREADS, *arguments)
     if per_output > 1:
         bits = _team_bits(teams, per_output, 1, 0, THREAD_BITS - min(2, ceiling_bits(teams)))
-        merged = (reduction, form, Team(THREAD_BITS - bits, bits), outputs, splits, *shared)
+        merged = (reduction, form, TeamBits(THREAD_BITS - bits, bits), outputs, splits, *shared)
         plan.launch_blocks(merge_splits, -(-(teams << bits) // THREADS), THREADS, *merged)

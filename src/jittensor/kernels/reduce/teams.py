@@ -1,4 +1,8 @@
-"""Threads of a CUDA block that work on one output together, and the passing of states between them."""
+"""Threads of a CUDA block that work on one output together, and the passing of states between them.
+
+A team's size is known only at run time, so one kernel serves every shape. Those of `kernels/teams.py` have constant
+sizes instead, which lets them keep a line in registers.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,6 @@ from typing import Any, NamedTuple
 
 from jittensor.codegen.cuda.vocabulary import block_size, shuffle_from, sync_block, thread_index
 from jittensor.codegen.vocabulary import (
-    address_of,
     convert,
     dtype_of,
     each,
@@ -31,8 +34,8 @@ WARP_BITS = 5
 ENOUGH_BLOCKS = 1024
 
 
-class Team(NamedTuple):
-    """The threads whose indices differ only in the `bits` bits from `low` up."""
+class TeamBits(NamedTuple):
+    """A team is the threads whose indices differ only in the `bits` bits from `low` up."""
 
     low: int
     bits: int
@@ -46,10 +49,6 @@ def ceiling_bits(count: int) -> int:
 def no_slots(x: Buffer) -> Buffer:
     """Stands for memory for states that a launch does not use, with no allocation."""
     return Buffer(x.spec.new((0,), dtypes.int64), x.origin)
-
-
-def is_aligned(place: Any, width: int) -> bool:
-    return address_of(place) & address_of(place + width) - address_of(place) - 1 == 0
 
 
 def place_in(team: Any) -> int:

@@ -42,16 +42,16 @@ from jittensor.codegen.vocabulary import (
 from jittensor.core import dtypes
 from jittensor.core.shapes import wrap_dim
 from jittensor.dispatch.plan import Buffer, Plan
+from jittensor.kernels.alignment import is_aligned
 from jittensor.kernels.reduce.definitions import MOST_MEMBERS, State
 from jittensor.kernels.reduce.teams import (
     ENOUGH_BLOCKS,
     THREAD_BITS,
     THREADS,
     WARP_BITS,
-    Team,
+    TeamBits,
     ceiling_bits,
     from_lane,
-    is_aligned,
     member_arrays,
     no_slots,
     place_in,
@@ -285,12 +285,12 @@ def launch_scan(plan: Plan, scan: Scan, out: Buffer, dim: int, reverse: bool, *s
     lines = Lines(out.numel // length, length, extent, columns)
     wanted, useful = ceiling_bits(ENOUGH_BLOCKS * THREADS // lines.total), ceiling_bits(-(-extent // (width * chunks)))
     if columns == 1:
-        team = Team(0, min(max(wanted, WARP_BITS), useful, THREAD_BITS))
+        team = TeamBits(0, min(max(wanted, WARP_BITS), useful, THREAD_BITS))
     else:
         # Neighbouring teams share a sector of 32 bytes, and whole lines of the cache when there are plenty.
         side_by_side = min(ceiling_bits(columns), ceiling_bits(32 // widest) if lines.total < 4096 else WARP_BITS)
         bits = min(wanted, useful, THREAD_BITS - side_by_side)
-        team = Team(THREAD_BITS - bits, bits)
+        team = TeamBits(THREAD_BITS - bits, bits)
     tile, blocks = width * chunks << team.bits, -(-(lines.total << team.bits) // THREADS)
     tiles, parts = -(-extent // tile), 1
     # Splitting reads the operands twice, so it pays only if most of the device would be idle.

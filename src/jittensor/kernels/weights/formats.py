@@ -12,7 +12,6 @@ from jittensor.codegen.cuda.vocabulary import load_wide
 from jittensor.codegen.vocabulary import (
     In,
     Vec,
-    address_of,
     compute_dtype,
     convert,
     dtype_of,
@@ -29,6 +28,7 @@ from jittensor.codegen.vocabulary import (
 from jittensor.core import dtypes
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan
+from jittensor.kernels.alignment import is_aligned
 
 INT8, INT4, PAIRS = "int8", "int4", "2:4"
 # The weights in one word of int4 codes, and the rows whose words lie side by side.
@@ -58,10 +58,8 @@ def read_run(pointer: In, step: int, count: int, width: int) -> Vec:
     if not on_gpu():
         if (step == 1) & (count >= width):
             return vload(pointer, 0, width)
-    elif dtype_of(pointer) is not dtypes.float64:
-        size = address_of(pointer + width) - address_of(pointer)
-        if (step == 1) & (count >= width) & (address_of(pointer) & size - 1 == 0):
-            return load_wide(pointer, 0, width)
+    elif dtype_of(pointer) is not dtypes.float64 and (step == 1) & (count >= width) & is_aligned(pointer, width):
+        return load_wide(pointer, 0, width)
     return gather(pointer, iota(width) * step, iota(width) < count)
 
 
