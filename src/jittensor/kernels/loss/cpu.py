@@ -8,10 +8,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from jittensor.codegen.vocabulary import In, Out, like, local, memset, rolled, vload_first, vstore
-from jittensor.dispatch import Buffer, Plan, Scalar
+from jittensor.codegen.vocabulary import In, Out, cast, like, local, memset, rolled, vload_first, vstore
+from jittensor.core.dtypes import float64
+from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.loss.meta import MEAN, NONE
-from jittensor.kernels.loss.portable import bad_target, class_operands, counts, plan_losses, plan_reduction
+from jittensor.kernels.loss.operators import Steps, planners
+from jittensor.kernels.loss.portable import bad_target, counts
 from jittensor.kernels.softmax.exponentials import BATCH, LIFT, batch_rows, lifted_exp, log_of_lifted, peaks_and_totals
 from jittensor.kernels.sweeps import filled, read, sweep, sweep_sums, within, write
 
@@ -100,35 +102,52 @@ def _backward(
         slopes[label] = _slope(logits[label], own_weight, factors, floor) - pull
 
 
-def cross_entropy(
-    plan: Plan,
-    out: tuple[Buffer, Buffer],
-    self: Buffer,
-    target: Buffer,
-    weight: Buffer | None,
-    reduction: int,
+def _reduce(
+    index: int,
+    out: Out,
+    total_weight: Out,
+    losses: In,
+    target: In,
+    weight: In | None,
+    sizes: tuple[int, int],
     ignore_index: int,
-    smoothing: Scalar | None,
+    is_mean: int,
 ) -> None:
-    (loss, kept), (rows, classes), (x, target, weight) = out, self.shape, class_operands(plan, self, target, weight)
-    losses = plan_losses(plan, loss, rows, reduction != NONE)
-    arguments = losses, kept, x, target, weight, classes, batch_rows(classes), ignore_index, smoothing, bad_target(plan)
-    plan.launch(_forward, rows, 25 + 0.2 * classes, *arguments)
-    plan_reduction(plan, (loss, kept.narrow(0, 2 * rows, 1)), losses, target, weight, classes, ignore_index, reduction)
+    loss, total = cast(0, float64), cast(0, float64)
+    for position in rolled(sizes[0]):
+        label = target[position]
+        if 0 <= label < sizes[1] and label != ignore_index:
+            loss += losses[position]
+            total += 1.0 if weight is None else weight[label]
+    out[0], total_weight[0] = loss / total if is_mean else loss, total
 
 
-def cross_entropy_backward(
+def _plan_reduction(
+    plan: Plan, out: Any, losses: Buffer, target: Buffer, weight: Any, classes: int, ignore_index: int, is_mean: int
+) -> None:
+    arguments = losses, target, weight, (target.numel, classes), ignore_index, is_mean
+    plan.for_each(_reduce, 1, 1.0 + target.numel, *out, *arguments)
+
+
+def _plan_losses(plan: Plan, losses: Buffer, kept: Buffer, operands: Any, ignore_index: int, smoothing: Any) -> None:
+    rows, classes = operands[0].shape
+    options = classes, batch_rows(classes), ignore_index, smoothing, bad_target(plan)
+    plan.launch(_forward, rows, 25 + 0.2 * classes, losses, kept, *operands, *options)
+
+
+def _plan_slopes(
     plan: Plan,
     out: Buffer,
-    grad_output: Buffer,
-    self: Buffer,
-    target: Buffer,
-    weight: Buffer | None,
+    grad: Buffer,
+    kept: Buffer,
+    operands: Any,
     reduction: int,
     ignore_index: int,
-    smoothing: Scalar | None,
-    kept: Buffer,
+    smoothing: Any,
 ) -> None:
-    operands = out, plan.contiguous(grad_output), plan.contiguous(kept), *class_operands(plan, self, target, weight)
-    options = self.shape, reduction, ignore_index, smoothing, bad_target(plan)
-    plan.launch(_backward, self.shape[0], 15 + 0.2 * self.shape[1], *operands, *options)
+    rows, classes = out.shape
+    options = out.shape, reduction, ignore_index, smoothing, bad_target(plan)
+    plan.launch(_backward, rows, 15 + 0.2 * classes, out, grad, kept, *operands, *options)
+
+
+globals().update(planners(Steps(_plan_losses, _plan_slopes, _plan_reduction)))

@@ -7,9 +7,10 @@ from typing import Any
 
 from jittensor.codegen.vocabulary import In, Out, convert, fma, gather, like, rolled, where
 from jittensor.core.dtypes import int32
-from jittensor.dispatch import Buffer, Plan, Scalar
+from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.loss.meta import MEAN, NONE
-from jittensor.kernels.loss.portable import bad_target, class_operands, counts, plan_losses, plan_nll_loss
+from jittensor.kernels.loss.operators import Steps, planners
+from jittensor.kernels.loss.portable import bad_target, counts
 from jittensor.kernels.softmax.cuda import exponentials, plan_exponentials
 from jittensor.kernels.teams import (
     Team,
@@ -43,15 +44,11 @@ def _reduce(team: Team, out: Out, total_weight: Out, partials: In | None, operan
 
 
 def _plan_reduction(
-    plan: Plan, out: Any, losses: Buffer, target: Buffer, weight: Any, classes: int, ignore_index: int, reduction: int
+    plan: Plan, out: Any, losses: Buffer, target: Buffer, weight: Any, classes: int, ignore_index: int, is_mean: int
 ) -> None:
-    """`out` is the result and the total weight, which is 0 if nothing was reduced."""
-    if losses is out[0]:
-        plan.fill(out[1], 0)
-        return
     grid, operands = over_rows(1, target.numel, losses, target).split(), (losses, target, weight, classes, ignore_index)
     partials = plan_two_sums(plan, grid, _loss_sums, operands)
-    grid.launch(plan, _reduce, *out, partials, operands, int(reduction == MEAN), in_parts=False)
+    grid.launch(plan, _reduce, *out, partials, operands, is_mean, in_parts=False)
 
 
 def _smoothed(team: Team, x: In, weight: Any, peak: Any, log_total: Any) -> Any:
@@ -122,44 +119,28 @@ def _backward(
         write(out + origin(team), team, start, where(is_counted, where(is_target, slope - pull, slope), 0.0))
 
 
-def nll_loss(plan: Plan, *arguments: Any) -> None:
-    plan_nll_loss(_plan_reduction, plan, *arguments)
-
-
-def cross_entropy(
-    plan: Plan,
-    out: tuple[Buffer, Buffer],
-    self: Buffer,
-    target: Buffer,
-    weight: Buffer | None,
-    reduction: int,
-    ignore_index: int,
-    smoothing: Scalar | None,
-) -> None:
-    (loss, kept), (rows, classes), (x, target, weight) = out, self.shape, class_operands(plan, self, target, weight)
-    losses = plan_losses(plan, loss, rows, reduction != NONE)
+def _plan_losses(plan: Plan, losses: Buffer, kept: Buffer, operands: Any, ignore_index: int, smoothing: Any) -> None:
+    x = operands[0]
     options = ignore_index, None if smoothing is None else smoothing.to(x.dtype), bad_target(plan)
     # Smoothing takes a second pass, by a team that has the whole row.
-    grid = over_rows(rows, classes, x).split() if smoothing is None else over_rows(rows, classes, x)
-    operands = x, target, weight, plan_exponentials(plan, grid, x)
-    grid.launch(plan, _forward, losses, kept, *operands, *options, in_parts=False)
-    _plan_reduction(plan, (loss, kept.narrow(0, 2 * rows, 1)), losses, target, weight, classes, ignore_index, reduction)
+    grid = over_rows(*x.shape, x).split() if smoothing is None else over_rows(*x.shape, x)
+    grid.launch(plan, _forward, losses, kept, *operands, plan_exponentials(plan, grid, x), *options, in_parts=False)
 
 
-def cross_entropy_backward(
+def _plan_slopes(
     plan: Plan,
     out: Buffer,
-    grad_output: Buffer,
-    self: Buffer,
-    target: Buffer,
-    weight: Buffer | None,
+    grad: Buffer,
+    kept: Buffer,
+    operands: Any,
     reduction: int,
     ignore_index: int,
-    smoothing: Scalar | None,
-    kept: Buffer,
+    smoothing: Any,
 ) -> None:
-    (rows, classes), (x, target, weight) = self.shape, class_operands(plan, self, target, weight)
+    x, _, weight = operands
     all_weights = None if weight is None or smoothing is None else plan.run("sum", weight, dtype=kept.dtype)
-    operands = plan.contiguous(grad_output), plan.contiguous(kept), x, target, weight, all_weights
     options = reduction, ignore_index, None if smoothing is None else smoothing.to(x.dtype), bad_target(plan)
-    over_rows(rows, classes, x).split().launch(plan, _backward, out, *operands, *options)
+    over_rows(*x.shape, x).split().launch(plan, _backward, out, grad, kept, *operands, all_weights, *options)
+
+
+globals().update(planners(Steps(_plan_losses, _plan_slopes, _plan_reduction)))

@@ -37,7 +37,7 @@
 - func: nll_loss_forward(Tensor self, Tensor target, Tensor? weight, int reduction, SymInt ignore_index) -> (Tensor output, Tensor total_weight)
   python_module: nn
   dispatch:
-    CPU: portable.nll_loss
+    CPU: cpu.nll_loss
     CUDA: cuda.nll_loss
     Meta: meta.nll_loss
 
@@ -59,7 +59,7 @@
 - func: nll_loss2d_forward(Tensor self, Tensor target, Tensor? weight, int reduction, SymInt ignore_index) -> (Tensor output, Tensor total_weight)
   python_module: nn
   dispatch:
-    CPU: portable.nll_loss
+    CPU: cpu.nll_loss
     CUDA: cuda.nll_loss
     Meta: meta.nll_loss2d
 

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from jittensor.codegen.vocabulary import In, Out, cast, fma, lanes, like, memset, prefetch, sqrt, vload_first
 from jittensor.core import dtypes
 from jittensor.core.dtypes import float64
-from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan, Scalar
-from jittensor.kernels.norm.meta import default_eps
+from jittensor.kernels.norm.layers import planners
 from jittensor.kernels.norm.moments import mean_and_variance, sum_products
-from jittensor.kernels.norm.operands import beside, fill_empty_statistics
+from jittensor.kernels.norm.operands import beside
 from jittensor.kernels.sweeps import filled, moved, read, span, sweep, sweep_sums, within, write
 
 # Each block of rows sums its own share of the parameters' gradients. These bound the rows of a block.
@@ -124,20 +122,15 @@ def _add_blocks(start: int, stop: int, out: Out, sums: In, blocks: int, count: i
         write(out, at, count - at, total)
 
 
-def _plan_forward(plan: Plan, out: Any, input: Buffer, shape: Shape, weight: Any, bias: Any, eps: Any) -> None:
-    result, means, rstds = out
-    count = math.prod(shape)
-    if not count:
-        fill_empty_statistics(plan, means, rstds)
-        return
-    operands = plan.contiguous(input), beside(plan, weight, input), beside(plan, bias, input)
-    plan.launch(_forward, rstds.numel, 20 + 0.15 * count, result, means, rstds, *operands, count, eps)
+def _plan_forward(plan: Plan, out: Any, operands: Any, count: int, eps: Scalar) -> None:
+    _, _, rstds = out
+    plan.launch(_forward, rstds.numel, 20 + 0.15 * count, *out, *operands, count, eps)
 
 
 def _plan_backward(
-    plan: Plan, out: Any, grad: Buffer, input: Buffer, shape: Shape, means: Any, rstds: Buffer, weight: Any
+    plan: Plan, out: Any, grad: Buffer, input: Buffer, count: int, means: Any, rstds: Buffer, weight: Any
 ) -> None:
-    rows, count, compute = rstds.numel, math.prod(shape), dtypes.compute_type(input.dtype)
+    rows, compute = rstds.numel, dtypes.compute_type(input.dtype)
     block_rows = min(_MOST_ROWS, max(_FEWEST_ROWS, _BLOCK_ELEMENTS // count, -(-rows // _BLOCKS_WANTED)))
     blocks = -(-rows // block_rows)
     result, *gradients = out
@@ -153,22 +146,4 @@ def _plan_backward(
             plan.launch(_add_blocks, -(-count // span(compute)), 3 + 3 * blocks, gradient, parts, blocks, count)
 
 
-def layer_norm(plan: Plan, out: Any, input: Buffer, shape: Shape, weight: Any, bias: Any, eps: Scalar) -> None:
-    _plan_forward(plan, out, input, shape, weight, bias, eps)
-
-
-def rms_norm(plan: Plan, out: Any, input: Buffer, shape: Shape, weight: Any, eps: Scalar | None) -> None:
-    eps = plan.constant(default_eps(input.dtype)) if eps is None else eps
-    _plan_forward(plan, (out[0], None, out[1]), input, shape, weight, None, eps)
-
-
-def layer_norm_backward(
-    plan: Plan, out: Any, grad: Buffer, input: Buffer, shape: Shape, mean: Buffer, rstd: Buffer, weight: Any, *_: Any
-) -> None:
-    _plan_backward(plan, out, grad, input, shape, mean, rstd, weight)
-
-
-def rms_norm_backward(
-    plan: Plan, out: Any, grad: Buffer, input: Buffer, shape: Shape, rstd: Buffer, weight: Any, output_mask: Any
-) -> None:
-    _plan_backward(plan, (*out, None), grad, input, shape, None, rstd, weight)
+globals().update(planners(_plan_forward, _plan_backward))

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from jittensor.codegen.arguments import Scratch
 from jittensor.codegen.cuda.vocabulary import block_size, thread_index
 from jittensor.codegen.vocabulary import In, Out, Vec, fma, gather, iota, like, rolled, scatter, sqrt
 from jittensor.core import dtypes
-from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan, Scalar
 from jittensor.kernels.norm.cuda_moments import centre_of, own_moments, team_moments
-from jittensor.kernels.norm.meta import default_eps
-from jittensor.kernels.norm.operands import beside, fill_empty_statistics
+from jittensor.kernels.norm.layers import planners
+from jittensor.kernels.norm.operands import beside
 from jittensor.kernels.teams import (
     FULL_DEVICE,
     Team,
@@ -162,19 +160,15 @@ def _parameter_gradients(
             bias[line(team)] = total
 
 
-def _plan_forward(plan: Plan, out: Any, input: Buffer, shape: Shape, weight: Any, bias: Any, eps: Scalar) -> None:
-    _, means, rstds = out
-    if not (count := math.prod(shape)):
-        fill_empty_statistics(plan, means, rstds)
-        return
-    operands = plan.contiguous(input), beside(plan, weight, input), beside(plan, bias, input)
-    over_rows(rstds.numel, count, *operands).launch(plan, _forward, *out, *operands, eps.to(input.dtype))
+def _plan_forward(plan: Plan, out: Any, operands: Any, count: int, eps: Scalar) -> None:
+    _, _, rstds = out
+    over_rows(rstds.numel, count, *operands).launch(plan, _forward, *out, *operands, eps.to(operands[0].dtype))
 
 
 def _plan_backward(
-    plan: Plan, out: Any, grad: Buffer, input: Buffer, shape: Shape, means: Any, rstds: Buffer, weight: Any
+    plan: Plan, out: Any, grad: Buffer, input: Buffer, count: int, means: Any, rstds: Buffer, weight: Any
 ) -> None:
-    (result, *gradients), rows, count = out, rstds.numel, math.prod(shape)
+    (result, *gradients), rows = out, rstds.numel
     operands: Any = (
         plan.contiguous(grad),
         plan.contiguous(input),
@@ -199,22 +193,4 @@ def _plan_backward(
         grid.launch(plan, _parameter_gradients, *gradients, partials, terms, operands, in_parts=False)
 
 
-def layer_norm(plan: Plan, out: Any, input: Buffer, shape: Shape, weight: Any, bias: Any, eps: Scalar) -> None:
-    _plan_forward(plan, out, input, shape, weight, bias, eps)
-
-
-def rms_norm(plan: Plan, out: Any, input: Buffer, shape: Shape, weight: Any, eps: Scalar | None) -> None:
-    eps = plan.constant(default_eps(input.dtype)) if eps is None else eps
-    _plan_forward(plan, (out[0], None, out[1]), input, shape, weight, None, eps)
-
-
-def layer_norm_backward(
-    plan: Plan, out: Any, grad: Buffer, input: Buffer, shape: Shape, mean: Buffer, rstd: Buffer, weight: Any, *_: Any
-) -> None:
-    _plan_backward(plan, out, grad, input, shape, mean, rstd, weight)
-
-
-def rms_norm_backward(
-    plan: Plan, out: Any, grad: Buffer, input: Buffer, shape: Shape, rstd: Buffer, weight: Any, output_mask: Any
-) -> None:
-    _plan_backward(plan, (*out, None), grad, input, shape, None, rstd, weight)
+globals().update(planners(_plan_forward, _plan_backward))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from math import prod
 from typing import Any
 
@@ -12,9 +11,10 @@ from jittensor.codegen.vocabulary import In, Out, isnan, like, lowest, rolled
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.pool import portable
-from jittensor.kernels.pool.portable import Divisor, Windows, divided, divisor_at, means, position_of, volume
+from jittensor.kernels.pool.operators import Steps, planners
+from jittensor.kernels.pool.portable import Divisor, Windows, divided, divisor_at, position_of
 from jittensor.kernels.pool.sites import Sites, is_interleaved, lay_sites, locate, origins, pixel_offset, write
-from jittensor.kernels.pool.windows import adaptive, covered, extents, in_three_dimensions, sliding
+from jittensor.kernels.pool.windows import covered, extents
 
 _WARPS = 4
 _LARGE_WINDOW = 64
@@ -86,7 +86,7 @@ def _launch_warps(
     input: Buffer,
     windows: Windows,
     rule: Divisor | None,
-    is_adaptive: bool = False,
+    is_adaptive: bool,
 ) -> bool:
     """Whether the windows are large enough for it."""
     spans = extents(windows, is_adaptive)
@@ -101,23 +101,14 @@ def _launch_warps(
     return True
 
 
-def _max_pool(rank: int, plan: Plan, results: tuple[Buffer, Buffer | None], self: Buffer, *options: Any) -> None:
-    windows = in_three_dimensions(sliding(self.spec, rank, *options))
-    operands = (volume(results[0], rank), results[1] and volume(results[1], rank), volume(self, rank))
-    if not _launch_warps(plan, *operands, windows, None):
-        portable.max_pool(plan, *operands, windows)
+def _max_pool(
+    plan: Plan, out: Buffer, indices: Buffer | None, input: Buffer, windows: Windows, is_adaptive: bool
+) -> None:
+    if not _launch_warps(plan, out, indices, input, windows, None, is_adaptive):
+        portable.max_pool(plan, out, indices, input, windows, is_adaptive)
 
 
-def max_pool(plan: Plan, out: Buffer, self: Buffer, rank: int, *options: Any) -> None:
-    _max_pool(rank, plan, (out, None), self, *options)
-
-
-def _max_pool_backward(rank: int, plan: Plan, out: Buffer, grad: Buffer, self: Buffer, *arguments: Any) -> None:
-    windows = in_three_dimensions(sliding(self.spec, rank, *arguments[:-1]))
-    portable.max_pool_backward(plan, volume(out, rank), volume(grad, rank), volume(arguments[-1], rank), windows)
-
-
-def _average(plan: Plan, out: Buffer, input: Buffer, windows: Windows, rule: Divisor, is_adaptive: bool) -> None:
+def _avg_pool(plan: Plan, out: Buffer, input: Buffer, windows: Windows, rule: Divisor, is_adaptive: bool) -> None:
     is_global = all(
         each.outputs == 1 and (is_adaptive or (each.taps == each.size and not each.padding)) for each in windows
     )
@@ -127,42 +118,5 @@ def _average(plan: Plan, out: Buffer, input: Buffer, windows: Windows, rule: Div
         portable.avg_pool(plan, out, input, windows, rule, is_adaptive)
 
 
-def _avg_pool(rank: int, plan: Plan, out: Buffer, self: Buffer, *options: Any) -> None:
-    _average(plan, volume(out, rank), volume(self, rank), *means(rank, self, *options), False)
-
-
-def _avg_pool_backward(rank: int, plan: Plan, out: Buffer, grad: Buffer, self: Buffer, *options: Any) -> None:
-    portable.avg_pool_backward(plan, volume(out, rank), volume(grad, rank), *means(rank, self, *options))
-
-
-def adaptive_avg_pool(plan: Plan, out: Buffer, self: Buffer, output_size: Shape) -> None:
-    out, _, input, windows = portable.adaptive_operands(out, None, self, len(output_size))
-    _average(plan, out, input, windows, Divisor(), True)
-
-
-def adaptive_max_pool(plan: Plan, results: tuple[Buffer, Buffer], self: Buffer, output_size: Shape) -> None:
-    out, indices, input, windows = portable.adaptive_operands(*results, self, len(output_size))
-    if not _launch_warps(plan, out, indices, input, windows, None, True):
-        portable.max_pool(plan, out, indices, input, windows, True)
-
-
-def _adaptive_avg_pool_backward(rank: int, plan: Plan, out: Buffer, grad: Buffer, self: Buffer) -> None:
-    if not grad.numel:
-        plan.fill(out, 0)
-        return
-    windows = in_three_dimensions(adaptive(self.shape[-rank:], grad.shape[-rank:]))
-    portable.avg_pool_backward(plan, volume(out, rank), volume(grad, rank), windows, Divisor(), True)
-
-
-max_pool2d_with_indices = partial(_max_pool, 2)
-max_pool3d_with_indices = partial(_max_pool, 3)
-max_pool2d_with_indices_backward = partial(_max_pool_backward, 2)
-max_pool3d_with_indices_backward = partial(_max_pool_backward, 3)
-avg_pool2d = partial(_avg_pool, 2)
-avg_pool3d = partial(_avg_pool, 3)
-avg_pool2d_backward = partial(_avg_pool_backward, 2)
-avg_pool3d_backward = partial(_avg_pool_backward, 3)
-adaptive_avg_pool2d_backward = partial(_adaptive_avg_pool_backward, 2)
-adaptive_avg_pool3d_backward = partial(_adaptive_avg_pool_backward, 3)
-backward_by_indices2d = partial(portable.by_indices, portable.add_at_indices, 2)
-backward_by_indices3d = partial(portable.by_indices, portable.add_at_indices, 3)
+_STEPS = Steps(_max_pool, portable.max_pool_backward, _avg_pool, portable.avg_pool_backward, portable.add_at_indices)
+globals().update(planners(_STEPS))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from math import nan, prod
 from typing import Any, NamedTuple
 
@@ -39,16 +38,7 @@ from jittensor.kernels.pool.sites import (
     with_constant_depth,
     write,
 )
-from jittensor.kernels.pool.windows import (
-    Window,
-    adaptive,
-    covered,
-    covering,
-    extents,
-    in_three_dimensions,
-    sliding,
-    weight,
-)
+from jittensor.kernels.pool.windows import Window, covered, covering, extents, weight
 
 Windows = tuple[Window, ...]
 
@@ -71,20 +61,6 @@ def volume(tensor: Buffer, rank: int) -> Buffer:
 
 def axes(windows: Windows) -> tuple[Any, ...]:
     return with_constant_depth(windows, Window(1, 1))
-
-
-def means(
-    rank: int,
-    self: Buffer,
-    kernel_size: Shape,
-    stride: Shape,
-    padding: Shape,
-    ceil_mode: bool,
-    count_include_pad: bool,
-    divisor_override: int | None,
-) -> tuple[Windows, Divisor]:
-    windows = sliding(self.spec, rank, kernel_size, stride, padding, (1,), ceil_mode)
-    return in_three_dimensions(windows), Divisor(int(count_include_pad), divisor_override or 0)
 
 
 def coordinates(index: int, shape: Shape) -> Shape:
@@ -141,7 +117,7 @@ def write_maximum(
 
 
 def max_pool(
-    plan: Plan, out: Buffer, indices: Buffer | None, input: Buffer, windows: Windows, is_adaptive: bool = False
+    plan: Plan, out: Buffer, indices: Buffer | None, input: Buffer, windows: Windows, is_adaptive: bool
 ) -> None:
     """This and the planners below take five dimensions and three windows."""
     cost = 10.0 + 2 * prod(extents(windows, is_adaptive))
@@ -212,9 +188,7 @@ def _avg_pool(
     write(sites, out, at, to, divided(total, divisor_at(windows, at[2:], rule, is_adaptive)))
 
 
-def avg_pool(
-    plan: Plan, out: Buffer, input: Buffer, windows: Windows, rule: Divisor, is_adaptive: bool = False
-) -> None:
+def avg_pool(plan: Plan, out: Buffer, input: Buffer, windows: Windows, rule: Divisor, is_adaptive: bool) -> None:
     cost = 10.0 + input.numel / out.numel * _overlap(windows)
     count, sites = sites_of(plan, out)
     plan.for_each(
@@ -247,17 +221,11 @@ def _avg_pool_backward(
 
 
 def avg_pool_backward(
-    plan: Plan, out: Buffer, grad: Buffer, windows: Windows, rule: Divisor, is_adaptive: bool = False
+    plan: Plan, out: Buffer, grad: Buffer, windows: Windows, rule: Divisor, is_adaptive: bool
 ) -> None:
     count, sites = sites_of(plan, out)
     operands = (sites, out, out.strides, grad, grad.strides)
     plan.for_each(_avg_pool_backward, count, 15.0 + 3 * _overlap(windows), *operands, axes(windows), rule, is_adaptive)
-
-
-def adaptive_operands(out: Buffer, indices: Buffer | None, input: Buffer, rank: int) -> tuple[Any, ...]:
-    """The result, its indices and the input in five dimensions, and the windows."""
-    windows = in_three_dimensions(adaptive(input.shape[-rank:], out.shape[-rank:]))
-    return volume(out, rank), indices and volume(indices, rank), volume(input, rank), windows
 
 
 def add_at_indices(plan: Plan, out: Buffer, grad: Buffer, indices: Buffer) -> None:
@@ -269,8 +237,3 @@ def add_at_indices(plan: Plan, out: Buffer, grad: Buffer, indices: Buffer) -> No
     plan.run("scatter_add_", target, 2, *others)
     if sums is not out:
         plan.copy(out, sums)
-
-
-def by_indices(add: Callable[..., None], rank: int, plan: Plan, out: Buffer, grad: Buffer, *arguments: Any) -> None:
-    """The planner of a backward operator whose last argument is the indices."""
-    add(plan, volume(out, rank), volume(grad, rank), volume(arguments[-1], rank))
