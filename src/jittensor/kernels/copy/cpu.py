@@ -22,6 +22,7 @@ from jittensor.codegen.vocabulary import (
 from jittensor.core import dtypes
 from jittensor.dispatch.plan import Buffer, Plan, Scalar
 from jittensor.kernels.copy.portable import arrives_directly, same, unsigned
+from jittensor.kernels.cuts import Axis, cut
 from jittensor.kernels.pointwise.engine import map_elements
 from jittensor.kernels.pointwise.layout import distinct, merged_layout, plane_offset
 
@@ -34,12 +35,6 @@ class Strides(NamedTuple):
     row: int
     column: int
     planes: Any
-
-
-class Axis(NamedTuple):
-    size: int
-    block: int
-    blocks: int
 
 
 def _transpose_tile(target: Out, target_stride: int, source: In, source_stride: int, side: int) -> None:
@@ -83,10 +78,6 @@ def copy_blocks(
                     _transpose_tile(target + (i * to.row + j), to.row, source + (j * of.column + i), of.column, side)
 
 
-def _axis(size: int, block: int) -> Axis:
-    return Axis(size, block, -(-size // block))
-
-
 def _copy_strided(plan: Plan, out: Buffer, source: Buffer, sizes: list[int], to: list[int], of: list[int]) -> None:
     dims = [(1, 0, 0), (1, 0, 0), *zip(sizes, to, of, strict=True)]
     columns = dims.pop()
@@ -102,7 +93,7 @@ def _copy_strided(plan: Plan, out: Buffer, source: Buffer, sizes: list[int], to:
     height = min(rows[0], _BLOCK_SIDE)
     length = _BLOCK_SIDE * (_BLOCK_SIDE // height)
     outer, to, of = [list(each) for each in zip(*dims[:0:-1] or dims, strict=True)]
-    down, across = _axis(rows[0], height), _axis(columns[0], length)
+    down, across = cut(rows[0], height), cut(columns[0], length)
     items = out.numel // (rows[0] * columns[0]) * down.blocks * across.blocks
     cost = out.numel / items * (0.6 if side == 1 else 0.2)
     operands = (out, Strides(rows[1], columns[1], to), source, Strides(rows[2], columns[2], of))

@@ -9,8 +9,8 @@ from jittensor.kernels.linalg import batches, cpu, lapack, spectral
 from jittensor.kernels.linalg.batches import block, count_of, on_host
 from jittensor.kernels.linalg.lapack import UNREAD, Work, asked
 from jittensor.kernels.linalg.triangular import BLOCK, is_worth_cutting, subtract_product
+from jittensor.kernels.matmul.cpu import multiply
 from jittensor.kernels.matmul.matrices import transposed
-from jittensor.kernels.matmul.products import multiply
 
 
 def _reflecting(plan: Plan, name: str, target: Buffer, count: int, *arguments: object) -> None:

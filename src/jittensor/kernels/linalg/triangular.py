@@ -10,8 +10,8 @@ from jittensor.core import dtypes
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.linalg import batches, cpu, lapack, portable
 from jittensor.kernels.linalg.batches import SMALL, block, count_of, is_column_major, on_host_unless_small
+from jittensor.kernels.matmul.cpu import multiply
 from jittensor.kernels.matmul.matrices import describe, has_adjacent_columns, stored, transposed
-from jittensor.kernels.matmul.products import multiply
 
 # The order of the blocks that BLAS is left with.
 BLOCK = 64

@@ -20,19 +20,11 @@ from jittensor.codegen.vocabulary import (
 )
 from jittensor.core import dtypes
 from jittensor.dispatch import Buffer, Plan
-from jittensor.kernels.matmul import products
+from jittensor.kernels.cuts import Axis, cut
+from jittensor.kernels.matmul import cpu as matmul
+from jittensor.kernels.matmul.cpu_blocks import DEPTH_BLOCK, STREAMED_DEPTH_BLOCK, STREAMED_ROWS, multiply_blocks
+from jittensor.kernels.matmul.cpu_dots import DOT_COLUMNS, DOT_ROWS, MOST_DOT_ROWS, dot_products
 from jittensor.kernels.matmul.matrices import Product, has_adjacent_columns, with_adjacent_columns
-from jittensor.kernels.matmul.products import (
-    DEPTH_BLOCK,
-    DOT_COLUMNS,
-    DOT_ROWS,
-    MOST_DOT_ROWS,
-    STREAMED_DEPTH_BLOCK,
-    STREAMED_ROWS,
-    Axis,
-    dot_products,
-    multiply_blocks,
-)
 from jittensor.kernels.matmul.tile import TILE_ROWS, VECTOR_NANOSECONDS, block_routine, pack_routine, panel_width
 from jittensor.kernels.scaled import planners
 from jittensor.kernels.scaled.groups import Groups, described, piece_of, slot_count
@@ -93,7 +85,7 @@ def multiply_groups(plan: Plan, out: Buffer, a: Buffer, b: Buffer, ends: Buffer)
     product, groups = described(plan, result, with_adjacent_columns(plan, a, dtype), b, ends, _BAND, TILE_ROWS)
     slots, width = slot_count(groups), panel_width(dtype)
     block = width * max(1, min(_MOST_PANELS, slots * -(-groups.columns // width) // _ENOUGH_ITEMS))
-    columns = Axis(groups.columns, block, -(-groups.columns // block))
+    columns = cut(groups.columns, block)
     packed = _PACKING_ROWS * (1 if groups.cuts_depth else groups.number)
     items = slots * columns.blocks
     cost = 30 + (_cost(dtype, groups.rows + packed, groups.columns, groups.depth) + 0.1 * out.numel) / items
@@ -148,7 +140,7 @@ def multiply(plan: Plan, out: Buffer, a: Buffer, b: Buffer) -> None:
     """The smaller operand is read many times, so it is converted first."""
     dtype = dtypes.compute_type(a.dtype)
     a, b = (plan.converted(a, dtype), b) if a.numel <= b.numel else (a, plan.converted(b, dtype))
-    products.multiply(plan, out, a, b)
+    matmul.multiply(plan, out, a, b)
 
 
 _KERNELS = planners.Kernels(multiply, multiply_scaled, multiply_groups)

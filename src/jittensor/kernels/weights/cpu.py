@@ -9,9 +9,9 @@ from jittensor.codegen.target import L2_BYTES, VECTOR_REGISTERS, lanes
 from jittensor.core import dtypes
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan
+from jittensor.kernels.cuts import Axis, split
 from jittensor.kernels.matmul import tile
 from jittensor.kernels.matmul.matrices import transposed
-from jittensor.kernels.matmul.products import Axis
 from jittensor.kernels.matmul.tile import TILE_ROWS, VECTOR_NANOSECONDS, block_routine, pack_routine, panel_width
 from jittensor.kernels.weights import cpu_panels, cpu_rows
 from jittensor.kernels.weights.cpu_rows import DOT_COLUMNS, Rows
@@ -24,12 +24,6 @@ _FEW_ROWS = {INT8: 8 * _DOT_ROWS, INT4: 3, PAIRS: 6}
 # A panel stays in the second-level cache, or in the first if few rows use it.
 _DEPTH_BLOCK, _SHALLOW_BLOCK, _SHALLOW_ROWS = 512, 64, 4 * TILE_ROWS
 _PAIRS_BLOCK = 128
-
-
-def split(size: int, parts: int, unit: int) -> Axis:
-    """At most `parts` blocks of one length, which is a multiple of `unit`."""
-    block = -(-size // (parts * unit)) * unit
-    return Axis(size, block, -(-size // block))
 
 
 def blocks_of(rows: int, columns: int, width: int) -> tuple[Axis, Axis]:

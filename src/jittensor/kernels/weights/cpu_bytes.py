@@ -30,8 +30,8 @@ from jittensor.codegen.vocabulary import (
 )
 from jittensor.core.dtypes import float32, int8, int32, uint8
 from jittensor.dispatch import Buffer, Plan
+from jittensor.kernels.cuts import Axis
 from jittensor.kernels.matmul.matrices import with_adjacent_columns
-from jittensor.kernels.matmul.products import Axis
 from jittensor.kernels.matmul.tile import TILE_ROWS, TILE_VECTORS, VECTOR_NANOSECONDS, pack_routine, panel_width
 from jittensor.kernels.weights.cpu import blocks_of, padded
 from jittensor.kernels.weights.cpu_rows import DOT_COLUMNS, load_as

@@ -19,7 +19,7 @@ from jittensor.codegen.vocabulary import (
     vstore,
 )
 from jittensor.core.dtypes import int32
-from jittensor.kernels.matmul.products import Axis
+from jittensor.kernels.cuts import Axis
 from jittensor.kernels.matmul.tile import clear, panel_width
 from jittensor.kernels.weights.cpu_rows import Rows, centred_code, load_as, scales_and_zeros
 from jittensor.kernels.weights.formats import PAIRS_RUN, RUN, Weight, strip_width, word_index

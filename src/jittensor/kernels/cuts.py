@@ -1,0 +1,20 @@
+"""A dimension cut into blocks, for CPU kernels whose items are blocks."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Axis(NamedTuple):
+    size: int
+    block: int
+    blocks: int
+
+
+def cut(size: int, block: int) -> Axis:
+    return Axis(size, block, -(-size // block))
+
+
+def split(size: int, parts: int, unit: int) -> Axis:
+    """At most `parts` blocks of about one length, which is a multiple of `unit`."""
+    return cut(size, max(1, -(-size // (max(parts, 1) * unit))) * unit)
