@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from jittensor.codegen import cache as disk_cache
 from jittensor.dispatch import keys
+from jittensor.schema.signature import FunctionSchema, SchemaError
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__))
 KERNELS = os.path.join(PACKAGE, "kernels")
@@ -70,8 +71,6 @@ def backend_kernels() -> dict[str, dict[str, tuple[str, str]]]:
                 continue
             name, _, overload = full_name.partition(".")
             if overload not in entries().get(name, ()) or key not in keys.ALL or key in table.get(full_name, ()):
-                from jittensor.schema.signature import SchemaError
-
                 raise SchemaError(f"{file}: {full_name} under {key} is unknown, or has a kernel already")
             table.setdefault(full_name, {})[key] = os.path.basename(os.path.dirname(file)), kernel
     for tag, key, found in tagged:
@@ -117,8 +116,6 @@ def _cached(read: Callable[[str], list[tuple[Any, ...]]], file: str, used: Seque
 
 
 def declaration_error(entry: Entry, problem: str) -> Exception:
-    from jittensor.schema.signature import SchemaError
-
     return SchemaError(f"{entry.location}: {entry.full_name}: {problem}")
 
 
@@ -135,7 +132,6 @@ def _derive(table: dict[str, dict[str, Entry]], file: str) -> list[tuple[Any, ..
     """The records of the `_foreach_` overloads that a file gives to the operators in `table`."""
     from jittensor.schema.document import Document, line_of
     from jittensor.schema.foreach import foreach_forms
-    from jittensor.schema.signature import FunctionSchema, SchemaError
 
     records, document = [], Document(file, unique_keys=True)
     for node in document.root.value if document.root else ():
@@ -159,7 +155,6 @@ def _derive(table: dict[str, dict[str, Entry]], file: str) -> list[tuple[Any, ..
 def read_records(file: str) -> list[tuple[Any, ...]]:
     """The fields of each `Entry` in a file, but for the file's name, which must not go into the cache."""
     from jittensor.schema.declarations import read_declarations
-    from jittensor.schema.signature import SchemaError
     from jittensor.schema.variants import derive
 
     records = []

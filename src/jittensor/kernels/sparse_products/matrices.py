@@ -15,6 +15,7 @@ from jittensor.core.shapes import Shape, broadcast_shapes
 from jittensor.core.tensor import Tensor
 from jittensor.dispatch import private
 from jittensor.kernels.composed.values import values_of
+from jittensor.kernels.sparse.meta import position_dtype
 from jittensor.kernels.sparse.structure import BY_ROWS, Compressed
 
 ROWS, COLUMNS = 0, 1
@@ -60,10 +61,6 @@ def extent_of(structure: Tensor, axis: int) -> int:
     return prod(shape[:-2]) * shape[axis - 2]
 
 
-def _index_dtype(limit: int) -> dtypes.dtype:
-    return dtypes.int32 if limit < 1 << 31 else dtypes.int64
-
-
 def _key(name: str, parts: Any, axis: int) -> Hashable:
     """A CSR tensor and its transpose have one pattern."""
     if parts.layout is devices.sparse_csc:
@@ -76,7 +73,7 @@ def _is_compressed_along(parts: Any, axis: int) -> bool:
 
 
 def _find_places(structure: Tensor, axis: int) -> Tensor:
-    parts, shape, dtype = parts_of(structure), structure._spec.shape, _index_dtype(extent_of(structure, axis))
+    parts, shape, dtype = parts_of(structure), structure._spec.shape, position_dtype(extent_of(structure, axis))
     if len(shape) == 2 and _is_compressed_along(parts, axis):
         return parts.pattern.expanded(dtype)
     if len(shape) == 2 and _is_compressed_along(parts, 1 - axis):
@@ -102,7 +99,7 @@ def _find_lines(structure: Tensor, axis: int) -> Lines:
         owners = places_of(structure, axis)
         if not (_is_compressed_along(parts, axis) or (axis == ROWS and getattr(parts, "is_coalesced", False))):
             owners, order = owners.sort(stable=True)
-            order = order.to(_index_dtype(len(order)))
+            order = order.to(position_dtype(len(order)))
             places = places.index_select(0, order)
         offsets = private.compress_indices(owners, count, dtypes.int64)
     longest = int(offsets.diff().max()) if count and not offsets.is_meta else 0
