@@ -113,7 +113,7 @@ def _replaced(operator: Operator, arguments: tuple[Any, ...], replace: Callable[
     return tuple(values)
 
 
-def _operands(operator: Operator, arguments: tuple[Any, ...], positions: list[int]) -> list[Tensor]:
+def _operands(arguments: tuple[Any, ...], positions: list[int]) -> list[Tensor]:
     return leaves([arguments[position] for position in positions])
 
 
@@ -233,7 +233,7 @@ class Recorder:
 
     def record(self, operator: Operator, runner: Callable[..., Any], *arguments: Any) -> Any:
         with self.paused():
-            operands = _operands(operator, arguments, operator.tensor_positions)
+            operands = _operands(arguments, operator.tensor_positions)
             if any(each._spec.device is devices.META for each in operands):
                 return runner(*arguments)
             placed = _replaced(operator, arguments, self.place)
@@ -245,7 +245,7 @@ class Recorder:
             return result
 
     def _check_writes(self, operator: Operator, arguments: tuple[Any, ...], operands: list[Tensor]) -> None:
-        written = _operands(operator, arguments, operator.written_positions)
+        written = _operands(arguments, operator.written_positions)
         targets = {each._storage: each for each in written}
         is_pointwise = "pointwise" in operator.entry.tags
         # Lists go item by item, and their kernels check them.
@@ -280,7 +280,7 @@ class Recorder:
     def call_opaque(self, operator: Operator, kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         with self.paused():
             placed = _replaced(operator, arguments, self.place)
-            operands: list[Any] = _operands(operator, placed, operator.tensor_positions)
+            operands: list[Any] = _operands(placed, operator.tensor_positions)
         with self.paused(claims_storages=False):
             result = kernel(*arguments)
         with self.paused():

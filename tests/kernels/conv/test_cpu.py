@@ -82,6 +82,21 @@ def test_drawn_depthwise_convolutions_are_exact(seed):
             np.testing.assert_array_equal(ours, theirs)
 
 
+@pytest.mark.parametrize("kernel", [[16], [16, 16], [3, 14], [2, 4, 12]])
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("spare", [0, 1])
+def test_filters_that_cover_the_image_once_are_exact(kernel, transposed, spare):
+    rng, rank = np.random.default_rng(4), len(kernel)
+    counts = np.array([3, 1, 2][:rank])
+    image = (2, 21, *counts) if transposed else (2, 3, *(counts * kernel + spare))
+    arrays = whole_numbers(rng, image, (21, 3, *kernel), 3 if transposed else 21)
+    options = (kernel, [0] * rank, [1] * rank, transposed, [spare * transposed] * rank, 1)
+    want = results(torch, arrays, options)
+    for operands in (arrays, [among_nans(arrays[0], rng), among_nans(arrays[1], rng), arrays[2]]):
+        for ours, theirs in zip(results(jittensor, operands, options), want, strict=True):
+            np.testing.assert_array_equal(ours, theirs)
+
+
 def plain(padding=1, groups=1):
     return [1, 1], [padding] * 2, [1, 1], False, [0, 0], groups
 

@@ -7,7 +7,7 @@ from math import prod
 
 from jittensor.core.shapes import Shape
 from jittensor.dispatch import Buffer, Plan
-from jittensor.kernels.conv import complexes, depthwise, direct, operators, winograd
+from jittensor.kernels.conv import complexes, depthwise, direct, mosaic, operators, winograd
 from jittensor.kernels.conv.layout import Axis
 from jittensor.kernels.conv.meta import Options
 from jittensor.kernels.conv.operators import grouped, volume
@@ -33,6 +33,10 @@ def _convolve(
     if out.dtype.is_complex:
         complexes.convolve(_convolve, plan, out, input, weight, bias, options, transposed)
         return
+    fine, coarse = (out, input) if transposed else (input, out)
+    if mosaic.applies(fine, coarse, weight.shape[2:], options) and not (transposed and bias):
+        mosaic.convolve(plan, out, input, weight, bias, transposed)
+        return
     input, out, axes = _geometry(input, out, weight.shape[2:], options, transposed)
     weight = grouped(plan, plan.contiguous(weight), options.groups)
     weight = weight.permute((0, 2, 1, 3)) if transposed else weight
@@ -44,10 +48,13 @@ def _weight_gradient(plan: Plan, out: Buffer, input: Buffer, grad: Buffer, optio
     if out.dtype.is_complex:
         complexes.weight_gradient(_weight_gradient, plan, out, input, grad, options)
         return
-    input, grad, axes = _geometry(input, grad, out.shape[2:], options, False)
     result = out if out.is_contiguous else plan.empty(out.shape, out.dtype)
-    filters = grouped(plan, result, options.groups)
-    (winograd if winograd.pays(filters, axes) else direct).correlate(plan, filters, input, grad, axes)
+    if mosaic.applies(input, grad, out.shape[2:], options):
+        mosaic.correlate(plan, result, input, grad)
+    else:
+        input, grad, axes = _geometry(input, grad, out.shape[2:], options, False)
+        filters = grouped(plan, result, options.groups)
+        (winograd if winograd.pays(filters, axes) else direct).correlate(plan, filters, input, grad, axes)
     if result is not out:
         plan.copy(out, result)
 

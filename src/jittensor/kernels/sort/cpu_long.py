@@ -23,19 +23,19 @@ _SPAN = 1 << 12
 
 
 class Cut(NamedTuple):
-    """Each row of `length` elements is `count` parts of `size`. The rows are numbered over `rank` `sizes`."""
+    """Each row of `length` elements is so many `parts` of `size`. The rows are numbered over `rank` `sizes`."""
 
     length: int
     size: int
-    count: int
+    parts: int
     rank: int
     sizes: Any
 
 
 def _part(cut: Cut, item: int) -> tuple[int, int, int]:
     """An item's row, and its range in that."""
-    row = divide_unsigned(item, cut.count)
-    first = (item - row * cut.count) * cut.size
+    row = divide_unsigned(item, cut.parts)
+    first = (item - row * cut.parts) * cut.size
     return row, first, min(first + cut.size, cut.length)
 
 
@@ -119,11 +119,11 @@ def sort(plan: Plan, x: Rows, values: Rows, indices: Buffer, sizes: list[int], l
         Cut(length, run, -(-length // run), len(sizes), sizes),
         Workspace.of(dtype, run, 1 if x.step == 1 else run),
     )
-    plan.for_each(_sort_piece, rows * cut.count, 8.0 * run, *source, x, cut, flip, work)
-    cut, wanted = cut._replace(size=_SPAN, count=-(-length // _SPAN)), 0
+    plan.for_each(_sort_piece, rows * cut.parts, 8.0 * run, *source, x, cut, flip, work)
+    cut, wanted = cut._replace(size=_SPAN, parts=-(-length // _SPAN)), 0
     while not wanted:
         wanted = k if 2 * run >= length else 0
         plan.for_each(
-            _merge_span, rows * cut.count, 2.5 * _SPAN, target, source, cut, run, wanted, flip, x, values, indices
+            _merge_span, rows * cut.parts, 2.5 * _SPAN, target, source, cut, run, wanted, flip, x, values, indices
         )
         source, target, run = target, source, 2 * run
