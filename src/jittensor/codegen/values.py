@@ -15,7 +15,16 @@ from jittensor.codegen.signature import Gpu, constant_identity
 from jittensor.core import dtypes
 
 I1, I8, I16, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64))
-F32, F64 = ir.FloatType(), ir.DoubleType()
+
+
+class _BFloatType(ir.Type):  # type: ignore[misc]
+    """llvmlite has no class for it."""
+
+    def _to_string(self) -> str:
+        return "bfloat"
+
+
+BF16, F32, F64 = _BFloatType(), ir.FloatType(), ir.DoubleType()
 BYTES = I8.as_pointer()
 _NOTHING = ir.Constant(I1, 0)
 _CONSTANTS = (int, float, complex, str, type(None), dtypes.dtype, FunctionType, BuiltinFunctionType, ModuleType, type)

@@ -158,6 +158,21 @@ def _dot_bytes(builder: Builder, sums: Value, unsigned: Value, signed: Value) ->
     return Value(of, total)
 
 
+@implements("dot_pairs")
+def _dot_pairs(builder: Builder, a: Value, b: Value, sums: Value) -> Value:
+    width = _width(a, b, sums)
+    of, words = number(dtypes.float32, width), number(dtypes.int32, width).llvm
+    x, y, total = [coerce(builder, each, of).ir for each in (a, b, sums)]
+    if width in (4, 8, 16) and target.has("avx512bf16") and not values.Compiling.gpu:
+        x, y = [builder.bitcast(each, ir.VectorType(values.BF16, 2 * width)) for each in (x, y)]
+        return Value(of, builder.external(f"llvm.x86.avx512bf16.dpbf16ps.{32 * width}", of.llvm, total, x, y))
+    x, y = builder.bitcast(x, words), builder.bitcast(y, words)
+    for half, operand in ((builder.and_, -1 << 16), (builder.shl, 16)):
+        factors = [builder.bitcast(half(each, values.literal(words, operand)), of.llvm) for each in (x, y)]
+        total = builder.fadd(total, builder.fmul(*factors))
+    return Value(of, total)
+
+
 def _horizontal(combine: Callable[..., Any]) -> Callable[..., Value]:
     def emit(builder: Builder, x: Value) -> Value:
         while (width := _width(x)) > 1:

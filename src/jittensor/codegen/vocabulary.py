@@ -227,6 +227,14 @@ def dot_bytes(sums: Any, unsigned: Any, signed: Any) -> Any:
 
 
 @primitive
+def dot_pairs(a: Any, b: Any, sums: Any) -> Any:
+    """On float32 lanes: `sums` plus the products of the two bfloat16s in the bits of `a` with those in `b`.
+
+    Where it is one instruction, denormal factors and sums count as zero.
+    """
+
+
+@primitive
 def count_ones(x: Any) -> Any: ...
 @primitive
 def leading_zeros(x: Any) -> Any: ...

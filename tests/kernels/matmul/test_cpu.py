@@ -10,7 +10,9 @@ import pytest
 
 import jittensor as jt
 from jittensor.codegen import target
+from jittensor.core import state
 from jittensor.dispatch import operator
+from jittensor.kernels.matmul import cpu_pairs
 
 SIZES = (0, 1, 1, 2, 3, 5, 7, 13, 16, 17, 48, 64, 65, 130, 530)
 
@@ -40,6 +42,35 @@ def check_random_products(dtype, count):
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "complex64"])
 def test_any_size_and_layout(dtype):
     check_random_products(dtype, 150)
+
+
+def scattered_halves(rng, shape):
+    """Like `scattered`, in bfloat16 and at an odd or an even address."""
+    order, margin = rng.permutation(len(shape)), int(rng.integers(3))
+    whole = np.full([shape[dim] + 2 * margin for dim in order], np.nan, np.float32)
+    inside, back = tuple([slice(margin, margin + shape[dim]) for dim in order]), np.argsort(order).tolist()
+    whole[inside] = rng.integers(-3, 4, whole[inside].shape)
+    return whole[inside].transpose(back), jt.from_numpy(whole).bfloat16()[inside].permute(back)
+
+
+def test_bfloat16_in_pairs(monkeypatch):
+    """Where the processor has no instruction for pairs, `dot_pairs` computes the same in plain ones."""
+    monkeypatch.setattr(cpu_pairs, "HAS_FAST_PAIRS", True)
+    state.invalidate_plans()
+    rng = np.random.default_rng(3)
+    for _ in range(100):
+        (m, k), n = rng.choice([13, 16, 17, 48, 65, 130], 2).tolist(), int(rng.choice(SIZES[3:]))
+        k += 1100 * int(rng.random() < 0.1)
+        (a, left), (b, right), (c, addend) = [scattered_halves(rng, shape) for shape in ((2, m, k), (2, k, n), (n,))]
+        for got, want in (
+            (jt.baddbmm(addend, left, right, beta=2, alpha=3), 2 * c + 3 * (a @ b)),
+            (left @ right[1], a @ b[1]),
+            (left[0] @ right, a[0] @ b),
+            (left @ right[:, :1].expand(2, k, n), a @ b[:, :1].repeat(k, 1)),
+            (jt.bmm(left, right, out_dtype=jt.float32), a @ b),
+        ):
+            assert jt.equal(got, jt.from_numpy(want).to(got.dtype))
+    state.invalidate_plans()
 
 
 @pytest.mark.parametrize(("m", "k", "n"), [(1100, 530, 37), (101, 300, 1111), (1070, 1030, 1025)])

@@ -14,6 +14,7 @@ from jittensor.kernels.matmul import operators
 from jittensor.kernels.matmul.complex_products import launch_complex_dots, real_operands
 from jittensor.kernels.matmul.cpu_blocks import launch_blocks
 from jittensor.kernels.matmul.cpu_dots import DOT_COLUMNS, MOST_DOT_ROWS, launch_dots
+from jittensor.kernels.matmul.cpu_pairs import launch_pairs, pairs_pay
 from jittensor.kernels.matmul.matrices import folded, transposed
 from jittensor.kernels.matmul.small import is_small, launch_small
 
@@ -60,7 +61,7 @@ def multiply(
     if out.dtype.is_complex:
         launch = launch_complex_dots if _prefers_dots(a, b) else _launch_complex
     else:
-        launch = launch_dots if _prefers_dots(a, b) else launch_blocks
+        launch = launch_dots if _prefers_dots(a, b) else launch_pairs if pairs_pay(a, b) else launch_blocks
     launch(plan, out, a, b, out if addend is None else shaped, alpha, beta)
 
 

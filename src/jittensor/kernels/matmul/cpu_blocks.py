@@ -7,7 +7,7 @@ from typing import Any
 
 from jittensor.codegen.arguments import Scratch
 from jittensor.codegen.target import L2_BYTES
-from jittensor.codegen.vocabulary import Out, divide_unsigned, lanes, like, rolled
+from jittensor.codegen.vocabulary import Out, divide_unsigned, fma, lanes, like, rolled
 from jittensor.core import dtypes
 from jittensor.dispatch import Buffer, Plan
 from jittensor.dispatch import Scalar as Number
@@ -155,7 +155,9 @@ def _packed(plan: Plan, b: Buffer, dtype: dtypes.dtype) -> Buffer:
     return packed.as_strided(b.shape, [0] * b.ndim)
 
 
-def launch_blocks(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer, alpha: Number, beta: Number) -> None:
+def launch_blocks(
+    plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer, alpha: Number, beta: Number, add_product: Any = fma
+) -> None:
     dtype = dtypes.compute_type(out.dtype)
     result = out if out.dtype is dtype and has_adjacent_columns(out) else plan.empty(out.shape, dtype)
     addend = result if addend is out else with_adjacent_columns(plan, addend, dtype)
@@ -178,7 +180,7 @@ def launch_blocks(plan: Plan, out: Buffer, a: Buffer, b: Buffer, addend: Buffer,
     product = product_of((result, a, b, addend), alpha, beta)
     strip = split(rows.block, rows.block // _STRIP_ROWS, TILE_ROWS).block
     panels = Scratch(dtype, depth.block * (columns.block if strip < rows.block else panel_width(dtype)))
-    tools = (strip, reading, panels, block_routine(dtype), pack_routine(b.dtype))
+    tools = (strip, reading, panels, block_routine(dtype, add_product), pack_routine(b.dtype))
     plan.launch_with_epilogue(result, multiply_blocks, items, cost, product, rows, columns, depth, *tools)
     if result is not out:
         plan.copy(out, result)

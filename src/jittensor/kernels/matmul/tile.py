@@ -71,7 +71,17 @@ def clear(tile: Out, count: int, example: Any) -> None:
 
 
 def accumulate(
-    tile: Out, rows: int, vectors: int, a: In, a_row: int, a_step: int, last_row: int, b: In, b_step: int, depth: int
+    tile: Out,
+    rows: int,
+    vectors: int,
+    a: In,
+    a_row: int,
+    a_step: int,
+    last_row: int,
+    b: In,
+    b_step: int,
+    depth: int,
+    add_product: Any = fma,
 ) -> None:
     """tile[i, j] += a[i * a_row + k * a_step] * b[k * b_step + j], for k up to `depth`.
 
@@ -85,7 +95,7 @@ def accumulate(
         for i in unroll(rows):
             factor = splat(a[min(i, last_row) * a_row], lanes(b))
             for j in unroll(vectors):
-                tile[i * vectors + j] = fma(factor, line[j], tile[i * vectors + j])
+                tile[i * vectors + j] = add_product(factor, line[j], tile[i * vectors + j])
         a += a_step
         b += b_step
 
@@ -133,14 +143,19 @@ def _prefetch_tile(rows: int, vectors: int, c: In, c_row: int, last_row: int) ->
 def _multiply_tile(
     rows: int, vectors: int, top: int, last_row: int, columns: int, result: Any, left: Any, right: Any, scaling: Any
 ) -> None:
-    (c, c_row), (a, a_row, a_step), (b, b_step, depth), (alpha, beta, d, d_row) = result, left, right, scaling
+    (c, c_row), (a, a_row, a_step), (b, b_step, depth, add_product), (alpha, beta, d, d_row) = (
+        result,
+        left,
+        right,
+        scaling,
+    )
     tile = local(splat(like(0, b)), rows * vectors)
     clear(tile, rows * vectors, b)
     for k in rolled(0, depth, _STRETCH):
         if depth - k <= _STRETCH:  # any sooner, and the operands would push these lines out again
             _prefetch_tile(rows, vectors, c + top * c_row, c_row, last_row)
         lhs, length = a + (top * a_row + k * a_step), min(_STRETCH, depth - k)
-        accumulate(tile, rows, vectors, lhs, a_row, a_step, last_row, b + k * b_step, b_step, length)
+        accumulate(tile, rows, vectors, lhs, a_row, a_step, last_row, b + k * b_step, b_step, length, add_product)
     if alpha != 1:
         for position in unroll(rows * vectors):
             tile[position] *= alpha
@@ -182,11 +197,12 @@ def multiply_block(
     beta: Scalar,
     d: Any,
     d_row: int,
+    add_product: Any,
 ) -> None:
     """c = alpha * a @ b + beta * d, of any size. `d` may be `c`, and is not read if `beta` is 0."""
     for left in rolled(0, columns, panel_width(c)):
         width = min(panel_width(c), columns - left)
-        right, scaling = (b + left, b_step, depth), (alpha, beta, d + left, d_row)
+        right, scaling = (b + left, b_step, depth, add_product), (alpha, beta, d + left, d_row)
         _multiply_panel(TILE_VECTORS, rows, width, (c + left, c_row), (a, a_row, a_step), right, scaling)
 
 
@@ -254,10 +270,12 @@ def lane_sums(vectors: Out, count: int) -> Vec:
     return lane_sums(vectors, count // 2)
 
 
-def block_routine(dtype: dtypes.dtype) -> Routine:
+def block_routine(dtype: dtypes.dtype, add_product: Any = fma) -> Routine:
     """`multiply_block` on operands of a compute type."""
     pointer, number = Address(dtype), Word(dtype)
-    return Routine(multiply_block, (0, 0, 0, pointer, 0, pointer, 0, 0, pointer, 0, number, number, pointer, 0))
+    return Routine(
+        multiply_block, (0, 0, 0, pointer, 0, pointer, 0, 0, pointer, 0, number, number, pointer, 0, add_product)
+    )
 
 
 def pack_routine(source: dtypes.dtype) -> Routine:
