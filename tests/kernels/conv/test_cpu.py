@@ -26,6 +26,10 @@ def among_nans(array, rng):
     return backing[(slice(1, -1),) * array.ndim].transpose(np.argsort(order))
 
 
+def channels_last(array):
+    return np.moveaxis(np.moveaxis(array, 1, -1).copy(), -1, 1)
+
+
 def whole_numbers(rng, *shapes):
     """Their sums of products are exact in float32, whatever the algorithm."""
     return [rng.integers(-3, 4, shape).astype(np.float32) for shape in shapes]
@@ -60,8 +64,8 @@ def test_drawn_convolutions_are_exact(seed, threads):
     rng = np.random.default_rng(seed)
     arrays, options = draw(rng)
     want = results(torch, arrays, options)
-    for x in (arrays[0], among_nans(arrays[0], rng)):
-        for ours, theirs in zip(results(jittensor, [x, *arrays[1:]], options), want, strict=True):
+    for x, weight in (arrays[:2], (among_nans(arrays[0], rng), channels_last(arrays[1]))):
+        for ours, theirs in zip(results(jittensor, [x, weight, arrays[2]], options), want, strict=True):
             np.testing.assert_array_equal(ours, theirs)
 
 
@@ -106,8 +110,9 @@ def test_winograd_is_as_accurate_as_a_float32_sum(shape):
     rng = np.random.default_rng(1)
     arrays = [rng.standard_normal(each, dtype=np.float32) for each in (shape, (70, shape[1], 3, 3), 70)]
     exact = results(torch, [array.astype(np.float64) for array in arrays], plain())
-    for ours, theirs in zip(results(jittensor, arrays, plain()), exact, strict=True):
-        assert np.abs(ours - theirs).max() <= 1e-6 * np.abs(theirs).max()
+    for weight in (arrays[1], channels_last(arrays[1])):
+        for ours, theirs in zip(results(jittensor, [arrays[0], weight, arrays[2]], plain()), exact, strict=True):
+            assert np.abs(ours - theirs).max() <= 1e-6 * np.abs(theirs).max()
 
 
 @pytest.mark.parametrize("special", [np.inf, np.nan, 3e38])

@@ -12,6 +12,9 @@ from jittensor.kernels.conv.layout import Axis
 from jittensor.kernels.conv.meta import Options
 from jittensor.kernels.conv.operators import grouped, volume
 
+# A channels-last weight with this many channels is packed from where it lies.
+_SHORTEST_RUN = 16
+
 
 def _geometry(
     input: Buffer, out: Buffer, kernel: Shape, options: Options, transposed: bool
@@ -38,7 +41,8 @@ def _convolve(
         mosaic.convolve(plan, out, input, weight, bias, transposed)
         return
     input, out, axes = _geometry(input, out, weight.shape[2:], options, transposed)
-    weight = grouped(plan, plan.contiguous(weight), options.groups)
+    has_runs_of_channels = weight.strides[1] == 1 and weight.shape[1] >= _SHORTEST_RUN
+    weight = grouped(plan, weight if has_runs_of_channels else plan.contiguous(weight), options.groups)
     weight = weight.permute((0, 2, 1, 3)) if transposed else weight
     if not depthwise.convolve(plan, out, input, weight, bias, axes):
         (winograd if winograd.pays(weight, axes) else direct).convolve(plan, out, input, weight, bias, axes)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from jittensor.codegen.arguments import Const, Scratch
-from jittensor.codegen.target import L1_BYTES, L2_BYTES
+from jittensor.codegen.target import L1_BYTES, L2_BYTES, VECTOR_REGISTERS
 from jittensor.codegen.vocabulary import In, Out, fma, lanes, like, local, rolled, splat, unroll, vload, vstore
 from jittensor.core import dtypes
 from jittensor.dispatch import Buffer, Plan
@@ -19,6 +19,8 @@ from jittensor.kernels.matmul.tile import clear
 from jittensor.kernels.pointwise.epilogues import finish_rows
 
 _TILE_ROWS, _PIXEL_VECTORS = 8, 4
+# Their sums take half the registers.
+_PIXELS = VECTOR_REGISTERS // (2 * _PIXEL_VECTORS)
 # The direct algorithm's packing is repaid by a larger filter, or by more reads of each pixel whose channels come last.
 _MOST_TAPS, _MOST_READS = 25, 12
 _TAP_NANOSECONDS, _MOVE_NANOSECONDS = 0.25, 1.0
@@ -157,6 +159,29 @@ def _list_taps(listed: Out, x: Image, down: Slide, across: Slide, row: int, colu
     return count
 
 
+def _sum_pixels(
+    pixels: int, width: int, out: Out, x: In, filters: Filters, channels: int, step: int, listed: In, count: int
+) -> None:
+    """A constant number of neighbouring pixels, which have the same `count` taps and share each load of a weight."""
+    totals = local(splat(like(0, x), width), pixels)
+    for first in rolled(0, channels, width):
+        channel = min(first, channels - width)
+        for pixel in unroll(pixels):
+            totals[pixel] = splat(like(0, x), width)
+        for tap in rolled(count):
+            source, weight = (
+                x + (channel + listed[2 * tap]),
+                vload(filters.weights, channel + listed[2 * tap + 1], width),
+            )
+            for pixel in unroll(pixels):
+                totals[pixel] = fma(vload(source, pixel * step, width), weight, totals[pixel])
+        if filters.has_bias:
+            for pixel in unroll(pixels):
+                totals[pixel] += vload(filters.bias, channel, width)
+        for pixel in unroll(pixels):
+            vstore(out, pixel * channels + channel, totals[pixel])
+
+
 def _convolve_pixels(
     start: int, stop: int, out: Image, x: Image, filters: Filters, down: Slide, across: Slide, width: int, epilogue: Any
 ) -> None:
@@ -165,22 +190,22 @@ def _convolve_pixels(
     for item in rolled(start, stop):
         image, row = quotient_and_remainder(item, out.rows)
         line, corner = image * x.strides[0] + row * down.step * x.strides[3], item * out.columns * channels
-        count, was_inside = 0, False
-        for pixel in rolled(out.columns):
+        pixel, count, was_inside = 0, 0, False
+        while pixel < out.columns:
             column = pixel * across.step
             is_inside = (column + across.least >= 0) & (column + across.most < x.columns)
             if not (is_inside & was_inside):
                 count = _list_taps(listed, x, down, across, row * down.step, column)
             was_inside = is_inside
-            for first in rolled(0, channels, width):
-                channel, total = min(first, channels - width), splat(like(0, x.pointer), width)
-                at, weights = line + column * x.strides[4] + channel, filters.weights + channel
-                for tap in rolled(count):
-                    values = vload(x.pointer, at + listed[2 * tap], width)
-                    total = fma(values, vload(weights, listed[2 * tap + 1], width), total)
-                if filters.has_bias:
-                    total += vload(filters.bias, channel, width)
-                vstore(out.pointer, corner + pixel * channels + channel, total)
+            operands = out.pointer + (corner + pixel * channels), x.pointer + (line + column * x.strides[4])
+            walk = channels, across.step * x.strides[4], listed, count
+            last_read = column + (_PIXELS - 1) * across.step + across.most
+            if is_inside & (last_read < x.columns) & (pixel + _PIXELS <= out.columns):
+                _sum_pixels(_PIXELS, width, *operands, filters, *walk)
+                pixel += _PIXELS
+            else:
+                _sum_pixels(1, width, *operands, filters, *walk)
+                pixel += 1
         finish_rows(epilogue, corner, out.columns, channels, channels)
 
 

@@ -124,7 +124,7 @@ def convolve(
     axes: Sequence[Axis],
     needed: Any = ALWAYS,
 ) -> None:
-    (tile, channels), (_, _, taken, taps) = _cut(weight), weight.shape
+    (tile, channels), taken = _cut(weight), weight.shape[2]
     pitch = panels.pitch_for(taken * channels.unit, tile)
     grid = panels.for_every_thread(_grid_for(axes, pitch, tile), axes, channels)
     patch = Patch.of(input, axes, grid.block)
@@ -137,18 +137,18 @@ def convolve(
     for tap, phase in enumerate(product(*[axis.phases for axis in axes])):
         taps_of.setdefault(phase, []).append(tap)
     chunk, last_chunk = channels.chunk, taken - (channels.chunks - 1) * channels.chunk
+    filters = Filters.of(weight, channels, tile, is_written=False)
     phases, entries = [range(axis.spread) for axis in axes], []
     steps: list[tuple[int, int]] = []
     for phase, offset in zip(product(*phases), sums(phases, strides), strict=True):
         own = taps_of.get(phase, [])
         entries += [offset, len(steps), chunk * len(own), last_chunk * len(own)]
         steps += [
-            (patch.taps[tap] * pitch + c * channels.unit, (c * taps + tap) * tile.width)
+            (patch.taps[tap] * pitch + c * channels.unit, c * filters.channel_step + tap * filters.tap_step)
             for c in range(chunk)
             for tap in own
         ]
 
-    filters = Filters.of(weight, channels, tile, is_written=False)
     shared = panels.shared_blocks(
         plan, grid, channels, filters.rows * tile.width, tile, plan.is_weight(weight) and needed is ALWAYS
     )

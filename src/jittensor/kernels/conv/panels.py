@@ -89,29 +89,39 @@ class Operand(NamedTuple):
 
 
 class Filters(NamedTuple):
-    """A weight or its gradient. The box is one block: `rows` pairs of an input channel and a tap."""
+    """A weight or its gradient. The box is one block: `rows` pairs of an input channel and a tap.
+
+    In a packed block, the next channel is `channel_step` elements further on, and the next tap `tap_step`.
+    """
 
     operand: Operand
     group_stride: int
     panel_stride: int
     rows: int
+    channel_step: int
+    tap_step: int
 
     @staticmethod
     def of(weight: Buffer, channels: Channels, tile: Tile, is_written: bool) -> Filters:
         (_, made, taken, taps), (group_stride, made_stride, taken_stride, step) = weight.shape, weight.strides
         chunk, lane_stride = channels.chunk, group_stride if channels.across else made_stride
+        packed_steps = taps * tile.width, tile.width
         if taps == 1 or taken == 1 or taken_stride == taps * step:
             # One long run moves faster than a short one for each channel.
             taken, taps, step, shape = 1, taken * taps, taken_stride if taps == 1 else step, (1, 1, 1, chunk * taps)
             advance = (0, 0, 0, shape[3])
+        elif taken_stride == 1 and not is_written:
+            # The channels come last, so the runs go along them.
+            packed_steps, shape, advance = (tile.width, chunk * tile.width), (1, 1, taps, chunk), (0, 0, 0, chunk)
+            taken, taps, taken_stride, step = taps, taken, step, 1
         else:
             shape, advance = (1, 1, chunk, taps), (0, 0, chunk, 0)
         view = weight.as_strided((1, made, 1, taken, taps), (0, made_stride, 0, taken_stride, step))
         operand = Operand.of_panel(view, shape, channels, tile, is_written)
         operand = operand._replace(box=operand.box._replace(advance=advance, channel_stride=lane_stride))
         if channels.across:
-            return Filters(operand, group_stride * tile.width, made_stride, prod(shape))
-        return Filters(operand, group_stride, made_stride * tile.width, prod(shape))
+            return Filters(operand, group_stride * tile.width, made_stride, prod(shape), *packed_steps)
+        return Filters(operand, group_stride, made_stride * tile.width, prod(shape), *packed_steps)
 
 
 class Bias(NamedTuple):

@@ -187,7 +187,7 @@ def _spread_block(target: Out, weight: Weight, channels: Channels, group: int, p
     to, of = (4 * weight.terms.stride, weight.terms.stride), (3 * weight.step, weight.step)
     for row in rolled(channels.chunk):
         for channel in rolled(0, width, lanes(packed)):
-            source = packed + (row * _TAPS * width + weight.first + channel)
+            source = packed + (row * weight.filters.channel_step + weight.first + channel)
             _transform(_filter_terms, 3, target + (row * width + channel), to, source, of)
 
 
@@ -307,8 +307,9 @@ def convolve(plan: Plan, out: Buffer, input: Buffer, weight: Buffer, bias: Buffe
     cut = _Cut.of(input, out, axes, grid, tile, channels, is_written=True)
     terms = Terms.of(channels.chunk * tile.width, tile)
     shared = panels.shared_blocks(plan, grid, channels, _TERMS * terms.stride, tile, plan.is_weight(weight))
-    order = ((_TAPS - 1) * tile.width, -tile.width) if axes[3].offsets[0] > axes[3].offsets[1] else (0, tile.width)
-    filters = Weight(Filters.of(weight, channels, tile, is_written=False), *order, terms, shared, int(shared.numel > 0))
+    blocks, is_flipped = Filters.of(weight, channels, tile, is_written=False), axes[3].offsets[0] > axes[3].offsets[1]
+    order = ((_TAPS - 1) * blocks.tap_step, -blocks.tap_step) if is_flipped else (0, blocks.tap_step)
+    filters = Weight(blocks, *order, terms, shared, int(shared.numel > 0))
     spreading = Launch(_spread_blocks, shared.shape[0], 2 * shared.shape[1] * MOVE_NANOSECONDS, (filters, channels))
     plan.prepare(Job(spreading, (weight,), (shared,)))
     cost = _cost_of_block(grid, channels, tile) * channels.chunks

@@ -10,7 +10,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from jittensor.codegen.arguments import Const, Scratch
-from jittensor.codegen.target import VECTOR_BYTES
+from jittensor.codegen.target import VECTOR_BYTES, VECTOR_REGISTERS
 from jittensor.codegen.vocabulary import (
     In,
     Out,
@@ -163,7 +163,9 @@ def _width(function: Callable[..., Any], buffers: Sequence[Buffer], cost: float)
             return 1
         widest = max(widest, buffer.dtype.itemsize, 4 if buffer.dtype.category == dtypes.FLOATING else 1)
     is_long_formula = hasattr(function, "terms") and cost >= _LONG_FORMULA_NANOSECONDS
-    return VECTOR_BYTES // widest * (4 if is_long_formula else 2 if cost >= _LONG_CHAIN_NANOSECONDS else 1)
+    # Widening and rounding make the chain longer still.
+    long_chain = 4 if VECTOR_REGISTERS >= 32 and buffers[0].dtype in (dtypes.float16, dtypes.bfloat16) else 2
+    return VECTOR_BYTES // widest * (4 if is_long_formula else long_chain if cost >= _LONG_CHAIN_NANOSECONDS else 1)
 
 
 def _temporary_like(plan: Plan, source: Buffer, model: Buffer, dtype: dtypes.dtype) -> Buffer:
