@@ -17,7 +17,7 @@ from jittensor.core import dtypes
 I1, I8, I16, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64))
 
 
-class _BFloatType(ir.Type):  # type: ignore[misc]
+class _BFloatType(ir.Type):
     """llvmlite has no class for it."""
 
     def _to_string(self) -> str:

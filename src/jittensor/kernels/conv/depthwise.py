@@ -160,7 +160,7 @@ def _list_taps(listed: Out, x: Image, down: Slide, across: Slide, row: int, colu
 
 
 def _sum_pixels(
-    pixels: int, width: int, out: Out, x: In, filters: Filters, channels: int, step: int, listed: In, count: int
+    pixels: int, width: int, out: Out, x: In, filters: Filters, channels: int, step: int, listed: Any, count: int
 ) -> None:
     """A constant number of neighbouring pixels, which have the same `count` taps and share each load of a weight."""
     totals = local(splat(like(0, x), width), pixels)
@@ -197,14 +197,14 @@ def _convolve_pixels(
             if not (is_inside & was_inside):
                 count = _list_taps(listed, x, down, across, row * down.step, column)
             was_inside = is_inside
-            operands = out.pointer + (corner + pixel * channels), x.pointer + (line + column * x.strides[4])
+            target, source = out.pointer + (corner + pixel * channels), x.pointer + (line + column * x.strides[4])
             walk = channels, across.step * x.strides[4], listed, count
             last_read = column + (_PIXELS - 1) * across.step + across.most
             if is_inside & (last_read < x.columns) & (pixel + _PIXELS <= out.columns):
-                _sum_pixels(_PIXELS, width, *operands, filters, *walk)
+                _sum_pixels(_PIXELS, width, target, source, filters, *walk)
                 pixel += _PIXELS
             else:
-                _sum_pixels(1, width, *operands, filters, *walk)
+                _sum_pixels(1, width, target, source, filters, *walk)
                 pixel += 1
         finish_rows(epilogue, corner, out.columns, channels, channels)
 
