@@ -63,7 +63,7 @@ inspected = set()
 
 
 def name_of(function):
-    return f"{function.__module__.removeprefix('jittensor.kernels.')}.{function.__name__}"
+    return f"{str(function.__module__).removeprefix('jittensor.kernels.')}.{function.__name__}"
 
 
 def functions_of(unit):
@@ -91,7 +91,8 @@ def is_double(unit):
 
 
 def retargeted(unit, architecture):
-    return unit._replace(gpu=unit.gpu._replace(architecture=architecture, emulated=False))
+    """A real device has no checked mode."""
+    return unit._replace(checked=False, gpu=unit.gpu._replace(architecture=architecture, emulated=False))
 
 
 def figures_of(unit):

@@ -147,7 +147,8 @@ def check_dtypes_and_operations():
                 rows[0][:2] = dtypes.integer_range(dtype)
             dist.all_reduce(x := torch.tensor(rows[RANK], dtype=dtype), op)
             assert x.tolist() == torch.tensor(reduced(op, rows), dtype=dtype).tolist(), (dtype, op)
-    for dtype in dtypes.LIMITED if IS_FULL else [torch.float8_e4m3fn]:
+    # A set's order differs between the ranks.
+    for dtype in sorted(dtypes.LIMITED, key=str) if IS_FULL else [torch.float8_e4m3fn]:
         if dtype is not torch.float8_e8m0fnu:
             dist.all_reduce(x := plain([1, 2]).to(dtype))
             assert x.to(dtypes.compute_type(dtype)).tolist() == [SIZE, 2 * SIZE]

@@ -47,6 +47,7 @@ def test_the_last_user_keeps_the_block(device):
 
 
 def test_the_block_is_freed_once():
+    HOST_POOL.empty()  # or a larger free block could serve
     before = HOST_POOL.used_bytes()
     for write in (False, True):
         x = jittensor.zeros(1 << 20)
