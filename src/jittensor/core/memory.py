@@ -149,7 +149,9 @@ class HostPool(Pool):
             if size <= capacity <= 4 * size:
                 with contextlib.suppress(ValueError):  # another thread took it
                     bin.remove(address)
-                    return address
+                    if self.capacities[address] == capacity:
+                        return address
+                    bin.append(address)  # another thread released it, and this is a new block in its place
         address = super().allocate(size)
         self.capacities[address] = size
         return address
