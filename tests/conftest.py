@@ -59,14 +59,18 @@ def device(request):
 
 
 @pytest.fixture
-def threads(request):
-    """Parametrise it indirectly to run a test on so many threads."""
+def set_threads():
+    """`set_num_threads`, undone after the test."""
     import jittensor
 
     before = jittensor.get_num_threads()
-    jittensor.set_num_threads(request.param)
-    yield request.param
+    yield jittensor.set_num_threads
     jittensor.set_num_threads(before)
+
+
+@pytest.fixture
+def full(pytestconfig):
+    return pytestconfig.getoption("--full")
 
 
 @pytest.fixture

@@ -55,8 +55,8 @@ def check_packed(
 
 
 @pytest.mark.parametrize("window", [(-1, -1), (-1, 0), (70, 9)])
-@pytest.mark.parametrize("threads", [64], indirect=True)
-def test_few_sequences_on_many_threads(window, threads):
+def test_few_sequences_on_many_threads(window, set_threads):
+    set_threads(64)
     check_packed("cpu", [500, 0, 130], [450, 3, 290], *window, alibi=True, sizes=(4, 2, 64, 64))
 
 

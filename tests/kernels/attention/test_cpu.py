@@ -82,11 +82,10 @@ def test_same_bits_at_any_thread_count():
 @pytest.mark.parametrize(
     "options", [{}, {"is_causal": True}, {"dropout_p": 0.3}, {"attn_mask": jt.arange(333) % 7 > 0}]
 )
-@pytest.mark.parametrize("threads", [1], indirect=True)
-def test_heads_in_shares_have_the_same_bits(options, threads):
+def test_heads_in_shares_have_the_same_bits(options, set_threads):
     q, grad, (k, v), found = jt.randn(1, 4, 401, 40), jt.randn(1, 4, 401, 40), jt.randn(2, 1, 2, 333, 40), set()
     for count in (1, 4, 7, 64):
-        jt.set_num_threads(count)
+        set_threads(count)
         jt.manual_seed(0)
         found.add(b"".join([each.tobytes() for each in run(q, k, v, grad, enable_gqa=True, **options)]))
     assert len(found) == 1

@@ -57,10 +57,9 @@ def draw(rng):
     return arrays, (stride, padding, dilation, transposed, extra, groups)
 
 
-@pytest.mark.parametrize(
-    ("seed", "threads"), [(seed, (2, 64, 13)[seed % 3]) for seed in range(60)], indirect=["threads"]
-)
-def test_drawn_convolutions_are_exact(seed, threads):
+@pytest.mark.parametrize("seed", range(60))
+def test_drawn_convolutions_are_exact(seed, set_threads):
+    set_threads((2, 64, 13)[seed % 3])
     rng = np.random.default_rng(seed)
     arrays, options = draw(rng)
     want = results(torch, arrays, options)

@@ -12,13 +12,6 @@ def drawn(*shape):
     return np.random.default_rng(0).uniform(-1, 1, shape).astype("float32")
 
 
-@pytest.fixture
-def set_threads():
-    before = jt.get_num_threads()
-    yield jt.set_num_threads
-    jt.set_num_threads(before)
-
-
 @pytest.mark.parametrize("shape", [(701, 403), (3, 301, 255), (37, 41, 43, 5)])
 def test_many_blocks_give_the_same_bits_at_any_thread_count(shape, set_threads):
     array = drawn(*shape)

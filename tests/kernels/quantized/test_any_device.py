@@ -18,11 +18,6 @@ SCALES = [0.1, 0.037, 0.3]
 EXTREMES = [float("nan"), float("inf"), -float("inf"), 1e20, -1e20, 3e8, -0.0]
 
 
-@pytest.fixture
-def full(pytestconfig):
-    return pytestconfig.getoption("--full")
-
-
 def near_ties(scale):
     """Halfway between two steps, and a float to each side: any other order of roundings shows."""
     ties = ((np.arange(-140, 170) + 0.5) * scale).astype(np.float32)

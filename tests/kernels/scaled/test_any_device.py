@@ -18,11 +18,6 @@ def seeded():
     torch.manual_seed(0)
 
 
-@pytest.fixture
-def full(pytestconfig):
-    return pytestconfig.getoption("--full")
-
-
 def ends(*sizes):
     return torch.tensor(sizes).cumsum(0).int()
 

@@ -37,8 +37,9 @@ def test_sort_is_stable(dtype, descending):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, np.float64, np.uint64, np.uint32, np.int8])
-@pytest.mark.parametrize(("threads", "length"), [(1, 65_536), (11, 65_537), (64, 100_003)], indirect=["threads"])
-def test_long_rows_are_merged_from_pieces(dtype, threads, length):
+@pytest.mark.parametrize(("threads", "length"), [(1, 65_536), (11, 65_537), (64, 100_003)])
+def test_long_rows_are_merged_from_pieces(dtype, threads, length, set_threads):
+    set_threads(threads)
     array = rows(length, dtype)
     for descending in (False, True):
         order = stable_order(array, descending)

@@ -23,11 +23,6 @@ def seeded():
 
 
 @pytest.fixture
-def full(pytestconfig):
-    return pytestconfig.getoption("--full")
-
-
-@pytest.fixture
 def only_on_the_cpu(device):
     if device != "cpu":
         pytest.skip("it uses the CPU whatever the device")

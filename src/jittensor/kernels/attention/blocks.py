@@ -33,6 +33,7 @@ from jittensor.codegen.vocabulary import (
 from jittensor.kernels.attention.dropout import KEYS_PER_DRAW, draw_factors
 from jittensor.kernels.attention.problem import Gradients, Problem, key_rows, seen_keys
 from jittensor.kernels.attention.softmax import decay, finite_peak, reciprocal
+from jittensor.kernels.cuts import range_of_part
 from jittensor.kernels.matmul.matrices import corner
 from jittensor.kernels.matmul.tile import load_part, panel_width, store_part, whole_vectors
 
@@ -325,10 +326,6 @@ def _clear_keys(problem: Problem, grads: Gradients, plane: int, first: int, end:
     _clear_rows(_matrix(grads.value, problem, plane, 0), first, end, problem.value_features)
 
 
-def _range_of(share: int, shares: int, total: int) -> tuple[int, int]:
-    return divide_unsigned(share * total, shares), divide_unsigned((share + 1) * total, shares)
-
-
 def pull_back(
     start: int, stop: int, problem: Problem, grads: Gradients, group: int, shares: int, tools: Tools, memory: Any
 ) -> None:
@@ -341,8 +338,9 @@ def pull_back(
     panels = divide_unsigned(problem.queries + pitch - 1, pitch)
     for item in rolled(start, stop):
         head = divide_unsigned(item, shares)
-        own_keys = _range_of(item - head * shares, shares, problem.keys)
-        own_panels, cleared = _range_of(item - head * shares, shares, panels), own_keys[0]
+        share = item - head * shares
+        own_keys, own_panels = range_of_part(share, shares, problem.keys), range_of_part(share, shares, panels)
+        cleared = own_keys[0]
         for plane in rolled(head * group, (head + 1) * group):
             for panel in rolled(panels):
                 first, end = seen_keys(problem, panel * pitch, min(pitch, problem.queries - panel * pitch))

@@ -73,10 +73,8 @@ def _launch_backward(plan: Plan, problem: Problem, work: Work, grads: Gradients)
     tools, cost = Tools(block_routine(dtype), pack_routine(dtype)), 2.5 * _total_cost(problem, work)
     # A head in shares computes its scores twice, so it is cut only for threads that would have nothing to do.
     shares = max(1, min(get_num_threads(), int(cost / _SHARE_NANOSECONDS)) // work.key_planes)
-    items, rest = (
-        work.key_planes * shares,
-        (grads, work.planes // work.key_planes, shares, tools, _panels(dtype, *rows)),
-    )
+    items = work.key_planes * shares
+    rest = (grads, work.planes // work.key_planes, shares, tools, _panels(dtype, *rows))
     if work.sequences is None:
         plan.launch(pull_back, items, cost / items, problem, *rest)
     else:

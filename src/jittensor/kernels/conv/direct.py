@@ -25,7 +25,6 @@ from jittensor.kernels.conv.panels import (
     Filters,
     Operand,
     block_at,
-    boxes_of_part,
     read_bias,
     read_block,
     read_input,
@@ -34,6 +33,7 @@ from jittensor.kernels.conv.panels import (
     write_panel,
 )
 from jittensor.kernels.conv.tile import Products, Tile
+from jittensor.kernels.cuts import range_of_part
 from jittensor.runtime.launch import Launch
 
 _MOST_ANCHORS, _FEWEST_ANCHORS = 256, 48
@@ -196,7 +196,7 @@ def _correlate(
         part, block = quotient_and_remainder(item, channels.groups * channels.panels * channels.chunks)
         group, panel, chunk = block_at(channels, block)
         memset(totals, 0, out.rows * channels.width)
-        first, end = boxes_of_part(grid, part, parts)
+        first, end = range_of_part(part, parts, grid.boxes)
         for box in rolled(first, end):
             place, anchors = locate(grid, box)
             read_input(input, channels, group, chunk * channels.chunk, channels.chunk, place)

@@ -11,7 +11,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from jittensor.codegen.arguments import Scratch
-from jittensor.codegen.vocabulary import Out, divide_unsigned, lanes, memset, rolled
+from jittensor.codegen.vocabulary import Out, lanes, memset, rolled
 from jittensor.dispatch import Buffer, Plan
 from jittensor.kernels.conv.boxes import Box, Four, finish_box, reader, writer
 from jittensor.kernels.conv.layout import Axis, Grid, Patch, even_part, quotient_and_remainder
@@ -209,10 +209,6 @@ def block_at(channels: Channels, index: int) -> tuple[int, int, int]:
     rest, chunk = quotient_and_remainder(index, channels.chunks)
     group, panel = quotient_and_remainder(rest, channels.panels)
     return group, panel, chunk
-
-
-def boxes_of_part(grid: Grid, part: int, parts: int) -> tuple[int, int]:
-    return divide_unsigned(part * grid.boxes, parts), divide_unsigned((part + 1) * grid.boxes, parts)
 
 
 def _panel_channels(channels: Channels, group: int, panel: int) -> tuple[int, int]:

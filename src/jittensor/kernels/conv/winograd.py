@@ -44,7 +44,6 @@ from jittensor.kernels.conv.panels import (
     Filters,
     Operand,
     block_at,
-    boxes_of_part,
     read_bias,
     read_block,
     read_input,
@@ -53,6 +52,7 @@ from jittensor.kernels.conv.panels import (
     write_panel,
 )
 from jittensor.kernels.conv.tile import Products, Tile
+from jittensor.kernels.cuts import range_of_part
 from jittensor.runtime.launch import Launch
 
 _TERMS, _TAPS = 16, 9
@@ -364,7 +364,7 @@ def _correlate(
     for item in rolled(start, stop):
         part, block = quotient_and_remainder(item, channels.groups * channels.panels * channels.chunks)
         group, panel, chunk = block_at(channels, block)
-        first, end = boxes_of_part(grid, part, parts)
+        first, end = range_of_part(part, parts, grid.boxes)
         for box in rolled(first, end):
             place, anchors = locate(grid, box)
             read_input(input.pixels, channels, group, chunk * channels.chunk, channels.chunk, place)

@@ -115,10 +115,8 @@ def sort(plan: Plan, x: Rows, values: Rows, indices: Buffer, sizes: list[int], l
     source, target = [
         (plan.empty((rows, length), key_type(dtype)), plan.empty((rows, length), int32)) for _ in range(2)
     ]
-    cut, work = (
-        Cut(length, run, -(-length // run), len(sizes), sizes),
-        Workspace.of(dtype, run, 1 if x.step == 1 else run),
-    )
+    cut = Cut(length, run, -(-length // run), len(sizes), sizes)
+    work = Workspace.of(dtype, run, 1 if x.step == 1 else run)
     plan.for_each(_sort_piece, rows * cut.parts, 8.0 * run, *source, x, cut, flip, work)
     cut, wanted = cut._replace(size=_SPAN, parts=-(-length // _SPAN)), 0
     while not wanted:
